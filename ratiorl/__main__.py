@@ -1,0 +1,3 @@
+from ratiorl.cli.main import main
+
+main(prog_name="ratiorl")

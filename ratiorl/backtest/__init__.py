@@ -1,0 +1,1 @@
+"""The walk-forward engine and its statistics."""

@@ -1,0 +1,1 @@
+"""Cost-aware MDPs and their learners. No finance, no pandas."""

@@ -1,0 +1,1 @@
+"""Price history, trade accounting, and the market as a CAMDP."""

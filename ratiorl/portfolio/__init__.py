@@ -1,0 +1,1 @@
+"""Strategies: learned, convex and simple."""
