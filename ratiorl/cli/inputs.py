@@ -1,0 +1,75 @@
+"""The options that say where prices come from. Their names are the fields of `Source`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+
+class SeveralPaths(click.Option):
+    """An option that takes every word up to the next option, as a shell glob gives them."""
+
+    def add_to_parser(self, parser: Any, ctx: click.Context) -> None:
+        super().add_to_parser(parser, ctx)
+        # click has no public hook for an option with any number of values.
+        parsed = parser._long_opt[self.opts[0]]
+        take_one = parsed.process
+
+        def take_all(value: str, state: Any) -> None:
+            take_one(value, state)
+            while state.rargs and not state.rargs[0].startswith("-"):
+                take_one(state.rargs.pop(0), state)
+
+        parsed.process = take_all
+
+
+def _together(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def decorate(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+spelling_options = _together(
+    click.option(
+        "--date-order",
+        type=click.Choice(["dmy", "mdy", "ymd"], case_sensitive=False),
+        help="How to read dates such as 01/02/2024, where a file leaves it open.",
+    ),
+    click.option(
+        "--decimal",
+        type=click.Choice(["point", "comma"], case_sensitive=False),
+        help="The decimal mark, where a file leaves it open.",
+    ),
+)
+
+reading_options = _together(
+    click.option("--end", metavar="DATE", help="The last date to use, inclusive."),
+    click.option(
+        "--returns",
+        type=click.Choice(["decimal", "percent"], case_sensitive=False),
+        help="The files hold returns in this unit, not prices.",
+    ),
+    click.option("--column", metavar="NAME", help="The column that holds the price."),
+    spelling_options,
+)
+
+price_options = _together(
+    click.argument("tickers", nargs=-1, metavar="[TICKER]..."),
+    click.option(
+        "--prices",
+        cls=SeveralPaths,
+        multiple=True,
+        metavar="FILE...",
+        help="Price files, or a folder of them. With no files and no tickers, the sample is used.",
+    ),
+    click.option(
+        "--risk-free",
+        metavar="RATE|FILE",
+        help="An annual rate (0.03 or 3%) or a file of rates. US dollar tickers default to T-bills.",
+    ),
+    click.option("--currency", metavar="CODE", help="Convert all tickers to this currency."),
+    reading_options,
+)

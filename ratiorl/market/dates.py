@@ -1,0 +1,99 @@
+"""The dates of a history: checking them, and measuring how often they come."""
+
+import datetime as dt
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ratiorl.errors import InputError
+
+DAYS_PER_YEAR = 365.25
+
+
+def check_dates(index: pd.Index) -> pd.DatetimeIndex:
+    """Unique, zone-free local dates, in the order given."""
+    stamps = local_times(index)
+    if stamps.hasnans:
+        raise InputError(f"Row {stamps.isna().argmax() + 1} has no date. Give it one or remove it.")
+    dates = pd.DatetimeIndex(stamps.to_numpy().astype("M8[D]").astype("M8[us]"), name="date")
+    if dates.has_duplicates:
+        date = dates[dates.duplicated()][0]
+        if stamps[dates == date].nunique() > 1:
+            raise InputError(
+                f"{date.date()} has rows at several times of day. Intraday prices are not "
+                "supported: keep each day's last price."
+            )
+        raise InputError(f"The date {date.date()} appears more than once. Keep one row per date.")
+    return dates
+
+
+def local_times(index: pd.Index) -> pd.DatetimeIndex:
+    """The index as wall-clock times. Converting zones instead would move Asian dates a day back."""
+    if isinstance(index, pd.PeriodIndex):
+        return index.to_timestamp(how="end").normalize()
+    if isinstance(index, pd.DatetimeIndex):
+        return index.tz_localize(None)
+    try:
+        return pd.DatetimeIndex([_local_time(label) for label in index])
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"The index must hold dates, but it starts with {index[0]!r}. Set the dates as the "
+            "index, or let rr.read_prices(frame) find them."
+        ) from error
+
+
+def as_date(value: Any, name: str) -> pd.Timestamp:
+    """The date given for the setting `name`. Text must be year first: 01/02/2024 is ambiguous."""
+    try:
+        date = pd.Timestamp(_local_time(value))
+    except (TypeError, ValueError):
+        date = pd.NaT
+    if date is pd.NaT:
+        raise InputError(f"{name} must be a date such as 2024-12-31, not {value!r}.")
+    return date.normalize()
+
+
+def day_numbers(dates: pd.Index) -> np.ndarray:
+    """Days since 1970."""
+    return np.asarray(dates).astype("M8[D]").astype(np.int64)
+
+
+def periods_per_year(dates: pd.Index) -> float:
+    """Rows a year, as measured. Within 2% of 252, 365, 52, 12, 4 or 1, it is that number."""
+    days = day_numbers(dates)
+    if len(days) < 2:
+        raise InputError("At least two dates are needed to tell how often prices come.")
+    steps, span = len(days) - 1, int(days[-1] - days[0])
+    # A few days of slack let a short window start or end beside a weekend or a short month.
+    if span > 4 * steps:
+        standards = [(52, 1), (12, 3), (4, 3), (1, 3)]
+    elif span == steps and not np.is_busday(days[:7].astype("M8[D]")).all():
+        return 365.0
+    else:
+        standards = [(252, 4), (365, 0)]
+    for standard, slack in standards:
+        if abs(span - steps * DAYS_PER_YEAR / standard) <= 0.02 * span + slack:
+            return float(standard)
+    return steps * DAYS_PER_YEAR / span
+
+
+def period_before(dates: pd.DatetimeIndex) -> pd.Timestamp:
+    """The date on which the period that ends at `dates[0]` began."""
+    first = dates[0]
+    gap = int(np.median(np.diff(day_numbers(dates)))) if len(dates) > 1 else 1
+    if gap >= 28:
+        months = round(gap * 12 / DAYS_PER_YEAR)
+        start = first - pd.DateOffset(months=months)
+        return start + pd.offsets.MonthEnd(0) if first.is_month_end else start
+    if gap <= 4 and (dates.dayofweek < 5).all():
+        return first - pd.offsets.BDay()
+    return first - pd.Timedelta(days=gap)
+
+
+def _local_time(label: Any) -> Any:
+    if isinstance(label, str):
+        label = dt.datetime.fromisoformat(label)
+    if not isinstance(label, dt.date | np.datetime64):
+        raise TypeError(label)
+    return label.replace(tzinfo=None) if isinstance(label, dt.datetime) else label

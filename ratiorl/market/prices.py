@@ -1,0 +1,228 @@
+"""The gate that every table of prices passes, and what can be told from the prices alone.
+
+A checked table has ascending, zone-free dates, one float column per asset, and NaN where an
+asset has no price. Nothing is filled or dropped.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ratiorl.errors import InputError
+from ratiorl.market.dates import check_dates, period_before
+from ratiorl.market.dates import periods_per_year as periods_per_year
+
+MAX_CELLS = 200_000_000
+MAX_ASSETS = 100_000
+RETURN_UNITS = {"decimal": 1.0, "percent": 100.0}
+
+_BAR_FIELDS = {"open", "high", "low", "close", "adj close", "volume"}
+_SPLIT_FACTORS = np.array([1.5, 2, 3, 4, 5, 6, 7, 8, 10, 15, 20, 25, 30, 40, 50, 100])
+
+
+def listed(names: Iterable[Any], most: int = 8) -> str:
+    """Names for a message, cut short if there are many."""
+    words = [str(name) for name in names]
+    more = f" and {len(words) - most:,} more" if len(words) > most else ""
+    return ", ".join(words[:most]) + more
+
+
+def check_size(rows: int, assets: int) -> None:
+    """Refuse a table past the limits. Call it before allocating one."""
+    if assets > MAX_ASSETS or rows * assets > MAX_CELLS:
+        raise InputError(
+            f"{assets:,} assets × {rows:,} rows is past the limit of {MAX_CELLS:,} prices and "
+            f"{MAX_ASSETS:,} assets. Use fewer assets or a shorter history."
+        )
+
+
+def check_table(frame: pd.DataFrame | pd.Series) -> pd.DataFrame:
+    """Dated numbers of any sign, with ascending dates and uniquely named float columns."""
+    if isinstance(frame, pd.Series):
+        frame = frame.to_frame("asset" if frame.name is None else frame.name)
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(
+            f"Expected a DataFrame with a row per date and a column per asset, not a "
+            f"{type(frame).__name__}. rr.read_prices reads files."
+        )
+    if frame.empty:
+        raise InputError("The table is empty: it needs a row per date and a column per asset.")
+    check_size(*frame.shape)
+    names = _asset_names(frame.columns)
+    dates = check_dates(frame.index)
+    if not all(dtype == np.float64 for dtype in frame.dtypes):
+        columns = [_floats(frame.iloc[:, i], name, dates) for i, name in enumerate(names)]
+        frame = pd.DataFrame(np.array(columns).T, copy=False)
+    table = pd.DataFrame(frame.to_numpy(), index=dates, columns=names, copy=True)
+    return table if dates.is_monotonic_increasing else table.sort_index()
+
+
+def check_prices(frame: pd.DataFrame | pd.Series) -> pd.DataFrame:
+    """The prices in the one form that the library works on, or an error that says what is wrong."""
+    prices = check_table(frame)
+    values = prices.to_numpy()
+    low, high = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
+    if np.isnan(low):
+        raise InputError("The table has dates but no prices.")
+    if _look_like_returns(values, low, high):
+        raise InputError(
+            "These look like returns, not prices. If they are, declare them with --returns decimal "
+            "or --returns percent (in Python, returns= in rr.read_prices). A return of 1% is 0.01 "
+            "or 1, not 1.01."
+        )
+    if low <= 0 or np.isinf(high):
+        asset, date, value = _first(prices, (values <= 0) | np.isinf(values))
+        raise InputError(
+            f"{asset} has a price of {value:g} on {date}. Prices must be positive and finite: "
+            "correct it, or leave the cell empty if there was no price."
+        )
+    return prices
+
+
+def prices_from_returns(returns: pd.DataFrame | pd.Series, unit: str) -> pd.DataFrame:
+    """Compound simple returns into prices that start at 100, one period before the first return."""
+    if unit not in RETURN_UNITS:
+        raise InputError(f"--returns is decimal or percent, not {unit!r}.")
+    table = check_table(returns)
+    _check_returns(table, unit)
+    growth = 1 + table.to_numpy() / RETURN_UNITS[unit]
+    known = ~np.isnan(growth)
+    levels = np.full((len(table) + 1, table.shape[1]), np.nan)
+    levels[1:] = np.where(known, 100 * np.nancumprod(growth, axis=0), np.nan)
+    live = np.flatnonzero(known.any(axis=0))
+    levels[known.argmax(axis=0)[live], live] = 100
+    dates = table.index.insert(0, period_before(table.index))
+    return check_prices(pd.DataFrame(levels, index=dates, columns=table.columns))
+
+
+def cash_like_assets(prices: pd.DataFrame) -> list[str]:
+    """Assets that barely move or barely ever lose, such as T-bill funds and constant columns."""
+    found = []
+    for asset, dates, quotes in _histories(prices):
+        if len(quotes) > 10:
+            moves = np.diff(np.log(quotes)) * np.sqrt(periods_per_year(dates))
+            volatility, downside = moves.std(), np.sqrt(np.mean(np.minimum(moves, 0) ** 2))
+            if volatility < 0.01 or (volatility < 0.02 and downside < 0.003):
+                found.append(asset)
+    return found
+
+
+def suspicious_moves(prices: pd.DataFrame) -> pd.DataFrame:
+    """Likely unadjusted splits and bad prints, as rows of date, asset, event and detail.
+
+    This looks at both sides of a move, so it is for warnings only and never for a decision.
+    """
+    rows = [
+        (dates[i], asset, event, detail)
+        for asset, dates, quotes in _histories(prices)
+        for i, event, detail in _odd_moves(quotes)
+    ]
+    events = pd.DataFrame(sorted(rows), columns=["date", "asset", "event", "detail"])
+    return events.astype({"date": "datetime64[us]"})
+
+
+def _odd_moves(quotes: np.ndarray) -> Iterator[tuple[int, str, str]]:
+    moves = np.diff(np.log(quotes))
+    explained = -1
+    for i in np.flatnonzero(np.abs(moves) > np.log(1.25)):
+        size = abs(moves[i])
+        nearby = np.abs(np.r_[moves[max(i - 20, 0) : i], moves[i + 2 : i + 22]])
+        # An upper quantile, since a thinly traded asset's median move is zero.
+        usual = np.quantile(nearby, 0.75, method="lower") if len(nearby) else 0.0
+        if i <= explained or size < 8 * usual:
+            continue
+        step = f"{quotes[i]:.6g} to {quotes[i + 1]:.6g} ({np.expm1(moves[i]):+.0%})"
+        undone = np.flatnonzero(np.abs(np.cumsum(moves[i : i + 3])) < 0.15 * size)
+        factor = _SPLIT_FACTORS[np.abs(np.log(_SPLIT_FACTORS) - size).argmin()]
+        # Real moves of a third are common enough that a 3-for-2 split must match closely.
+        slack = 0.015 if factor == 1.5 else np.clip(2.5 * usual, 0.035, 0.1)
+        if len(undone):
+            explained = i + undone[0]
+            yield i + 1, "possible bad print", f"{step}, then back to {quotes[explained + 1]:.6g}"
+        elif abs(size - np.log(factor)) < slack and (factor > 1.5 or moves[i] < 0):
+            new, old = ("3", "2") if factor == 1.5 else (f"{factor:g}", "1")
+            ratio = f"{new}-for-{old}" if moves[i] < 0 else f"{old}-for-{new}"
+            yield i + 1, "possible unadjusted split", f"{step}, close to a {ratio} split"
+        elif size > np.log(5):
+            yield i + 1, "possible bad print", f"{step} in one step"
+
+
+def _histories(prices: pd.DataFrame) -> Iterator[tuple[str, pd.DatetimeIndex, np.ndarray]]:
+    """Each asset with the dates on which it has a price, and those prices."""
+    for asset, column in zip(prices.columns, prices.to_numpy().T, strict=True):
+        known = ~np.isnan(column)
+        yield asset, prices.index[known], column[known]
+
+
+def _asset_names(columns: pd.Index) -> pd.Index:
+    names = pd.Index([str(name) for name in columns])
+    if columns.nlevels > 1 or len(_BAR_FIELDS.intersection(names.str.lower())) >= 3:
+        raise InputError(
+            f"The columns ({listed(names, 5)}) are not one per asset. Pass the closes alone, or "
+            "let rr.read_prices(frame) pick them."
+        )
+    if names.has_duplicates:
+        repeated = listed(names[names.duplicated()].unique())
+        raise InputError(f"More than one column is named {repeated}. Keep one, or rename them.")
+    return names
+
+
+def _floats(column: pd.Series, asset: str, dates: pd.DatetimeIndex) -> np.ndarray:
+    if column.dtype.kind in "bmMc":
+        raise InputError(f"The column {asset} holds {column.dtype} values, not prices. Remove it.")
+    numbers = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
+    text = np.flatnonzero(np.isnan(numbers) & column.notna().to_numpy())
+    if len(text):
+        raise InputError(
+            f"{asset} has {column.iloc[text[0]]!r} on {dates[text[0]].date()}, which is not a "
+            "number. Correct it, or let rr.read_prices(frame) read the table."
+        )
+    return numbers
+
+
+def _first(table: pd.DataFrame, mask: np.ndarray) -> tuple[str, str, float]:
+    row, column = np.unravel_index(mask.argmax(), mask.shape)
+    return table.columns[column], str(table.index[row].date()), table.iat[row, column]
+
+
+def _look_like_returns(values: np.ndarray, low: float, high: float) -> bool:
+    if low < 0:
+        negative = np.count_nonzero(values < 0)
+        # A column of returns often changes sign; a few stray negative prices do not.
+        changes = np.count_nonzero(values[1:] * values[:-1] < 0)
+        known = np.count_nonzero(~np.isnan(values))
+        small = np.nanmedian(np.abs(values[-1000:])) < 1
+        return bool(negative > 0.1 * known and (small or (negative > 2 and changes > 0.2 * known)))
+    if len(values) < 30 or not 0.1 < low < 1 < high < 5:
+        return False
+    # Gross returns, 1 + r, fall back to 1 at once. Prices stay where they went.
+    away = np.nan_to_num(values - 1)
+    return bool(np.sum(away[1:] * away[:-1]) < 0.4 * np.sum(away**2) and away.std() > 0.002)
+
+
+def _check_returns(table: pd.DataFrame, unit: str) -> None:
+    returns = table / RETURN_UNITS[unit]
+    yearly = periods_per_year(table.index) if len(table) > 1 else 1
+    # Only cash never loses, and cash does not earn 50% a year.
+    never_loses = (table.min() > 0) & (table.count() >= min(len(table), 24))
+    priced = never_loses & (returns.median() * yearly > 0.5)
+    persistent = table.diff().abs().median() < 0.2 * table.median()
+    if (priced & (persistent | (len(table) >= 24))).any():
+        raise InputError(
+            f"--returns {unit} was given, but {listed(table.columns[priced])} never falls below "
+            "zero: these look like prices. Leave out --returns if they are."
+        )
+    volatility = returns.std() * np.sqrt(yearly)
+    if unit == "decimal" and (volatility.median() > 4 or (returns < -1).sum().sum() > 2):
+        raise InputError("These returns are too large for decimals. Use --returns percent.")
+    if unit == "percent" and len(table) >= 20 and volatility.max() < 0.012:
+        raise InputError("These returns are too small for percentages. Use --returns decimal.")
+    values = returns.to_numpy()
+    if (impossible := (values <= -1) | np.isinf(values)).any():
+        asset, date, value = _first(returns, impossible)
+        raise InputError(
+            f"{asset} has a return of {value:.0%} on {date}. A return must be finite and above "
+            "-100%: check --returns, or leave the cell empty if the asset had stopped trading."
+        )
