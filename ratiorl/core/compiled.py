@@ -1,0 +1,20 @@
+"""Compiling a loop so that numba's disk cache cannot go stale."""
+
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from numba import njit
+
+_RULES_DIGEST = zlib.crc32(Path(__file__).with_name("rules.py").read_bytes())
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile and cache a loop whose callees are in its own file or in `rules.py`.
+
+    numba watches the loop's own file alone, but names its cache after the function, so a digest
+    of the rules in that name makes an edit to them recompile the loop.
+    """
+    function.__qualname__ += f"_{_RULES_DIGEST:08x}"
+    return njit(cache=True, nogil=True, error_model="numpy")(function)

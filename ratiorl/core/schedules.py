@@ -1,0 +1,62 @@
+"""Step sizes: a plain number is constant, and a `Decay` falls with the number of updates."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+import numpy as np
+
+from ratiorl.errors import InputError
+
+SCHEDULE = np.dtype([("initial", float), ("delay", float), ("power", float)])
+
+
+def check_number(name: str, value: object, most: float = math.inf, *, zero: bool = False) -> None:
+    """Refuse a setting that is not a finite number in (0, most], or [0, most] with `zero`."""
+    number = float(value) if isinstance(value, Real) else math.nan
+    if not (math.isfinite(number) and 0 <= number <= most and (zero or number > 0)):
+        low = "at least 0" if zero else "above 0"
+        high = f" and at most {most:g}" if math.isfinite(most) else ""
+        raise InputError(f"{name} must be a number {low}{high}, not {value!r}.")
+
+
+def check_count(name: str, value: object, least: int = 1) -> None:
+    """Refuse a setting that is not a whole number of at least `least`."""
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
+@dataclass(frozen=True)
+class Decay:
+    """The step `initial * (1 + n / delay) ** -power` after n updates.
+
+    With a power in (1/2, 1] the steps sum to infinity and their squares do not. Assumption 2 of
+    the paper asks that, and a larger power for the slow step than for the fast one.
+    """
+
+    initial: float
+    delay: float = 1.0
+    power: float = 1.0
+
+    def __post_init__(self) -> None:
+        check_number("Decay's initial", self.initial)
+        check_number("Decay's delay", self.delay)
+        check_number("Decay's power", self.power, 1)
+        if self.power <= 0.5:
+            raise InputError(
+                f"Decay's power must be above 0.5 for the noise to die out, not {self.power}. "
+                "For a constant step, pass a plain number."
+            )
+
+
+def check_steps(**steps: float | Decay | None) -> None:
+    """Refuse a step size that is not None, a `Decay` or a number of at least 0."""
+    for name, step in steps.items():
+        if step is not None and not isinstance(step, Decay):
+            check_number(name, step, zero=True)
+
+
+def as_record(step: float | Decay | None, default: float | Decay) -> tuple[float, float, float]:
+    """A step, or the default where it is None, as the fields of `SCHEDULE`."""
+    step = default if step is None else step
+    return (step.initial, step.delay, step.power) if isinstance(step, Decay) else (step, 1.0, 0.0)

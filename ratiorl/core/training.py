@@ -1,0 +1,97 @@
+"""Running a learner on a CAMDP or an environment."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ratiorl.core.agents import DivergenceError, Learner
+from ratiorl.core.camdp import CAMDP
+from ratiorl.core.experience import Episodes, Sweeps, Walk
+from ratiorl.core.schedules import check_count
+from ratiorl.errors import InputError
+
+DIVERGED = 1e12  # times the largest payoff: beyond it, rounding would soon hide the payoffs
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """A run at its checkpoints.
+
+    steps: the steps, or synchronous sweeps, taken so far.
+    ratio: reward earned ÷ cost paid since the last checkpoint, exploration included; NaN where
+        nothing was paid. Synchronous training earns nothing, so there it is `estimate`.
+    estimate: the learner's own estimate, ρ or μr/μc. It is no measure of the policy.
+    policies: where states are numbered, an array [checkpoint, s, a] to `evaluate` exactly.
+    """
+
+    steps: np.ndarray
+    ratio: np.ndarray
+    estimate: np.ndarray
+    policies: np.ndarray | None
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """A learned policy and its curve.
+
+    Where states are numbered, `policy` is an array [s, a] of probabilities. Elsewhere it is a
+    function from an observation to action probabilities.
+    """
+
+    policy: Any
+    curve: Curve
+
+
+def train(
+    learner: Learner,
+    mdp: Any,
+    steps: int = 200_000,
+    seed: int | np.random.SeedSequence | np.random.Generator = 0,
+    synchronous: bool = False,
+    checkpoints: int = 20,
+) -> Training:
+    """Train on a CAMDP, or on a Gymnasium environment that gives its cost in `info["cost"]`.
+
+    With `synchronous`, a step is a sweep over all of a CAMDP's state-action pairs. The curve has
+    `checkpoints` evenly spaced points, whose number does not change what is learned.
+    """
+    check_count("steps", steps)
+    check_count("checkpoints", checkpoints)
+    if isinstance(learner, type) or not hasattr(learner, "start"):
+        raise InputError(f"train needs a learner such as CARVI() or CAAC(), not {learner!r}.")
+    if not isinstance(seed, np.random.SeedSequence | np.random.Generator):
+        check_count("seed", seed, 0)
+    rng = np.random.default_rng(seed)
+    source: Walk | Episodes
+    if isinstance(mdp, CAMDP):
+        source = (Sweeps if synchronous else Walk)(learner, mdp, steps, rng)
+    elif synchronous:
+        raise InputError("Synchronous training samples every state, so it needs a CAMDP.")
+    else:
+        source = Episodes(learner, mdp, steps, rng)
+
+    agent, count = source.agent, min(checkpoints, steps)
+    ends = [steps * (k + 1) // count for k in range(count)]
+    done, ratios, estimates, policies = 0, [], [], []
+    for end in ends:
+        earned = paid = 0.0
+        while done < end:
+            chunk = min(end - done, source.chunk)
+            reward, cost = source.advance(chunk)
+            done, earned, paid = done + chunk, earned + reward, paid + cost
+        if not agent.magnitude() <= DIVERGED * source.payoff + (source.payoff == 0):
+            raise DivergenceError(
+                f"{type(learner).__name__}'s values diverged within {done:,} steps. {agent.remedy}"
+            )
+        estimates.append(agent.estimate())
+        ratios.append(earned / paid if paid else np.nan)
+        policies.append(agent.policy())
+
+    curve = Curve(
+        np.array(ends),
+        np.array(estimates if synchronous else ratios),
+        np.array(estimates),
+        np.array(policies) if isinstance(policies[-1], np.ndarray) else None,
+    )
+    return Training(policies[-1], curve)
