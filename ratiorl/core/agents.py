@@ -26,7 +26,6 @@ class Task:
     first_observation: Any
     steps: int
     synchronous: bool = False
-    bounds: tuple[np.ndarray, np.ndarray] | None = None
 
 
 class Agent(ABC):

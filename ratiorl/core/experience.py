@@ -84,8 +84,7 @@ class Episodes:
         self.env, self.rng, self.payoff = env, rng, 0.0
         self.n_states = int(seen.n) if isinstance(seen, spaces.Discrete) else None
         self.observation = self._reset(seed=int(rng.integers(2**31)))
-        bounds = (seen.low, seen.high) if isinstance(seen, spaces.Box) else None
-        task = Task(self.n_states, int(actions.n), self.observation, steps, bounds=bounds)
+        task = Task(self.n_states, int(actions.n), self.observation, steps)
         self.agent = learner.start(task, rng)
         self.action = self._first_action(self.observation, rng.random())
 

@@ -40,7 +40,7 @@ def evaluate(mdp: CAMDP, policy: ArrayLike, start: ArrayLike | None = None) -> E
         raise UndefinedRatio(
             "The ratio is undefined: from this start, the policy's long-run mean cost is zero."
         )
-    by_state = np.divide(*gain, out=np.full(mdp.n_states, np.nan), where=gain[1] > 0)
+    by_state = np.divide(gain[0], gain[1], out=np.full(mdp.n_states, np.nan), where=gain[1] > 0)
     return Evaluation(reward / cost, reward, cost, by_state)
 
 

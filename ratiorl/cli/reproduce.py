@@ -1,0 +1,90 @@
+"""`ratiorl reproduce`: the experiments of the cost-aware MDP paper."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+import click
+
+T = TypeVar("T")
+
+
+@click.command(context_settings={"show_default": True})
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="reproduction",
+    help="The folder for figure1.png and figure1.csv.",
+)
+@click.option(
+    "--steps",
+    type=click.IntRange(2_000, 10_000_000),
+    default=200_000,
+    help="Steps in each run of Figure 1, a multiple of 1,000.",
+)
+@click.option("--runs", type=click.IntRange(2, 1_000), default=15, help="Runs in each curve.")
+@click.option("--seed", type=click.IntRange(0), default=0, help="The first run's seed.")
+@click.option(
+    "--mountaincar",
+    is_flag=True,
+    help="Also train Deep CARVI on MountainCar for ten seeds. Takes minutes, and needs JAX.",
+)
+@click.option(
+    "--paper-network",
+    is_flag=True,
+    help="With --mountaincar, use the authors' larger network and batch. Much slower.",
+)
+def command(
+    out: Path, steps: int, runs: int, seed: int, mountaincar: bool, paper_network: bool
+) -> None:
+    """Redraw Figure 1 of the cost-aware MDP paper."""
+    import pandas as pd
+
+    from ratiorl.deep.carvi import require_jax
+    from ratiorl.io.atomic import write_files
+    from ratiorl.report import paper, paper_figures
+
+    if steps % paper.WINDOW:
+        raise click.BadParameter(f"{steps} is not a multiple of 1,000.", param_hint="--steps")
+    if paper_network and not mountaincar:
+        raise click.UsageError("--paper-network needs --mountaincar.")
+    if mountaincar:
+        require_jax()
+
+    curves = pd.concat(
+        paper.learning_curves(problem, steps // paper.WINDOW, runs, seed)
+        for problem in _progress(list(paper.problems()), "Figure 1")
+    )
+    picture, table = out / "figure1.png", out / "figure1.csv"
+    write_files({picture: paper_figures.figure1(curves, runs), table: curves.to_csv(index=False)})
+    click.echo(f"Exact ratio ÷ optimum after {steps:,} steps, mean of {runs} runs:\n")
+    click.echo(paper.final_shares(curves).to_string(float_format="%.3f"))
+    click.echo(f"\n{paper.PAYOFF_NOTE}\nWrote {picture} and {table}.")
+    if mountaincar:
+        _mountain_car(out, range(seed, seed + 10), paper_network)
+
+
+def _mountain_car(out: Path, seeds: range, paper_network: bool) -> None:
+    import pandas as pd
+
+    from ratiorl.deep.carvi import DeepCARVI
+    from ratiorl.io.atomic import write_files
+    from ratiorl.report import paper_figures
+    from ratiorl.report.paper_mountain_car import LEARNER, summary, trial
+
+    learner = DeepCARVI.paper() if paper_network else LEARNER
+    trials = pd.concat(trial(learner, seed) for seed in _progress(seeds, "MountainCar"))
+    picture, table = out / "mountaincar.png", out / "mountaincar.csv"
+    write_files({picture: paper_figures.mountain_car(trials), table: trials.to_csv(index=False)})
+    click.echo(f"\n{summary(trials).round(2).to_string(na_rep='never')}")
+    click.echo(f"\nWrote {picture} and {table}.")
+
+
+def _progress(items: Sequence[T], description: str) -> Iterable[T]:
+    from rich.console import Console
+    from rich.progress import track
+
+    console = Console(stderr=True)
+    return track(
+        items, description, console=console, transient=True, disable=not console.is_terminal
+    )

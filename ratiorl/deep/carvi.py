@@ -1,0 +1,67 @@
+"""Deep CARVI: Algorithm 1 with a neural Q-function, replay and a target network."""
+
+from dataclasses import dataclass
+from importlib.util import find_spec
+
+import numpy as np
+
+from ratiorl.core.agents import Agent, Task
+from ratiorl.core.schedules import check_count, check_number
+from ratiorl.errors import InputError, RatioRLError
+
+
+@dataclass(frozen=True)
+class DeepCARVI:
+    """CARVI on a ReLU network. Training needs the extra `deep`; the learned policy does not.
+
+    hidden: the widths of the hidden layers.
+    step: Adam's rate. It falls linearly to a tenth over the run.
+    ratio_step: β, the rate at which ρ follows V(s_ref). s_ref is the first observation.
+    target_step: the share of the way that the target network moves at each update.
+    batch: transitions in an update.
+    update_every: environment steps between updates.
+    replay: the most transitions kept.
+    warmup: random steps before the first update, at most a fifth of the run. They set the scales
+        of the observation and of reward and cost.
+    epsilon: the final share of random steps. It falls from 1 over the first half of the run.
+    hold: the mean length of a spell of one random action, or of greedy ones.
+    """
+
+    hidden: tuple[int, ...] = (64, 64)
+    step: float = 1e-3
+    ratio_step: float = 1e-4
+    target_step: float = 0.02
+    batch: int = 128
+    update_every: int = 1
+    replay: int = 100_000
+    warmup: int = 1_000
+    epsilon: float = 0.1
+    hold: int = 1
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.hidden, tuple | list):
+            raise InputError(f"hidden must be widths such as (64, 64), not {self.hidden!r}.")
+        for width in self.hidden:
+            check_count("A hidden width", width)
+        for name in ("batch", "update_every", "replay", "warmup", "hold"):
+            check_count(name, getattr(self, name))
+        check_number("step", self.step)
+        check_number("ratio_step", self.ratio_step, zero=True)
+        check_number("target_step", self.target_step, 1)
+        check_number("epsilon", self.epsilon, 1, zero=True)
+
+    @classmethod
+    def paper(cls) -> "DeepCARVI":
+        """The authors' network, rates and batch for MountainCar. The other settings are ours."""
+        return cls(hidden=(256, 256), step=1e-3, ratio_step=1e-4, batch=256, hold=20)
+
+    def start(self, task: Task, rng: np.random.Generator) -> Agent:
+        require_jax()
+        from ratiorl.deep.agent import DeepAgent
+
+        return DeepAgent(self, task, rng)
+
+
+def require_jax() -> None:
+    if not (find_spec("jax") and find_spec("optax")):
+        raise RatioRLError("Deep CARVI needs JAX and optax. Run: pip install 'ratiorl[deep]'")
