@@ -68,7 +68,13 @@ price_options = _together(
     click.option(
         "--risk-free",
         metavar="RATE|FILE",
-        help="An annual rate (0.03 or 3%) or a file of rates. US dollar tickers default to T-bills.",
+        help="An annual rate (0.03 or 3%) or a file. US dollar tickers default to T-bills.",
+    ),
+    click.option(
+        "--risk-free-unit",
+        type=click.Choice(["yield-percent", "yield-decimal", "return-percent", "return-decimal"]),
+        metavar="UNIT",
+        help="What that file holds, if unclear: yield- or return-, then percent or decimal.",
     ),
     click.option("--currency", metavar="CODE", help="Convert all tickers to this currency."),
     reading_options,

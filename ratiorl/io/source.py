@@ -13,6 +13,7 @@ from ratiorl.io.prices import read_prices_with_notes
 from ratiorl.io.rates import read_risk_free
 from ratiorl.io.sample import SAMPLE_NOTE, sample_prices
 from ratiorl.io.spelling import Spelling
+from ratiorl.io.table import SUFFIXES
 from ratiorl.market.dates import as_date
 from ratiorl.market.prices import check_prices, listed
 from ratiorl.market.rates import RiskFree
@@ -36,6 +37,7 @@ class Source(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tr
     end: str | None = None
     returns: Literal["decimal", "percent"] | None = None
     risk_free: float | str | None = None
+    risk_free_unit: str | None = None
     currency: str | None = None
     column: str | None = None
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
@@ -67,7 +69,7 @@ class Source(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tr
             raise InputError(
                 f"Give tickers or --prices, not both: {listed(self.tickers)} is not a file."
             )
-        if files := [ticker for ticker in self.tickers if names_a_file(ticker)]:
+        if files := [ticker for ticker in self.tickers if _names_a_file(ticker)]:
             raise InputError(f"{files[0]} looks like a file, not a ticker. Use --prices for files.")
         if self.currency and not self.tickers:
             raise InputError("--currency converts tickers only: files do not state a currency.")
@@ -87,7 +89,7 @@ class Source(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tr
                     f"--risk-free takes an annual rate, such as 0.03 or 3%, or a file. There is "
                     f"no file named {text}."
                 ) from None
-            return read_risk_free(text, date_order=self.date_order, decimal=self.decimal)
+            return read_risk_free(text, unit=self.risk_free_unit, date_order=self.date_order)
         return RiskFree.annual(rate)
 
     def _download(self, end: dt.date | None, risk_free: RiskFree | None) -> Market:
@@ -100,7 +102,6 @@ class Source(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tr
         return Market(prices, risk_free, f"Yahoo Finance, in {currency}", yahoo.notes)
 
 
-def names_a_file(word: str) -> bool:
+def _names_a_file(word: str) -> bool:
     """Whether a word on the command line is a path, since no ticker looks like this."""
-    suffixes = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods", ".parquet", ".gz", ".zip")
-    return "/" in word or "\\" in word or word.lower().endswith(suffixes)
+    return "/" in word or "\\" in word or word.lower().endswith(SUFFIXES)

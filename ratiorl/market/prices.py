@@ -52,10 +52,13 @@ def check_table(frame: pd.DataFrame | pd.Series) -> pd.DataFrame:
     check_size(*frame.shape)
     names = _asset_names(frame.columns)
     dates = check_dates(frame.index)
-    if not all(dtype == np.float64 for dtype in frame.dtypes):
+    if set(frame.dtypes) != {np.dtype(float)}:
         columns = [_floats(frame.iloc[:, i], name, dates) for i, name in enumerate(names)]
         frame = pd.DataFrame(np.array(columns).T, copy=False)
-    table = pd.DataFrame(frame.to_numpy(), index=dates, columns=names, copy=True)
+    values = frame.to_numpy()
+    if values.flags.writeable:  # gathered from several blocks: keep it, to gather only once
+        frame = pd.DataFrame(values, copy=False)
+    table = frame.set_axis(dates).set_axis(names, axis=1)
     return table if dates.is_monotonic_increasing else table.sort_index()
 
 
@@ -76,7 +79,7 @@ def check_prices(frame: pd.DataFrame | pd.Series) -> pd.DataFrame:
         asset, date, value = _first(prices, (values <= 0) | np.isinf(values))
         raise InputError(
             f"{asset} has a price of {value:g} on {date}. Prices must be positive and finite: "
-            "correct it, or leave the cell empty if there was no price."
+            "correct it, or leave the cell empty if there was no price. For returns, use --returns."
         )
     return prices
 
@@ -126,7 +129,7 @@ def suspicious_moves(prices: pd.DataFrame) -> pd.DataFrame:
 def _odd_moves(quotes: np.ndarray) -> Iterator[tuple[int, str, str]]:
     moves = np.diff(np.log(quotes))
     explained = -1
-    for i in np.flatnonzero(np.abs(moves) > np.log(1.25)):
+    for i in np.flatnonzero(np.abs(moves) > np.log(1.25)).tolist():
         size = abs(moves[i])
         nearby = np.abs(np.r_[moves[max(i - 20, 0) : i], moves[i + 2 : i + 22]])
         # An upper quantile, since a thinly traded asset's median move is zero.
@@ -157,7 +160,7 @@ def _histories(prices: pd.DataFrame) -> Iterator[tuple[str, pd.DatetimeIndex, np
 
 
 def _asset_names(columns: pd.Index) -> pd.Index:
-    names = pd.Index([str(name) for name in columns])
+    names = pd.Index([str(name) for name in columns.tolist()])
     if columns.nlevels > 1 or len(_BAR_FIELDS.intersection(names.str.lower())) >= 3:
         raise InputError(
             f"The columns ({listed(names, 5)}) are not one per asset. Pass the closes alone, or "
