@@ -1,0 +1,22 @@
+"""Utility-constrained MDPs (Kadota, Kurano and Yasuda, 2006).
+
+Maximise E g(B) subject to E hᵢ(B) ≤ αᵢ, where B is the total discounted reward.
+"""
+
+from .model import UtilityMDP
+from .policy import Policy, Rule
+from .result import Distribution, Infeasible, Limit, SlaterWarning, UtilitySolution
+from .solver import UtilitySolver, solve_utility
+
+__all__ = [
+    "Distribution",
+    "Infeasible",
+    "Limit",
+    "Policy",
+    "Rule",
+    "SlaterWarning",
+    "UtilityMDP",
+    "UtilitySolution",
+    "UtilitySolver",
+    "solve_utility",
+]
