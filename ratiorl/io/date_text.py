@@ -64,7 +64,7 @@ def _settle_order(texts: list[str], day_first: np.ndarray) -> np.ndarray:
     if most and "ymd" in orders[1:] and np.ptp(valid["ymd"]) >= np.ptp(valid[orders[0]]):
         orders.remove("ymd")
     first, last = readings[orders[0]], readings[orders[-1]]
-    differ = np.flatnonzero((first != last) & ~np.isnat(first))
+    differ = np.flatnonzero((first != last) & ~np.isnat(first) & ~np.isnat(last))
     if len(differ):
         one, other = (times[differ[0]].astype("M8[D]") for times in (first, last))
         raise InputError(

@@ -60,6 +60,7 @@ def read_dated(
         rows, symbols = np.flatnonzero(body.dated), body.symbols.filter(body.dated)
         frame = spread(times, symbols, numbers[0], lambda i: body.line(rows[i]))
         return check_table(frame.rename(columns=unescape))
+    body.check_repeats()
     if column is None and not layout.fields and _look_like_bars(numbers):
         raise ask_for_column(names)
     return check_table(pd.DataFrame(numbers.T, times, names, copy=False))
@@ -98,6 +99,16 @@ class _Body:
                 raise InputError(f"On {self.line(row)}, {problem}. Correct or remove that row.")
             self._summaries.add(row)
             self.table.notes.append(f"the row {label} ({self.line(row)}) was left out.")
+
+    def check_repeats(self) -> None:
+        repeats = np.flatnonzero(pd.Index(self.times).duplicated() & self.dated)
+        if len(repeats):
+            time = self.times[repeats[0]]
+            raise InputError(
+                f"The date {time.astype('M8[D]')} appears more than once "
+                f"({self.line(int(np.argmax(self.times == time)))} and {self.line(repeats[0])}). "
+                "Keep one row per date or, if a column names each row's asset, head it Ticker."
+            )
 
     def not_a_number(self, row: int, asset: str, cells: pa.ChunkedArray) -> InputError:
         cell = _text(cells, row)

@@ -27,10 +27,11 @@ ADJUSTED = _keys(
 )
 CLOSE = _keys(
     "close close/last closing_price close_price closing px_last price zamkniecie schluss "
-    "schlusskurs clôture cierre fechamento chiusura slotkoers закрытие 收盘 收盘价 終値"
+    "schlusskurs clôture cierre fechamento chiusura slotkoers закрытие 收盘 收盘价 終値 "
+    "last_price último dernier zuletzt kurs cours precio preço"
 )
 # These might be tickers, so they count only beside other known headings.
-LAST = _keys("last last_price último dernier zuletzt kurs cours precio preço prc nav px value")
+LAST = _keys("last prc nav px value")
 RETURN = _keys("return returns ret")
 OTHER_FIELDS = _keys(
     "open high low volume vol vwap ltp prev_close change change% var% dividends dividend "
@@ -41,6 +42,7 @@ OTHER_FIELDS = _keys(
 )
 FIELDS = frozenset(ADJUSTED + CLOSE + LAST + RETURN + OTHER_FIELDS)
 
+ROW_NUMBER = _keys("# id index no row unnamed:0")
 SYMBOL = _keys("ticker tickers symbol symbols ticker_symbol stock_symbol symbol/cusip permno")
 NAME = _keys("asset tic sym code instrument security stock isin cusip id name fund coin")
 QUANTITY = _keys(
@@ -61,7 +63,7 @@ def usual_spellings(symbols: list[str]) -> list[str]:
     """The symbols, with one spelling for those that differ only as spy and SPY do."""
     keys = [unicodedata.normalize("NFKC", symbol).casefold().rstrip(".") for symbol in symbols]
     spelling = dict(sorted(zip(keys, symbols, strict=True), reverse=True))
-    return [spelling[name] for name in keys]
+    return [unicodedata.normalize("NFC", spelling[name]) for name in keys]
 
 
 def asset_in_file_name(path: Path) -> str:

@@ -36,44 +36,71 @@ class Layout:
 def find_layout(head: Rows, column: str | None, returns: bool) -> Layout:
     """The layout. `column` is the user's choice of price column, if any."""
     date, first = _find_dates(head)
-    above = _header_rows(head, date, first)
+    above, body = _header_rows(head, date, first), head[first:]
     ranked = _ranked_fields(column, returns)
     if stacked := _stacked_header(head, above, date, ranked):
         return _one_field_each(head[above[-1]], above[-1] + 1, date, stacked, ranked, column)
-    row = max(above, key=lambda i: (key(head[i][date]) in headings.DATE, len({*head[i]} - {""}), i))
+    used = [i for i in range(len(body[0])) if i != date and any(row[i] for row in body)]
+
+    def header_likeness(row: int) -> tuple[bool, bool, int, int]:
+        cells = {head[row][i] for i in used} - {""}
+        return (
+            key(head[row][date]) in headings.DATE,
+            not all(map(is_number, cells)),
+            len(cells),
+            row,
+        )
+
+    row = max(above, key=header_likeness)
     header = head[row]
-    named = {i: unescape(name) for i, name in enumerate(header) if name and i != date}
-    wide = Layout(header, row + 1, date, list(named), list(named.values()))
+    values = [i for i, name in enumerate(header) if name and i != date]
+    values = [i for i in values if i > date or not _numbers_rows(header[i], body[0][i])]
+    if not values:
+        raise InputError("It has dates, but no column of numbers.")
+    wide = Layout(header, row + 1, date, values, [unescape(header[i]) for i in values])
     if column == EVERY_COLUMN:
         return wide
+    return _by_field(wide, body, ranked, column) or wide
 
-    body = head[first:]
-    texts = [i for i in named if _holds_text(body, i)]
+
+def _by_field(wide: Layout, body: Rows, ranked: list[str], column: str | None) -> Layout | None:
+    """The layout if the headings name fields. Some tickers, such as LOW and OPEN, only seem to."""
+    named = {i: wide.header[i] for i in wide.values}
     keys = {i: key(name) for i, name in named.items()}
-    symbol = _best(keys, headings.SYMBOL)
-    numeric = {i: keys[i] for i in named if i not in texts and i != symbol}
-    known = sum(name in headings.FIELDS for name in numeric.values())
-    price = _best(keys, ranked)
-    closes = price is not None and keys[price] in headings.ADJUSTED + headings.CLOSE
-    of_fields = closes or (known >= 3 and 2 * known >= len(numeric))
-    of_fields |= price is not None and (known == len(numeric) or column is not None)
-    if not of_fields and symbol is None and (joined := _joined_headings(named, ranked)):
-        return _one_field_each(header, row + 1, date, joined, ranked, column)
+    if len(set(keys.values())) == 1 < len(keys):  # Price (A), Price (B)
+        return None
+    price, symbol = _best(keys, ranked), _best(keys, headings.SYMBOL)
+    texts = [i for i in named if _holds_text(body, i)]
+    numeric = [i for i in named if i not in texts and i != symbol]
+    known = [keys[i] for i in numeric if keys[i] in headings.FIELDS]
+    mostly_known = len(known) >= 3 and 2 * len(known) >= len(numeric)
+    sure = price is not None and (
+        column is not None
+        or keys[price] in headings.ADJUSTED + headings.CLOSE
+        or len(numeric) == 1
+        or "volume" in known
+    )
+    if not (sure or mostly_known) and symbol is None:
+        if joined := _joined_headings(named, ranked):
+            return _one_field_each(wide.header, wide.start, wide.date, joined, ranked, column)
+        if len(numeric) > 1 and not column:
+            return None
     if price is None and column:
         raise InputError(f"There is no column {column}. Its columns are {listed(named.values())}.")
-    if price is None and len(numeric) == 1 and texts + ([] if symbol is None else [symbol]):
-        price = next(iter(numeric))
-    elif not of_fields and symbol is None:
-        return wide
-    if price is None:
+    if symbol is None:
+        labels = {i: keys[i] for i in named if i in texts or (sure and keys[i] == "code")}
+        symbol = _best(labels, headings.NAME)
+    if symbol is None:
+        symbol = _splits_repeated_dates(body, wide.date, texts)
+    if price is None and len(numeric) <= 1 and (symbol is None or not numeric):
+        return None
+    if price is None and len(numeric) == 1:
+        price = numeric[0]
+    # Beside other numbers under unknown headings, a lone Price may be one asset of several.
+    lone = known == ["price"] and len(numeric) > 1 and symbol is None and not column
+    if price is None or lone:
         raise ask_for_column([named[i] for i in numeric])
-    if symbol is None:
-        symbol = _best({i: keys[i] for i in texts}, headings.NAME)
-    if symbol is None:
-        symbol = _splits_repeated_dates(body, date, texts)
-    if symbol is None and keys[price] not in headings.FIELDS and not column:
-        return wide
-    return Layout(header, row + 1, date, [price], None, [named[price]], symbol)
+    return Layout(wide.header, wide.start, wide.date, [price], None, [named[price]], symbol)
 
 
 def ask_for_column(names: list[str]) -> InputError:
@@ -117,7 +144,7 @@ def _header_rows(head: Rows, date: int, first: int) -> list[int]:
     rows: list[int] = []
     for i in reversed(range(first)):
         cells = [cell for c, cell in enumerate(head[i]) if cell and c != date]
-        if rows and not any(head[i]):
+        if not any(head[i]) and any(re.search(r"[^\W\d]", "".join(head[row])) for row in rows):
             break
         # Tickers may be whole numbers. Any other number marks a row of data with a broken date.
         if cells and not any(is_number(cell) and re.search(r"\d[.,]\d", cell) for cell in cells):
@@ -155,7 +182,7 @@ def _stacked_header(
     upper, lower = head[above[-2]], head[above[-1]]
     columns = [i for i, name in enumerate(lower) if name and i != date]
     # Merged cells in a sheet leave the upper name in the first of its columns only.
-    spread = list(accumulate(upper, lambda left, name: name or left))
+    spread = list(accumulate(upper, lambda left, name: name or left, initial=""))[1:]
     for assets, fields, title in [(lower, spread, lower), (spread, lower, upper)]:
         keys = [key(fields[i]) for i in columns]
         known = sum(name in headings.FIELDS or name in ranked for name in keys)
@@ -209,6 +236,10 @@ def _holds_text(body: Rows, column: int) -> bool:
     """Whether a column has words and no numbers. One broken price does not make it text."""
     cells = (row[column] for row in body)
     return not any(map(is_number, cells)) and not all(is_missing(row[column]) for row in body)
+
+
+def _numbers_rows(heading: str, first_cell: str) -> bool:
+    return key(heading) in headings.ROW_NUMBER and first_cell in ("0", "1")
 
 
 def _splits_repeated_dates(body: Rows, date: int, texts: list[int]) -> int | None:

@@ -13,7 +13,8 @@ DECIMAL_MARKS = ("point", "comma")
 
 _MISSING = ["", ".", "-", "--", "–", "—", "na", "n/a", "n.a.", "#n/a", "#n/a n/a", "nan", "nd"]
 _MISSING += ["null", "none", "<na>"]
-_CURRENCY = r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|SEK|NOK|DKK|PLN|BRL|CNY|HKD|zł|kr"
+_CODE = r"^[A-Z]{3} | [A-Z]{3}$| ?(zł|kr)$"
+_CURRENCY = r"^[A-Z]{0,2}\p{Sc}|\p{Sc}|" + _CODE
 _NUMBER = re.compile(r"[-+−(]?\W?\s?[-+]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?\s?\W?\)?|[A-Z]+\$.*\d")
 _MARKS = {"point": (r"\.", ","), "comma": (",", r"\.")}
 _EITHER_WAY = r"^\D*[1-9]\d{0,2}[.,]\d{3}\D*$"
@@ -21,7 +22,7 @@ _EITHER_WAY = r"^\D*[1-9]\d{0,2}[.,]\d{3}\D*$"
 
 def is_number(text: str) -> bool:
     """Whether a cell looks like a number under either decimal mark."""
-    return bool(_NUMBER.fullmatch(re.sub(r"^[A-Z]{3} | [A-Z]{3}$", "", text)))
+    return bool(_NUMBER.fullmatch(re.sub(_CODE, "", text)))
 
 
 def is_missing(text: str) -> bool:
@@ -68,7 +69,8 @@ def parse_numbers(
     mark, group = _MARKS[decimal]
     text = pc.utf8_trim(pc.utf8_normalize(cells, "NFKC"), ' "\t')
     missing = pc.is_in(pc.utf8_lower(text), pa.array([*_MISSING, None]))
-    text = pc.replace_substring_regex(text, rf" ?({_CURRENCY}{'|%$' if percent else ''}) ?", "")
+    text = pc.replace_substring_regex(text, rf"{_CURRENCY}{'|%$' if percent else ''}", "")
+    text = pc.utf8_trim_whitespace(text)
     text = pc.replace_substring_regex(text, r"^\((.*)\)$|^−(.*)", r"-\1\2")
     groups = rf"[{group}'’ ]"
     whole = rf"\d+|[1-9]\d{{0,2}}({groups}\d{{2,3}})*{groups}\d{{3}}"  # lakhs group in twos

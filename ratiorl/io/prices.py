@@ -2,9 +2,10 @@
 
 import logging
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from io import IOBase
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -57,7 +58,7 @@ def read_prices_with_notes(
     check_choice("--returns", returns, list(RETURN_UNITS))
     tables: list[tuple[str, pd.DataFrame]] = []
     files_by_note: dict[str, list[str]] = {}
-    cells = 0
+    assets: set[str] = set()
     for source in _expand(sources):
         label = source.name if isinstance(source, Path) else "DataFrame"
         name = asset_in_file_name(source) if isinstance(source, Path) else "asset"
@@ -66,8 +67,8 @@ def read_prices_with_notes(
             if returns:
                 numbers = numbers.mask(numbers.isin(_MISSING_RETURNS))
             tables.append((label, numbers if returns else check_prices(numbers)))
-        cells += numbers.size
-        check_size(cells, 1)
+        assets.update(numbers.columns)
+        check_size(len(numbers), len(assets))
         for note in table.notes:
             files_by_note.setdefault(note, []).append(label)
     notes = [f"In {listed(files, 3)}, {note}" for note, files in files_by_note.items()]
@@ -87,8 +88,8 @@ def log_notes(notes: Iterable[str]) -> None:
 
 def _expand(sources: PriceSource | Iterable[PriceSource]) -> list[Path | pd.DataFrame]:
     found: list[Path | pd.DataFrame] = []
-    several = isinstance(sources, Iterable) and not isinstance(sources, str | pd.DataFrame)
-    for source in sources if several else [sources]:
+    several = isinstance(sources, list | tuple | Iterator) and not isinstance(sources, IOBase)
+    for source in cast(Iterable[PriceSource], sources if several else [sources]):
         if isinstance(source, pd.DataFrame):
             found.append(source)
         elif not isinstance(source, str | os.PathLike):

@@ -1,6 +1,7 @@
 """Where a run's prices come from: tickers, files or the sample."""
 
 import datetime as dt
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -84,13 +85,21 @@ class Source(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tr
         try:
             rate = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
         except ValueError:
-            if not Path(text).expanduser().exists():
+            if not os.path.exists(Path(text).expanduser()):  # noqa: PTH110 (never raises)
                 raise InputError(
                     f"--risk-free takes an annual rate, such as 0.03 or 3%, or a file. There is "
                     f"no file named {text}."
                 ) from None
-            return read_risk_free(text, unit=self.risk_free_unit, date_order=self.date_order)
+            return self._read_risk_free(text)
         return RiskFree.annual(rate)
+
+    def _read_risk_free(self, path: str) -> RiskFree:
+        # The spelling options are usually meant for the prices, which come from another vendor.
+        try:
+            return read_risk_free(path, unit=self.risk_free_unit)
+        except InputError:
+            spelling = {"date_order": self.date_order, "decimal": self.decimal}
+            return read_risk_free(path, unit=self.risk_free_unit, **spelling)
 
     def _download(self, end: dt.date | None, risk_free: RiskFree | None) -> Market:
         from ratiorl.io.yahoo import Yahoo

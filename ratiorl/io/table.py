@@ -11,6 +11,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -33,6 +34,7 @@ PARQUET_SUFFIXES = (".parquet", ".pq")
 SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".zip", *WORKBOOK_SUFFIXES, *PARQUET_SUFFIXES)
 
 _BLOCK_BYTES = 2**24
+_MAX_UNEVEN_ROWS = 100_000
 
 
 class Table:
@@ -67,8 +69,7 @@ class TextTable(Table):
         self.rows = self._count_lines()
         with self._open() as file:
             text = io.TextIOWrapper(file, "utf-8-sig", newline="")
-            lines = io.StringIO(text.read(_BLOCK_BYTES // 16) + text.readline(), newline="")
-            sample = "".join([*islice(lines, HEAD_ROWS), *_more_lines(text, lines)])
+            sample = "".join(_first_lines(text))
         splits = {mark: _split(sample, mark) for mark in "\t;|," if mark in sample}
         if not splits:
             raise InputError("It is empty, or has no columns split by commas, semicolons or tabs.")
@@ -83,7 +84,7 @@ class TextTable(Table):
 
         def set_aside(row: Any) -> str:
             self.uneven[row.number - 1] = _split(row.text, separator)[0]
-            return "skip"
+            return "skip" if len(self.uneven) < _MAX_UNEVEN_ROWS else "error"
 
         names = [str(i) for i in indices]
         with self._open() as file:
@@ -186,7 +187,9 @@ class SheetTable(Table):
                 _check_bytes(sum(part.file_size for part in archive.infolist()), MAX_WORKBOOK_BYTES)
         try:
             with CalamineWorkbook.from_path(path) as book:
-                sheets = map(book.get_sheet_by_name, book.sheet_names)
+                sheets = map(
+                    partial(book.get_sheet_by_name, load_merged_cells=False), book.sheet_names
+                )
                 sheet = next((s for s in sheets if s.height > 1 and s.width > 1), None)
                 if sheet is None:
                     raise InputError("No sheet has a table on it.")
@@ -252,9 +255,14 @@ def _check_bytes(size: int, limit: int) -> None:
         )
 
 
-def _more_lines(text: IO[str], lines: IO[str]) -> list[str]:
-    """A few more lines, if the rows are so long that the first block held too few."""
-    return [] if lines.read(1) else list(islice(text, 8))
+def _first_lines(text: IO[str]) -> Iterator[str]:
+    """The head, with fewer rows where they are very long."""
+    size = 0
+    for count, line in enumerate(islice(text, HEAD_ROWS)):
+        yield line
+        size += len(line)
+        if size > 2**18 and count > 12:
+            return
 
 
 def _split(text: str, separator: str) -> list[list[str]]:

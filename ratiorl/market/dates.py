@@ -71,7 +71,7 @@ def periods_per_year(dates: pd.Index) -> float:
     elif span == steps and not np.is_busday(days[:7].astype("M8[D]")).all():
         return 365.0
     else:
-        standards = [(252, 4), (365, 0)]
+        standards = [(252, 5), (365, 0)]
     for standard, slack in standards:
         if abs(span - steps * DAYS_PER_YEAR / standard) <= 0.02 * span + slack:
             return float(standard)
@@ -86,7 +86,7 @@ def period_before(dates: pd.DatetimeIndex) -> pd.Timestamp:
         months = round(gap * 12 / DAYS_PER_YEAR)
         start = first - pd.DateOffset(months=months)
         return start + pd.offsets.MonthEnd(0) if first.is_month_end else start
-    if gap <= 4 and (dates.dayofweek < 5).all():
+    if gap <= 4 and (dates.day_of_week < 5).all():
         return first - pd.offsets.BDay()
     return first - pd.Timedelta(days=gap)
 

@@ -134,13 +134,13 @@ def _odd_moves(quotes: np.ndarray) -> Iterator[tuple[int, str, str]]:
         nearby = np.abs(np.r_[moves[max(i - 20, 0) : i], moves[i + 2 : i + 22]])
         # An upper quantile, since a thinly traded asset's median move is zero.
         usual = np.quantile(nearby, 0.75, method="lower") if len(nearby) else 0.0
-        if i <= explained or size < 8 * usual:
+        if i <= explained or size < min(8 * usual, np.log(5)):
             continue
         step = f"{quotes[i]:.6g} to {quotes[i + 1]:.6g} ({np.expm1(moves[i]):+.0%})"
         undone = np.flatnonzero(np.abs(np.cumsum(moves[i : i + 3])) < 0.15 * size)
         factor = _SPLIT_FACTORS[np.abs(np.log(_SPLIT_FACTORS) - size).argmin()]
-        # Real moves of a third are common enough that a 3-for-2 split must match closely.
-        slack = 0.015 if factor == 1.5 else np.clip(2.5 * usual, 0.035, 0.1)
+        # The smaller the split, the more often real moves resemble it, so the closer it must match.
+        slack = {1.5: 0.015, 2: 0.06}.get(factor, 0.15)
         if len(undone):
             explained = i + undone[0]
             yield i + 1, "possible bad print", f"{step}, then back to {quotes[explained + 1]:.6g}"
@@ -194,9 +194,9 @@ def _look_like_returns(values: np.ndarray, low: float, high: float) -> bool:
     if low < 0:
         negative = np.count_nonzero(values < 0)
         # A column of returns often changes sign; a few stray negative prices do not.
-        changes = np.count_nonzero(values[1:] * values[:-1] < 0)
+        changes = np.count_nonzero((values[1:] < 0) != (values[:-1] < 0))
         known = np.count_nonzero(~np.isnan(values))
-        small = np.nanmedian(np.abs(values[-1000:])) < 1
+        small = np.count_nonzero(np.abs(values) < 1) > known / 2
         return bool(negative > 0.1 * known and (small or (negative > 2 and changes > 0.2 * known)))
     if len(values) < 30 or not 0.1 < low < 1 < high < 5:
         return False

@@ -24,6 +24,11 @@ class RiskFree:
     log_growth: np.ndarray = field(default_factory=lambda: np.empty(0), repr=False, compare=False)
     # The open intervals of days that the series says nothing about.
     holes: tuple[tuple[int, int], ...] = field(default=(), repr=False)
+    # Stands in for the arrays when two rates are compared or hashed.
+    _content: bytes = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_content", self.days.tobytes() + self.log_growth.tobytes())
 
     @classmethod
     def annual(cls, rate: float) -> "RiskFree":
