@@ -4,7 +4,7 @@ import re
 import unicodedata
 from pathlib import Path
 
-from ratiorl.io.table import SUFFIXES
+from ratiorl.io.opening import SUFFIXES
 
 
 def key(heading: str) -> str:

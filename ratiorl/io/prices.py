@@ -13,8 +13,8 @@ import pandas as pd
 from ratiorl.errors import InputError
 from ratiorl.io.dated import read_dated
 from ratiorl.io.headings import asset_in_file_name
+from ratiorl.io.opening import SUFFIXES, open_table
 from ratiorl.io.spelling import Spelling, check_choice
-from ratiorl.io.table import SUFFIXES, open_table
 from ratiorl.market.prices import (
     RETURN_UNITS,
     check_prices,

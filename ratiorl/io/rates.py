@@ -9,8 +9,8 @@ import pandas as pd
 from ratiorl.errors import InputError
 from ratiorl.io.dated import read_dated
 from ratiorl.io.headings import asset_in_file_name, key
+from ratiorl.io.opening import open_table
 from ratiorl.io.spelling import Spelling, check_choice
-from ratiorl.io.table import open_table
 from ratiorl.market.dates import periods_per_year
 from ratiorl.market.prices import listed
 from ratiorl.market.rates import RiskFree

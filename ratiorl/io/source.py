@@ -10,11 +10,11 @@ import msgspec
 import pandas as pd
 
 from ratiorl.errors import InputError
+from ratiorl.io.opening import SUFFIXES
 from ratiorl.io.prices import read_prices_with_notes
 from ratiorl.io.rates import read_risk_free
 from ratiorl.io.sample import SAMPLE_NOTE, sample_prices
 from ratiorl.io.spelling import Spelling
-from ratiorl.io.table import SUFFIXES
 from ratiorl.market.dates import as_date
 from ratiorl.market.prices import check_prices, listed
 from ratiorl.market.rates import RiskFree

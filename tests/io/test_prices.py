@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from ratiorl import InputError, read_prices
-from ratiorl.io import table
+from ratiorl.io import text_table
 from ratiorl.market import prices as gate
 
 NAN = np.nan
@@ -260,7 +260,7 @@ def test_too_many_prices_are_refused_before_they_are_read(read, monkeypatch, tex
 
 
 def test_the_size_limit_counts_unpacked_bytes(tmp_path, monkeypatch):
-    monkeypatch.setattr(table, "MAX_FILE_BYTES", 10_000)
+    monkeypatch.setattr(text_table, "MAX_FILE_BYTES", 10_000)
     (tmp_path / "a.gz").write_bytes(gzip.compress(b"2024-01-12,1\n" * 10_000))
     with pytest.raises(InputError, match="past the limit"):
         read_prices(tmp_path / "a.gz")
