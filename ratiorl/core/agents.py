@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -63,7 +63,6 @@ class CompiledAgent(Agent):
         """Update every state-action pair once for each draw."""
 
 
-@runtime_checkable
 class Learner(Protocol):
     """Settings that can start a training run."""
 
@@ -90,7 +89,10 @@ def feature_rows(features: Features | None, task: Task) -> np.ndarray | None:
     if task.synchronous:
         raise InputError("Synchronous training is tabular: drop features= or synchronous=True.")
     observations = range(task.n_states) if task.n_states else [task.first_observation] * 3
-    return as_floats("features", [feature_vector(features, each) for each in observations])
+    rows = as_floats("features", [feature_vector(features, each) for each in observations])
+    if not rows.size:
+        raise InputError("features must return at least one number.")
+    return rows
 
 
 def through_features(

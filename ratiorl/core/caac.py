@@ -77,8 +77,8 @@ class CAACAgent(CompiledAgent):
         else:
             delay = 10_000 * self.theta.size
             actor, critic, mean = (
-                Decay(0.02, delay),
-                Decay(0.02, delay, 0.75),
+                Decay(0.04, delay),
+                Decay(0.05, delay, 0.75),
                 Decay(0.005, delay, 0.75),
             )
         self.memory["actor_step"] = as_record(learner.actor_step, actor)

@@ -71,7 +71,7 @@ class CARVIAgent(CompiledAgent):
         if task.synchronous:
             step, ratio_step = Decay(1.0, 10, 0.75), Decay(0.1, 20)
         elif self.rows is None:
-            step, ratio_step = Decay(1.0, 1, 0.75), Decay(0.5 / self.q.size, 20 * self.q.size)
+            step, ratio_step = Decay(1.0, 1, 0.75), Decay(0.5 / self.q.size, 10 * self.q.size)
         else:
             step, ratio_step = (
                 Decay(0.3, 10 * height, 0.75),

@@ -130,5 +130,5 @@ class Episodes:
             earned += reward
             paid += cost
         self.observation, self.action = observation, action
-        self.payoff = max(self.payoff, size, paid)
+        self.payoff = max(self.payoff, size / steps, paid / steps)
         return earned, paid

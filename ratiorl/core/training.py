@@ -11,7 +11,7 @@ from ratiorl.core.experience import Episodes, Sweeps, Walk
 from ratiorl.core.schedules import check_count
 from ratiorl.errors import InputError
 
-DIVERGED = 1e12  # times the largest payoff: beyond it, rounding would soon hide the payoffs
+DIVERGED = 1e10  # times a step's reward or cost
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +88,11 @@ def train(
         ratios.append(earned / paid if paid else np.nan)
         policies.append(agent.policy())
 
+    if not synchronous and np.isnan(ratios).all():
+        raise InputError(
+            f"The ratio is undefined: every cost was zero in {steps:,} steps. Check the costs, "
+            "or train for longer."
+        )
     curve = Curve(
         np.array(ends),
         np.array(estimates if synchronous else ratios),

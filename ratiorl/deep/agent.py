@@ -12,6 +12,7 @@ from ratiorl.deep.carvi import DeepCARVI
 from ratiorl.deep.network import NeuralPolicy, initial_layers, q_values
 
 UPDATES_PER_BURST = 32
+LARGEST_VALUE = 1e6  # in steps' worth of reward: beyond it, float32 rounds a step away
 
 
 class DeepAgent(Agent):
@@ -107,7 +108,8 @@ class DeepAgent(Agent):
     def magnitude(self) -> float:
         with np.errstate(all="ignore"):
             size = np.abs(q_values(self.layers, self._scaled(self.current))).max()
-        return (float(size) + abs(float(self.parameters.ratio))) * self.reward_unit
+        sound = size < LARGEST_VALUE and np.isfinite(self.parameters.ratio)
+        return float(size) * self.reward_unit if sound else np.inf
 
     def policy(self) -> Any:
         weights, biases = (

@@ -33,7 +33,7 @@ class CostAwareMountainCar(MountainCarEnv):
         position = float(self.state[0])
         at_goal = position >= self.goal_position
         if at_goal:
-            self.state = np.array([position, 0.0])
+            self.state = (position, 0.0)
         self.elapsed += 1
         info = {"cost": 0.01 if at_goal else 0.1 if position > 0.2 else 1.0, "at_goal": at_goal}
         observation = np.array(self.state, dtype=np.float32)

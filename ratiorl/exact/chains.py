@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ratiorl.core.camdp import CAMDP
-from ratiorl.core.compiled import kernel
+from ratiorl.exact.elimination import DenseReduction, Reduced
 
-MOST_STATES_TO_ELIMINATE = 300
+MOST_DENSE_STATES = 300
 
 
 class ChainValues(NamedTuple):
@@ -28,77 +28,26 @@ def chain_values(mdp: CAMDP, policy: np.ndarray) -> ChainValues:
     chances = policy.ravel()[mdp.pairs] * mdp.probabilities
     used = np.flatnonzero(chances)
     sources, targets = mdp.pairs[used] // mdp.n_actions, mdp.next_states[used]
-    if n > MOST_STATES_TO_ELIMINATE:
-        from ratiorl.exact.sparse_chains import sparse_values
+    totals = np.vstack([payoffs, np.ones(n)])
+    moving = np.flatnonzero(sources != targets)
+    chances, sources, targets = chances[used[moving]], sources[moving], targets[moving]
+    chain: Reduced
+    if n <= MOST_DENSE_STATES:
+        moves = np.bincount(sources * n + targets, chances, n * n).astype(float).reshape(n, n)
+        chain = DenseReduction(moves, totals)
+    else:
+        from scipy import sparse
 
-        return ChainValues(*sparse_values(sources, targets, chances[used], payoffs))
+        from ratiorl.exact import sparse_chains
 
-    moves = np.bincount(sources * n + targets, chances[used], n * n).reshape(n, n)
-    np.fill_diagonal(moves, 0)
-    order, exits = np.arange(n), moves.sum(axis=1)
-    times, totals = np.ones(n), payoffs.copy()
-    eliminated = _eliminate(moves, order, exits, times, totals)
-    anchors = order[eliminated:]
+        matrix = sparse.csr_array((chances, (sources, targets)), shape=(n, n))
+        if values := sparse_chains.iterate(matrix, payoffs):
+            return ChainValues(*values)
+        chain = sparse_chains.SparseReduction(matrix, totals)
+
     gain = np.zeros((2, n))
-    gain[:, anchors] = totals[:, anchors] / times[anchors]
-    _substitute(moves, order, exits, eliminated, gain)
-    bias = payoffs - gain
-    bias[:, anchors] = 0
-    _substitute(moves, order, exits, eliminated, bias)
-    return ChainValues(gain, bias, anchors)
-
-
-@kernel
-def _eliminate(
-    moves: np.ndarray, order: np.ndarray, exits: np.ndarray, times: np.ndarray, totals: np.ndarray
-) -> int:
-    """Remove states one by one, folding their visits into the rest (Grassmann, Taksar, Heyman).
-
-    Nothing is subtracted, so even a chance of 1e-30 counts in full. The state left soonest goes
-    first, and what cannot be left is an anchor: a much-visited state of a recurrent class, whose
-    `totals` and `times` are then those of one return trip. Returns how many states went.
-    """
-    n = len(order)
-    for done in range(n):
-        best = done
-        for i in range(done + 1, n):
-            here, there = exits[order[i]] / times[order[i]], exits[order[best]] / times[order[best]]
-            if here > there or (here == there and order[i] < order[best]):
-                best = i
-        gone = order[best]
-        if exits[gone] == 0:
-            return done
-        order[best], order[done] = order[done], gone
-        for i in range(done + 1, n):
-            state = order[i]
-            if moves[state, gone] > 0:
-                visits = moves[state, gone] = moves[state, gone] / exits[gone]
-                times[state] += visits * times[gone]
-                totals[0, state] += visits * totals[0, gone]
-                totals[1, state] += visits * totals[1, gone]
-                leaving = 0.0
-                for j in range(done + 1, n):
-                    if j != i:
-                        moves[state, order[j]] += visits * moves[gone, order[j]]
-                        leaving += moves[state, order[j]]
-                exits[state] = leaving
-    return n
-
-
-@kernel
-def _substitute(
-    moves: np.ndarray,
-    order: np.ndarray,
-    exits: np.ndarray,
-    eliminated: int,
-    values: np.ndarray,
-) -> None:
-    """Turn payoffs into their sums until an anchor is reached, plus that anchor's value."""
-    for row in range(2):
-        for i in range(eliminated):
-            for j in range(i):
-                values[row, order[i]] += moves[order[i], order[j]] * values[row, order[j]]
-        for i in range(eliminated - 1, -1, -1):
-            for j in range(i + 1, len(order)):
-                values[row, order[i]] += moves[order[i], order[j]] * values[row, order[j]]
-            values[row, order[i]] /= exits[order[i]]
+    gain[:, chain.anchors] = chain.gain
+    gain = chain.substitute(gain) if len(chain.anchors) > 1 else chain.gain.repeat(n, axis=1)
+    excess = payoffs - gain
+    excess[:, chain.anchors] = 0
+    return ChainValues(gain, chain.substitute(excess), chain.anchors)

@@ -7,10 +7,16 @@ from numpy.typing import ArrayLike
 
 from ratiorl.core.camdp import CAMDP
 from ratiorl.core.policies import greedy
+from ratiorl.errors import RatioRLError
 from ratiorl.exact.chains import ChainValues, chain_values
 from ratiorl.exact.evaluation import UndefinedRatio, check_camdp
 
 TOLERANCE = 1e-11  # a smaller relative improvement is taken for rounding
+LOOSEST_TOLERANCE = 1e-7
+TOO_SLOW = (
+    "Rounding hides which policy is best: some states take billions of steps to reach from others. "
+    "Set tiny transition probabilities to zero and pass start=, or solve the parts one by one."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +37,7 @@ def solve(mdp: CAMDP, start: ArrayLike | None = None) -> Solution:
     _refuse_free_cycles(mdp)
     weights = None if start is None else mdp.start_distribution(start)
     policy = greedy(mdp.reward - mdp.reward.sum() / mdp.cost.sum() * mdp.cost)
-    ratio, seen = -np.inf, set()
+    ratio, tolerance, seen = -np.inf, TOLERANCE, set()
     while True:
         values = chain_values(mdp, policy)
         reward, cost = (
@@ -39,9 +45,14 @@ def solve(mdp: CAMDP, start: ArrayLike | None = None) -> Solution:
         )
         attained = float((reward / cost).max())
         ratio = max(ratio, attained)
-        seen.add((ratio, hash(policy.argmax(axis=1).tobytes())))
-        better = _improve(mdp, policy, values, ratio)
-        if (ratio, hash(better.argmax(axis=1).tobytes())) in seen:
+        fingerprint = hash((ratio, tolerance, policy.argmax(axis=1).tobytes()))
+        if fingerprint in seen:  # only rounding can lead back to a policy
+            tolerance *= 10
+        if tolerance > LOOSEST_TOLERANCE:
+            raise RatioRLError(TOO_SLOW)
+        seen.add(fingerprint)
+        better = _improve(mdp, policy, values, ratio, tolerance)
+        if np.array_equal(better, policy):
             break
         policy = better
 
@@ -57,20 +68,26 @@ def solve(mdp: CAMDP, start: ArrayLike | None = None) -> Solution:
     return Solution(attained, policy)
 
 
-def _improve(mdp: CAMDP, policy: np.ndarray, values: ChainValues, ratio: float) -> np.ndarray:
+def _improve(
+    mdp: CAMDP, policy: np.ndarray, values: ChainValues, ratio: float, tolerance: float
+) -> np.ndarray:
     """One step of multichain policy iteration: head for a better gain, else for a better bias."""
     signs, sizes = np.array([1, -ratio]), np.array([1, abs(ratio)])
     scores = mdp.reward - ratio * mdp.cost + mdp.expected(signs @ values.bias)
     gain_size = sizes @ np.abs(values.gain)
     if len(values.anchors) > 1:
         gains = mdp.expected(signs @ values.gain)
-        slack = TOLERANCE * gain_size.max()
+        slack = tolerance * gain_size.max()
         scores[gains < gains.max(axis=1, keepdims=True) - slack] = -np.inf
         behind = np.isinf(scores[policy > 0])
         if behind.any():
             return np.where(behind[:, None], greedy(scores), policy)
-    slack = TOLERANCE * gain_size + TOLERANCE / 100 * (sizes @ np.abs(values.bias))
+    slack = tolerance * gain_size + tolerance / 100 * (sizes @ np.abs(values.bias))
     behind = scores[policy > 0] < scores.max(axis=1) - slack
+    if not behind.any():
+        ties = (scores >= (scores[policy > 0] - slack)[:, None]).sum(axis=1) > 1
+        if (slack[ties] > 1e-4 * (np.abs(mdp.reward).mean() + gain_size.max())).any():
+            raise RatioRLError(TOO_SLOW)
     return np.where(behind[:, None], greedy(scores), policy)
 
 

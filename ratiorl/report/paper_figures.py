@@ -25,13 +25,15 @@ MEASURES = {
 def figure1(curves: pd.DataFrame, runs: int) -> bytes:
     """A PNG of the eight problems, once by each measure."""
     figure = Figure(figsize=(14, 12), layout="constrained")
-    for part, (measure, title) in zip(figure.subfigures(2).flat, MEASURES.items(), strict=True):
+    halves = figure.add_gridspec(2)
+    for half, (measure, title) in enumerate(MEASURES.items()):
+        part = figure.add_subfigure(halves[half])
         part.suptitle(title, fontweight="bold")
         panels = curves[curves.measure == measure].groupby(["size", "reward", "cost"], sort=False)
         grid = part.subplots(2, 4, sharex=True)
         for axes, ((size, reward, cost), panel) in zip(grid.flat, panels, strict=True):
             _draw_panel(axes, panel)
-            axes.set_title(f"{size}×{size}:  r = {reward},  c = {cost}", fontsize=10)
+            axes.set_title(f"{size}×{size}:  r = {reward},  c = {cost}", fontsize=9)
         for axes in grid[-1]:
             axes.set_xlabel("Steps")
         for axes in grid[:, 0]:
