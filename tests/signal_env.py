@@ -28,4 +28,6 @@ class Signal(gymnasium.Env):
 def accuracy(policy):
     """How often the likeliest action is the best one."""
     points = np.random.default_rng(0).uniform(-1, 1, (500, 2))
-    return np.mean([policy(point).argmax() == (point[0] > Signal.BEST_RATIO - 1) for point in points])
+    return np.mean(
+        [policy(point).argmax() == (point[0] > Signal.BEST_RATIO - 1) for point in points]
+    )

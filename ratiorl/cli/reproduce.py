@@ -70,9 +70,9 @@ def _mountain_car(out: Path, seeds: range, paper_network: bool) -> None:
     from ratiorl.deep.carvi import DeepCARVI
     from ratiorl.io.atomic import write_files
     from ratiorl.report import paper_figures
-    from ratiorl.report.paper_mountain_car import LEARNER, summary, trial
+    from ratiorl.report.paper_mountain_car import summary, trial
 
-    learner = DeepCARVI.paper() if paper_network else LEARNER
+    learner = DeepCARVI.paper() if paper_network else DeepCARVI()
     trials = pd.concat(trial(learner, seed) for seed in _progress(seeds, "MountainCar"))
     picture, table = out / "mountaincar.png", out / "mountaincar.csv"
     write_files({picture: paper_figures.mountain_car(trials), table: trials.to_csv(index=False)})

@@ -69,7 +69,7 @@ class CARVIAgent(CompiledAgent):
         self.memory = np.zeros(1, carvi_loops.MEMORY)
 
         if task.synchronous:
-            step, ratio_step = Decay(1.0, 10, 0.75), Decay(0.1, 20)
+            step, ratio_step = Decay(1.0, 10, 0.75), Decay(0.1, 200)
         elif self.rows is None:
             step, ratio_step = Decay(1.0, 1, 0.75), Decay(0.5 / self.q.size, 10 * self.q.size)
         else:

@@ -24,7 +24,8 @@ class DeepCARVI:
     warmup: random steps before the first update, at most a fifth of the run. They set the scales
         of the observation and of reward and cost.
     epsilon: the final share of random steps. It falls from 1 over the first half of the run.
-    hold: the mean length of a spell of one random action, or of greedy ones.
+    hold: the mean length of a spell of one random action, or of greedy ones. Spells explore
+        where progress needs momentum; 1 is plain ε-greedy.
     """
 
     hidden: tuple[int, ...] = (64, 64)
@@ -36,7 +37,7 @@ class DeepCARVI:
     replay: int = 100_000
     warmup: int = 1_000
     epsilon: float = 0.1
-    hold: int = 1
+    hold: int = 20
 
     def __post_init__(self) -> None:
         if not isinstance(self.hidden, tuple | list):
@@ -53,7 +54,7 @@ class DeepCARVI:
     @classmethod
     def paper(cls) -> "DeepCARVI":
         """The authors' network, rates and batch for MountainCar. The other settings are ours."""
-        return cls(hidden=(256, 256), step=1e-3, ratio_step=1e-4, batch=256, hold=20)
+        return cls(hidden=(256, 256), step=1e-3, ratio_step=1e-4, batch=256)
 
     def start(self, task: Task, rng: np.random.Generator) -> Agent:
         require_jax()

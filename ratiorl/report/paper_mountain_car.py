@@ -13,7 +13,6 @@ from ratiorl.envs.mountain_car import CostAwareMountainCar
 
 EPISODES = 100
 TEST_EPISODES = 20
-LEARNER = DeepCARVI(hold=20)
 
 
 class EpisodeLog(gymnasium.Wrapper[Any, Any, Any, Any]):

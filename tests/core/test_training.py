@@ -40,7 +40,7 @@ def test_the_units_of_reward_and_of_cost_do_not_change_the_policy(learner, synch
 @both_learners
 def test_sweeps_solve_the_papers_problems(learner):
     for problem, best in zip(problems(), BEST_RATIOS, strict=True):
-        result = rr.train(learner, problem.mdp, 5000, synchronous=True)
+        result = rr.train(learner, problem.mdp, 20_000, synchronous=True)
         assert rr.evaluate(problem.mdp, result.policy).ratio >= 0.99 * best
         assert result.curve.ratio[-1] == pytest.approx(best, rel=0.05)
 
