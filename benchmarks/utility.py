@@ -23,7 +23,7 @@ LOSS = utilities.below(-0.05)
 
 
 def market(horizon: int, regimes: int = 4, exposures: int = 5, draws: int = 8) -> rr.UtilityMDP:
-    """Monthly log growth at each exposure from cash to fully invested, in regimes of rising risk."""
+    """Monthly log growth at each exposure from cash to fully invested, in a few regimes."""
     random = np.random.default_rng(0)
     shocks = random.normal(size=(regimes, draws))
     shocks = (shocks - shocks.mean(axis=1, keepdims=True)) / shocks.std(axis=1, keepdims=True)

@@ -12,7 +12,8 @@ from .policy import Rule
 from .result import Distribution
 from .saddle import Search
 
-BINS_PER_NODE = 8  # even, so that no bin straddles a node, where a rule may switch
+BINS_PER_NODE = 4  # even, so that no bin straddles a node, where a rule may switch
+LEAST_BINS = 2000  # a coarse grid gets more bins to a node
 
 
 class Candidate(NamedTuple):
@@ -42,18 +43,16 @@ class Candidates:
 
     def mix(self, master: Master) -> Mix | None:
         """The best mixture that truly meets the limits, if there is one."""
-        columns = self.columns()
-        excess = master.excess(master.closest(columns).means) if len(master.limits) else -1.0
-        if excess > SLACK:
-            return None
         # Aim a hair inside the limits, so that rounding does not put the result outside them.
-        mix = master.best(columns, max(excess, -1e-12))
-        return mix if master.excess(mix.means) <= 2 * SLACK else None
+        mix = master.best(self.columns(), room=1e-13)
+        return mix if master.excess(mix.means) <= SLACK else None
 
     def _evaluate(self, search: Search, column: int) -> Candidate:
         lattice, rule, reach = search.lattice, search.rule(column), self.payoffs.reach
         if isinstance(lattice, Grid) and not lattice.exact:
-            width = lattice.spacing / BINS_PER_NODE
+            width = lattice.spacing / max(
+                BINS_PER_NODE, 2 * (LEAST_BINS // 2 // lattice.count.max())
+            )
             atoms = evaluate(reach, rule, width, lattice.origin)
             means, errors = self._expect(atoms)
             # The change from bins twice as wide estimates what merging atoms has cost.

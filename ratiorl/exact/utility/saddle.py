@@ -47,9 +47,9 @@ class Search:
 
     def sizes(self, limits: np.ndarray) -> np.ndarray:
         """The unit in which each limit's rounding error is judged."""
-        typical = np.where(self.typical[1:] > 0, self.typical[1:], 1)
-        floor = np.where(limits == 0, 1e-3 * typical, 1e-6 * np.minimum(typical, 1))
-        return np.maximum(np.abs(limits), floor)
+        floor = 1e-6 * np.abs(self.payoffs[1:]).max(axis=1).clip(1e-100, 1)
+        typical = np.maximum(self.typical[1:], floor)
+        return np.maximum(np.abs(limits), typical * np.where(limits == 0, 1e-3, 1e-100))
 
     def best_for(self, direction: np.ndarray) -> int:
         """The column that maximises this weighted sum of the expectations."""
@@ -63,7 +63,7 @@ class Search:
             return Saddle(mix, np.inf, excess)
         unconstrained = bound = self.columns[0, 0]
         for _ in range(MAX_ROUNDS):
-            mix = master.best(self.columns, max(excess, 0))
+            mix = master.best(self.columns)
             value = mix.means[0]
             enough = 1e-12 * max(abs(value), min(self.typical[0], unconstrained - value))
             if not self.lattice.exact:  # the grid's own error is far larger than this
@@ -79,8 +79,6 @@ class Search:
 
     def _enter(self, master: Master) -> Mix:
         """Phase one: a mixture strictly inside the limits, or else the closest there is."""
-        if not len(master.limits):
-            return Mix(np.ones(1), np.empty(0), self.columns[0])
         for _ in range(MAX_ROUNDS):
             mix = master.closest(self.columns)
             excess = master.excess(mix.means)

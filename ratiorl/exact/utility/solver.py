@@ -11,7 +11,7 @@ from ratiorl.errors import InputError
 
 from .candidates import Candidates, mixed_distribution
 from .grid import Grid, most_points
-from .master import Master, Mix
+from .master import SLACK, Master, Mix
 from .model import UtilityMDP
 from .payoffs import Payoffs
 from .policy import Policy, Rule
@@ -150,6 +150,10 @@ class UtilitySolver:
         for attempt in range(RETARGETS):
             true = self.candidates.add(search, saddle.mix)
             mix = self.candidates.mix(master)
+            if attempt == 0:  # what these rules would be worth if they met the limits exactly
+                hoped = true[0] + first.feasible * first.mix.multipliers @ (
+                    master.limits - true[1:]
+                )
             if not saddle.feasible or attempt == RETARGETS - 1:
                 break
             if mix is not None:
@@ -163,11 +167,11 @@ class UtilitySolver:
             targets = master.limits - (true - saddle.mix.means)[1:] - 0.5 * miss
             saddle = search.solve(Master(targets, master.sizes))
         if mix is not None and len(master.limits):
-            mix = self._polish(search, master, mix, first.mix.means[0])
+            mix = self._polish(search, master, mix, hoped)
         return mix, first
 
     def _polish(self, search: Search, master: Master, mix: Mix, hoped: float) -> Mix:
-        """While well short of the grid's optimum, add rules for the true columns' own prices."""
+        """While well short of `hoped`, add rules for the true columns' own prices."""
         for _ in range(RETARGETS):
             enough = ACCURACY * abs(mix.means[0])
             if hoped - mix.means[0] <= enough:
@@ -209,7 +213,9 @@ class UtilitySolver:
             value=float(means[0]),
             value_error=float(errors[0]),
             limits=tuple(Limit(self.payoffs.names[i + 1], *row) for i, row in enumerate(figures)),
-            gap=saddle.gap,
+            gap=saddle.gap
+            if points
+            else max(saddle.gap + float(saddle.mix.means[0] - means[0]), 0),
             multipliers_reliable=saddle.excess < -INTERIOR,
             grid=points,
             grid_value=float(saddle.mix.means[0]),
@@ -224,7 +230,10 @@ class UtilitySolver:
             self.candidates.get(search, search.best_for(-np.eye(len(master.limits) + 1)[i + 1]))
         columns = self.candidates.columns()
         best, closest = columns[:, 1:].min(axis=0), master.closest(columns).means[1:]
-        names, alone = self.payoffs.names[1:], np.flatnonzero(best > master.limits)
+        names, alone = (
+            self.payoffs.names[1:],
+            np.flatnonzero(best > master.limits + SLACK * master.sizes),
+        )
         verdict = "No policy meets" if search.lattice.exact else "No policy was found that meets"
         if len(alone):
             detail = "; ".join(

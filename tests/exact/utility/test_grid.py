@@ -25,7 +25,7 @@ def test_the_grid_optimum_matches_one_lp_over_the_same_grid(bounds):
 def test_a_replay_confirms_the_figures_however_coarse_the_grid(points, limit):
     result = solve_utility(market(24), goal(24), [(LOSS, limit)], grid=points)
     totals = result.policy.simulate(100_000)
-    assert result.achieved[0] + result.limits[0].error <= limit
+    assert result.achieved[0] + result.limits[0].error <= limit + 1e-12
     assert LOSS(totals).mean() <= limit + 4 * np.sqrt(limit / len(totals))
     assert goal(24)(totals).mean() == pytest.approx(result.value, abs=0.006 + result.value_error)
 

@@ -3,6 +3,7 @@ from functools import cache
 import numpy as np
 import pytest
 
+from ratiorl.exact import utilities
 from ratiorl.exact.utility import Infeasible, solve_utility
 from tests.exact.utility.oracles import Case
 
@@ -39,6 +40,16 @@ def test_the_optimum_matches_an_lp_over_whole_histories(seed):
     else:
         assert result.value == pytest.approx(optimum, abs=1e-8)
         assert result.exact and result.gap < 1e-8
+
+
+@pytest.mark.filterwarnings("ignore::ratiorl.exact.utility.SlaterWarning")
+@pytest.mark.parametrize("seed", [159, 195, 375, 519, 555, 591, 843])
+def test_a_steep_penalty_can_be_limited_to_its_very_least(seed):
+    case, penalty = Case(seed), utilities.exponential_loss(3)
+    least = -case.optimum(-penalty)
+    result = solve_utility(case.mdp, case.objective, [(penalty, least)])
+    assert case.expect(result.policy, penalty) == pytest.approx(least, rel=2e-11)
+    assert not result.multipliers_reliable
 
 
 def test_the_cases_cover_mixtures_several_binding_limits_and_infeasibility(feasible):

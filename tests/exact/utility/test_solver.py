@@ -73,10 +73,17 @@ def test_the_units_of_the_utilities_do_not_matter(objective_unit, limit_unit):
     assert scaled.value / objective_unit == pytest.approx(plain.value, rel=1e-9)
 
 
-def test_a_penalty_that_spans_many_orders_of_magnitude_is_still_priced():
-    # Betting with chance p costs p(e^20 + e^-60)/2 + 1 - p, and earns p.
-    result = solve_utility(UtilityMDP(BET, horizon=1), u.mean(), [(u.exponential_loss(20), 2)])
-    assert result.value == pytest.approx(1 / (np.exp(20) / 2 - 1), rel=1e-6)
+@pytest.mark.parametrize("slope", [20, 60])
+def test_a_penalty_that_spans_many_orders_of_magnitude_is_still_priced(slope):
+    # Betting with chance p costs about p·exp(slope)/2 + 1 - p, and earns p.
+    result = solve_utility(UtilityMDP(BET, horizon=1), u.mean(), [(u.exponential_loss(slope), 2)])
+    assert result.value == pytest.approx(1 / (np.exp(slope) / 2 - 1), rel=1e-6, abs=1e-15)
+    assert result.achieved[0] <= 2
+
+
+def test_a_tiny_limit_is_met_as_strictly_as_a_large_one():
+    result = solve_utility(UtilityMDP(BET, horizon=1), u.mean(), [(u.below(0), 1e-14)])
+    assert result.achieved[0] <= 1e-14 and result.multipliers_reliable
 
 
 @pytest.mark.parametrize(("reward", "steps", "level"), [(0.1, 8, 0.8), (1 / 3, 7, 7 / 3)])
