@@ -16,9 +16,9 @@ from ratiorl.exact import utilities
 from ratiorl.exact.utility.grid import Grid
 from ratiorl.exact.utility.reach import Reach
 
-POINTS = 301
+POINTS = 501
 LOSS_CHANCE = 0.05
-LP_SECONDS = 120
+LP_SECONDS = 60
 LOSS = utilities.below(-0.05)
 
 
@@ -87,6 +87,7 @@ def one_lp(grid: Grid, objective, limited, limit: float) -> tuple[float, float |
     highs = highspy.Highs()
     highs.silent()
     highs.setOptionValue("solver", "ipm")  # several times faster here than the default, simplex
+    highs.setOptionValue("run_crossover", "off")  # it can stall for minutes, and is not needed
     highs.setOptionValue("time_limit", float(LP_SECONDS))
     highs.passModel(lp)
     began = time.perf_counter()

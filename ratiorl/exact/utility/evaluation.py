@@ -36,6 +36,7 @@ def evaluate(reach: Reach, rule: Rule, width: float, origin: np.ndarray) -> Atom
     widths *= 2 ** np.ceil(np.log2(np.maximum(span / widths / most, 1)))
     # Pages of zeros cost nothing until they are written to.
     bins = np.zeros((n_states, math.ceil(span / widths[-1]) + 2, 2))
+    unused = np.tile([bins.shape[1], 0], (n_states, 1))
     batch = BATCH_OUTCOMES // np.diff(kernel.first_outcome).max() + 1
 
     states = np.flatnonzero(reach.mdp.start)
@@ -43,7 +44,7 @@ def evaluate(reach: Reach, rule: Rule, width: float, origin: np.ndarray) -> Atom
     for t, (discount, step_width) in enumerate(zip(reach.discounts, widths, strict=True)):
         pairs = kernel.first_pair[atoms.states] + rule.act(t, atoms.states, atoms.totals)
         edge = origin[t + 1] + math.floor(window[t + 1, 0] / step_width) * step_width
-        used = np.tile([bins.shape[1], 0], (n_states, 1))
+        used = unused.copy()
         for i in range(0, len(pairs), batch):
             part = pairs[i : i + batch], atoms.totals[i : i + batch], atoms.mass[i : i + batch]
             _scatter(kernel, discount, *part, edge, step_width, bins, used)

@@ -51,7 +51,8 @@ class Grid:
         self.live = [np.flatnonzero(row) for row in reach.live]
         self.rows = reach.live.cumsum(axis=1) - 1  # arrays hold a row for each live state only
         self.action_type = np.int8 if np.diff(self.mdp.kernel.first_pair).max() < 128 else np.int32
-        self.states, totals = self._nodes(reach.steps)
+        self.states = self.live[-1].repeat(self.count[-1])
+        totals = self._totals(-1, np.arange(len(self.states)) % self.count[-1])
         self.totals = reach.final_totals(self.states, totals)
 
     @classmethod
@@ -98,13 +99,14 @@ class Grid:
 
         Acting as at the nearest would stop taking risks half a node short of a goal.
         """
-        layers = []
+        bands = []
         for t, worth, actions in self._backwards(values):
-            states, totals = self._nodes(t)
-            rising = worth.ravel() >= np.roll(worth.ravel(), 1)
-            edges = totals - self.spacing * np.where(rising, 1e-7, 1 - 1e-7)
-            layers.append(band_starts(states, edges, actions.ravel()))
-        return Rule.from_bands(self.mdp, layers[::-1])
+            states = self.live[t].repeat(self.count[t])
+            begins, opens = band_starts(states, actions.ravel())
+            rising = worth.take(begins) >= worth.take(begins - 1)
+            edges = self._totals(t, begins % self.count[t] - np.where(rising, 1e-7, 1 - 1e-7))
+            bands.append((states[begins], np.where(opens, -np.inf, edges), actions.take(begins)))
+        return Rule.from_bands(self.mdp, bands[::-1])
 
     def _backwards(self, values: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         values = values.reshape(-1, self.count[-1])
@@ -113,9 +115,8 @@ class Grid:
             values = _back_up(*self._step(t), values, actions)
             yield t, values, actions
 
-    def _nodes(self, t: int) -> tuple[np.ndarray, np.ndarray]:
-        totals = self.origin[t] + (self.first[t] + np.arange(self.count[t])) * self.spacing
-        return self.live[t].repeat(len(totals)), np.tile(totals, len(self.live[t]))
+    def _totals(self, t: int, nodes: np.ndarray) -> np.ndarray:
+        return self.origin[t] + (self.first[t] + nodes) * self.spacing
 
     def _step(self, t: int) -> tuple[Kernel, np.ndarray, np.ndarray, np.ndarray]:
         """The kernel, this step's states, the next step's rows, and each outcome's shift."""

@@ -19,10 +19,14 @@ class Mix(NamedTuple):
 
 
 class Master:
-    """Mixes columns under `limits`. Row i is measured in units of `sizes[i]`."""
+    """Mixes columns under `limits`. Row i is measured in units of `sizes[i]`.
+
+    A master serves one list of columns, which may grow between calls.
+    """
 
     def __init__(self, limits: np.ndarray, sizes: np.ndarray) -> None:
         self.limits, self.sizes = limits, sizes
+        self._used = np.empty(0, bool)
 
     def excess(self, column: np.ndarray) -> float:
         """How far a column is past its worst limit; negative if it is inside them all."""
@@ -40,8 +44,20 @@ class Master:
         if not len(self.limits):
             best = int(columns[:, 0].argmax())
             return Mix(np.eye(1, len(columns), best)[0], np.empty(0), columns[best])
-        rows = self._rows(columns)
-        weights, duals = cheapest(rows, max(least_excess(rows)[2], -room), -columns[:, 0])
+        rows, costs = self._rows(columns), -columns[:, 0]
+        # Start from the last answer's columns and the new ones, and let in any that would gain.
+        working = np.r_[self._used, np.ones(len(columns) - len(self._used), bool)]
+        while True:
+            weights = np.zeros(len(columns))
+            weights[working], duals = cheapest(rows[:, working], -room, costs[working])
+            priced = costs + duals @ rows
+            gainers = ~working & (priced < priced[weights > 0].max())
+            if not gainers.any():
+                break
+            working |= gainers
+        if self.excess(weights @ columns) <= SLACK:
+            self._used = priced <= np.sort(priced)[: 2 * len(rows)][-1]
+            self._used |= weights > 0
         return Mix(weights, duals / self.sizes, weights @ columns)
 
     def _rows(self, columns: np.ndarray) -> np.ndarray:

@@ -19,11 +19,11 @@ BATCH = 1_000_000  # paths per compiled call, so that Ctrl-C is heard
 Bands = tuple[np.ndarray, np.ndarray, np.ndarray]  # of one step: states, lower edges, actions
 
 
-def band_starts(states: np.ndarray, edges: np.ndarray, actions: np.ndarray) -> Bands:
-    """Of one step's nodes, in order, keep those where the state or the action changes."""
-    new_state = np.concatenate(([True], states[1:] != states[:-1]))
-    begins = np.flatnonzero(new_state | (actions != np.roll(actions, 1)))
-    return states[begins], np.where(new_state[begins], -np.inf, edges[begins]), actions[begins]
+def band_starts(states: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of one step's nodes, in order, those that begin a band, and whether each begins a state."""
+    changes = (states[1:] != states[:-1]) | (actions[1:] != actions[:-1])
+    begins = np.concatenate(([0], changes.nonzero()[0] + 1))
+    return begins, (begins == 0) | (states[begins] != states[begins - 1])
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -23,10 +23,12 @@ def least_excess(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
 def cheapest(rows: np.ndarray, level: float, costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The weights w that minimise costs @ w with rows @ w ≤ level, and the rows' duals.
 
-    `level` must be at least `least_excess`.
+    A level that is out of reach is raised to `least_excess`.
     """
     tableau = _Tableau(rows, level, costs)
     tableau.minimise(_Tableau.EXCESS)
+    if tableau.value(_Tableau.EXCESS) > 0:
+        return cheapest(rows, least_excess(rows)[2], costs)
     tableau.minimise(_Tableau.COST)
     return tableau.weights(), tableau.duals(_Tableau.COST)
 

@@ -109,7 +109,7 @@ class UtilitySolver:
             return self._solve_on_grids(limits)
         search = self.searches[None, 0]
         master = Master(limits, search.sizes(limits))
-        saddle = search.solve(master)
+        saddle = search.solve(Master(limits, master.sizes))
         self.candidates.add(search, saddle.mix)
         if (mix := self.candidates.mix(master)) is None:
             raise self._infeasible(search, master)
@@ -146,7 +146,7 @@ class UtilitySolver:
 
     def _retarget(self, search: Search, master: Master) -> tuple[Mix | None, Saddle]:
         """Move the grid's limits until its rules, truly evaluated, straddle the real ones."""
-        first = saddle = search.solve(master)
+        first = saddle = search.solve(Master(master.limits, master.sizes))
         for attempt in range(RETARGETS):
             true = self.candidates.add(search, saddle.mix)
             mix = self.candidates.mix(master)

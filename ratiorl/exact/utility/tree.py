@@ -75,11 +75,12 @@ class Tree:
 
     def rule(self, values: np.ndarray) -> Rule:
         """`best` as a rule, which acts as at the nearest node."""
-        layers = [
-            band_starts(layer.states, (layer.totals + np.roll(layer.totals, 1)) / 2, actions)
-            for layer, actions in zip(self.layers, self.best(values), strict=True)
-        ]
-        return Rule.from_bands(self.mdp, layers)
+        bands = []
+        for layer, actions in zip(self.layers, self.best(values), strict=True):
+            begins, opens = band_starts(layer.states, actions)
+            midway = (layer.totals[begins - 1] + layer.totals[begins]) / 2
+            bands.append((layer.states[begins], np.where(opens, -np.inf, midway), actions[begins]))
+        return Rule.from_bands(self.mdp, bands)
 
 
 @njit(cache=True)
