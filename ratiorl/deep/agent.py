@@ -26,7 +26,7 @@ class DeepAgent(Agent):
         self.rewards, self.costs = np.zeros((2, capacity))
         self.actions = np.zeros(capacity, np.int32)
         self.layers = initial_layers([width, *learner.hidden, task.n_actions], rng)
-        self.parameters = updates.start(self.layers)
+        self.parameters = updates.start(self.layers, np.float64(0))
         self.centre, self.spread = np.zeros(width, np.float32), np.ones(width, np.float32)
         self.reward_unit = self.cost_unit = 0.0
         self.count, self.warmup = 0, min(learner.warmup, task.steps // 5)
@@ -94,6 +94,8 @@ class DeepAgent(Agent):
         if not (reward and cost):
             return False
         self.reward_unit, self.cost_unit = float(reward), float(cost)
+        # ρ moves slowly, so a short run needs it to start near: at the ratio earned so far.
+        self.parameters = updates.start(self.layers, self.rewards[:filled].mean() / reward)
         if not self.task.n_states:
             seen = self.inputs[:filled]
             self.centre = seen.mean(axis=0, dtype=float).astype(np.float32)

@@ -22,7 +22,7 @@ class DeepCARVI:
     update_every: environment steps between updates.
     replay: the most transitions kept.
     warmup: random steps before the first update, at most a fifth of the run. They set the scales
-        of the observation and of reward and cost.
+        of the observation and of reward and cost, and the first ρ.
     epsilon: the final share of random steps. It falls from 1 over the first half of the run.
     hold: the mean length of a spell of one random action, or of greedy ones. Spells explore
         where progress needs momentum; 1 is plain ε-greedy.

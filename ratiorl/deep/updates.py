@@ -29,8 +29,8 @@ class Settings(NamedTuple):
 
 
 @jax.jit
-def start(layers: Any) -> Parameters:
-    return Parameters(layers, layers, ADAM.init(layers), jnp.zeros((), jnp.float32))
+def start(layers: Any, ratio: Any) -> Parameters:
+    return Parameters(layers, layers, ADAM.init(layers), ratio.astype(jnp.float32))
 
 
 @jax.jit
