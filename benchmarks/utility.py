@@ -16,7 +16,6 @@ from ratiorl.exact import utilities
 from ratiorl.exact.utility.grid import Grid
 from ratiorl.exact.utility.reach import Reach
 
-POINTS = 501
 LOSS_CHANCE = 0.05
 LP_SECONDS = 60
 LOSS = utilities.below(-0.05)
@@ -99,16 +98,16 @@ def one_lp(grid: Grid, objective, limited, limit: float) -> tuple[float, float |
     return seconds, highs.getObjectiveValue()
 
 
-def against_one_lp(horizon: int) -> Row:
-    ours, solution = timed(lambda: solve(horizon, POINTS))
-    assert solution.grid == POINTS and solution.achieved[0] <= LOSS_CHANCE
-    grid = Grid.spanning(Reach(market(horizon), 1e-6), POINTS, None)
+def against_one_lp(horizon: int, points: int) -> Row:
+    ours, solution = timed(lambda: solve(horizon, points))
+    assert solution.grid == points and solution.achieved[0] <= LOSS_CHANCE
+    grid = Grid.spanning(Reach(market(horizon), 1e-6), points, None)
     peer, optimum = one_lp(grid, goal(horizon), LOSS, LOSS_CHANCE)
     note = f"HiGHS was stopped at {LP_SECONDS} s"
     if optimum is not None:
         assert abs(solution.grid_value - optimum) <= solution.gap + 1e-5
         note = f"both find {optimum:.4f} on the grid; ours also evaluates its policy off the grid"
-    job = f"Utility solver, {horizon} steps, {POINTS} points"
+    job = f"Utility solver, {horizon} steps, {points} points"
     return Row(job, ours, "one HiGHS LP", peer, target=100, note=note)
 
 
@@ -119,8 +118,8 @@ def long_run(horizon: int) -> tuple[float, float]:
 
 
 def run() -> Iterator[Row]:
-    yield against_one_lp(12)
-    yield against_one_lp(60)
+    for horizon, points in [(12, 301), (12, 501), (24, 301), (60, 301)]:
+        yield against_one_lp(horizon, points)
     with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as fresh:
         (short, _), (long, megabytes) = fresh.map(long_run, [36, 360])
     note = f"peak memory {megabytes:.0f} MB; a ratio of 1 is linear growth"

@@ -237,12 +237,12 @@ class UtilitySolver:
         verdict = "No policy meets" if search.lattice.exact else "No policy was found that meets"
         if len(alone):
             detail = "; ".join(
-                f"{names[i]} is limited to {master.limits[i]:.9g}, and the best level that can "
-                f"be reached is {best[i]:.9g}"
+                f"{names[i]} is limited to {master.limits[i]:.7g}, and the best level that can "
+                f"be reached is {best[i]:.7g}"
                 for i in alone
             )
         else:
-            levels = ", ".join(f"{x} = {y:.9g}" for x, y in zip(names, closest, strict=True))
+            levels = ", ".join(f"{x} = {y:.7g}" for x, y in zip(names, closest, strict=True))
             detail = f"each can be met alone, but together the best that can be reached is {levels}"
         message = f"{verdict} the limits: {detail}. Ease a limit."
         return Infeasible(message, tuple(best.tolist()), tuple(closest.tolist()))

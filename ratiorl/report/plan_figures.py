@@ -1,0 +1,116 @@
+"""A plan's pictures: the allocation map, the fan of wealth, and the frontier."""
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import BoundaryNorm, ListedColormap
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter, StrMethodFormatter
+
+from ratiorl.portfolio.planner import Plan
+
+PLAN, CONSTANT, GOAL, FLOOR = "#0072b2", "#e69f00", "#00795a", "#c0392b"
+MAP_ROWS = 300
+
+
+def allocation_map(plan: Plan, regime: int | None = None) -> Figure:
+    """The risky share by time and wealth, in one regime (today's by default)."""
+    regime, held = plan.regime if regime is None else regime, plan.today.risky_share
+    low, high = _wealth_range(plan)
+    wealth = np.linspace(low, high, MAP_ROWS)
+    shares = np.transpose([plan.share(t, regime, held, wealth) for t in range(plan.steps)])
+
+    figure, axes = _panel(plan.regime_names[regime].capitalize())
+    menu = np.array(plan.shares)
+    colours = ListedColormap(colormaps["Blues"](np.linspace(0.02, 0.85, len(menu))))
+    image = axes.imshow(
+        shares,
+        colours,
+        BoundaryNorm(np.r_[-0.1, (menu[1:] + menu[:-1]) / 2, 1.1], len(menu)),
+        aspect="auto",
+        interpolation="nearest",
+        origin="lower",
+        extent=(0, plan.terms.years, low, high),
+    )
+    figure.colorbar(image, ticks=menu, format=PercentFormatter(1), label="Share at risk")
+    if regime == plan.regime:
+        axes.plot(0, 1, "o", color="black", clip_on=False, zorder=5)
+    _wealth_axes(axes, plan)
+    return figure
+
+
+def fan_chart(plan: Plan, case: int = 0) -> Figure:
+    """Percentiles of wealth over time, in one of `plan.cases`."""
+    shown = plan.cases[case]
+    figure, axes = _panel(f"{shown.name.capitalize()} ({shown.premium:+.1%})")
+    years, fan = np.linspace(0, plan.terms.years, plan.steps + 1), np.transpose(shown.fan)
+    axes.fill_between(years, fan[0], fan[4], color=PLAN, alpha=0.15, lw=0, label="5–95%")
+    axes.fill_between(years, fan[1], fan[3], color=PLAN, alpha=0.3, lw=0, label="25–75%")
+    axes.plot(years, fan[2], color=PLAN, label="Median")
+    axes.set_ylim(_wealth_range(plan))
+    axes.legend(loc="lower left", ncols=3, frameon=False, fontsize="small")
+    _wealth_axes(axes, plan)
+    return figure
+
+
+def frontier_chart(plan: Plan) -> Figure:
+    """Goal chance against loss chance, in the model."""
+    figure, axes = _panel("In the model")
+    axes.plot(*np.transpose(plan.plan_frontier), ".-", color=PLAN, label="Best policies")
+    _, losses, goals = np.transpose(plan.constant_frontier)
+    axes.plot(losses, goals, ".-", color=CONSTANT, label="Constant mixes, 0–100%")
+    model = plan.cases[-1]
+    for figures, colour, label in [
+        (model.plan, PLAN, "This plan"),
+        (model.constant, CONSTANT, "Best constant mix"),
+    ]:
+        if figures is not None:
+            point = figures.loss_chance, figures.goal_chance
+            axes.plot(*point, "o", color=colour, mec="black", ms=8, label=label, clip_on=False)
+    if plan.terms.max_loss_chance is not None:
+        axes.axvline(plan.terms.max_loss_chance, color=FLOOR, ls="--", lw=1, label="Limit")
+    axes.set_xlabel(f"Chance of ending below {plan.terms.floor:g}×")
+    axes.set_ylabel(f"Chance of reaching {plan.terms.goal:g}×")
+    axes.locator_params(nbins=5)
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    figure.legend(loc="lower center", ncols=2, frameon=False, fontsize="small")
+    figure.set_figheight(4.2)
+    axes.set_position((0.16, 0.28, 0.8, 0.64))
+    return figure
+
+
+def _panel(title: str) -> tuple[Figure, Axes]:
+    # Fixed margins: an automatic layout would draw every figure twice.
+    figure = Figure(figsize=(4.8, 3.3))
+    axes = figure.add_axes((0.14, 0.15, 0.8, 0.75))
+    axes.set_title(title, loc="left", fontsize=10)
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def _wealth_range(plan: Plan) -> tuple[float, float]:
+    """One range for every picture, so that they can be compared."""
+    fans = np.array([case.fan for case in plan.cases])
+    low, high = min(fans.min(), plan.terms.floor), max(fans.max(), plan.terms.goal)
+    margin = max(high - low, 0.05)
+    return max(low - 0.25 * margin, 0), high + 0.12 * margin
+
+
+def _wealth_axes(axes: Axes, plan: Plan) -> None:
+    for name, level, colour in [
+        ("Goal", plan.terms.goal, GOAL),
+        ("Floor", plan.terms.floor, FLOOR),
+    ]:
+        axes.axhline(level, color=colour, ls="--", lw=1)
+        axes.annotate(
+            name,
+            (0, level),
+            (6, 4 if name == "Goal" else -11),
+            textcoords="offset points",
+            color=colour,
+            fontsize="small",
+            bbox={"fc": "white", "ec": "none", "alpha": 0.8, "pad": 1},
+        )
+    axes.set(xlim=(0, plan.terms.years), xlabel="Years", ylabel="Wealth")
+    axes.yaxis.set_major_formatter(StrMethodFormatter("{x:g}×"))

@@ -1,0 +1,84 @@
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from ratiorl.cli.main import main
+from ratiorl.io.plans import load_plan
+from tests.portfolio.planner.markets import market, small_plan
+
+TERMS = "--years 2 --goal 1.2 --floor 0.95 --max-loss-chance 0.05 --rebalance quarterly"
+
+
+def run(*words):
+    return CliRunner().invoke(main, ["plan", *map(str, words)], catch_exceptions=False)
+
+
+@pytest.fixture(scope="module")
+def made(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("plan")
+    market().to_csv(folder / "prices.csv", index_label="date")
+    prices = ["--prices", folder / "prices.csv"]
+    result = run(*prices, *TERMS.split(), "--risk-free", "2%", "--out", folder / "out")
+    assert result.exit_code == 0, result.output
+    return folder / "out", prices, result.output
+
+
+def test_the_command_writes_the_plan_that_the_library_makes(made):
+    out, _, output = made
+    assert {path.name for path in out.iterdir()} == {
+        *("report.html", "plan.json", "today.csv", "outcomes.csv"),
+        *("fan.csv", "frontier.csv", "allocation_map.csv"),
+    }
+    expected = small_plan().summary()["goal_chance"].tolist()
+    assert pd.read_csv(out / "outcomes.csv")["goal_chance"].tolist() == pytest.approx(expected)
+    assert output.index("Later history as it happened") < output.index("The model")
+    assert all(verdict in output for verdict in small_plan().verdicts())
+
+
+def test_a_saved_plan_is_followed(made, tmp_path):
+    out, prices, _ = made
+    position = ["--elapsed", 1, "--wealth", 1.1, "--held", 0.4]
+    result = run("--follow", out / "plan.json", *position, *prices, "--out", tmp_path)
+    expected = load_plan(out).follow(1, 1.1, market(), 0.4)
+    assert f"Hold {expected.risky_share:.0%} in the risky portfolio" in result.stdout
+    written = pd.read_csv(tmp_path / "today.csv", index_col=0)["weight"]
+    assert written.to_dict() == pytest.approx(expected.table()["weight"].to_dict())
+    assert "Give prices up to today" in result.stderr
+
+
+def test_following_without_prices_uses_the_plans_own_and_writes_nothing(
+    made, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    result = run("--follow", made[0], "--elapsed", 0, "--wealth", 1)
+    assert f"Hold {small_plan().today.risky_share:.0%}" in result.stdout
+    assert not result.stderr and not list(tmp_path.iterdir())
+
+
+def test_the_other_objectives_and_limits_reach_the_library(made, tmp_path):
+    options = "--objective utility --risk-aversion 2 --max-shortfall 0.004 --premium history"
+    options += " --mix A=0.5,B=0.5 --max-loss-chance 1 --cash-rate 0.01"
+    assert run(*made[1], *TERMS.split(), *options.split(), "--out", tmp_path).exit_code == 0
+    plan = load_plan(tmp_path)
+    assert (plan.terms.risk_aversion, plan.terms.max_loss_chance) == (2, None)
+    assert plan.cases[-1].plan.mean_shortfall == pytest.approx(0.004, rel=0.02)
+    assert plan.assumptions.premium == plan.assumptions.fitted_premium
+    assert (plan.risky_weights["C"], plan.assumptions.cash_rate) == (0, 0.01)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--floor 1.15", "best level that can be reached"),
+        ("--max-loss-chance 5", "Write 25% as 0.25"),
+        ("--premium lots", "not a valid float"),
+        ("--mix A,B", "SPY=0.6"),
+        ("--wealth 1.1", "--wealth needs --follow"),
+        ("--risk-aversion 5", "needs --objective utility"),
+        ("--follow plan.json --elapsed 1 --wealth 1", "is fixed in the saved plan"),
+    ],
+)
+def test_a_bad_request_is_explained_and_writes_nothing(made, tmp_path, options, message):
+    result = run(*made[1], *TERMS.split(), *options.split(), "--out", tmp_path / "out")
+    assert result.exit_code and message in result.stderr
+    assert not (tmp_path / "out").exists()

@@ -1,0 +1,39 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from ratiorl.report import plan_figures, plan_text
+from ratiorl.report.plan import plan_page, write_plan
+from tests.portfolio.planner.markets import small_plan
+
+
+def test_the_page_leads_with_the_replay_and_says_where_the_limit_fails():
+    plan = small_plan()
+    failing = replace(plan.cases[0], plan=replace(plan.cases[0].plan, loss_chance=0.123))
+    page = plan_page(replace(plan, cases=(failing, *plan.cases[1:])))
+    assert "The limit fails on later history as it happened" in page
+    assert page.index("12.3%") < page.index("The model")
+
+
+def test_an_assets_name_stays_text_on_the_page_and_in_the_tables(tmp_path):
+    weights = {"<b>A</b>": 0.5, "=B": 0.5}
+    write_plan(replace(small_plan(), risky_weights=weights), tmp_path)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "&lt;b&gt;A" in page and "<b>A" not in page
+    assert "\n'=B," in (tmp_path / "today.csv").read_text()
+
+
+def test_the_map_shows_the_rule_that_is_followed():
+    plan = small_plan()
+    image = plan_figures.allocation_map(plan).axes[0].images[0]
+    shares, (_, _, low, high) = image.get_array(), image.get_extent()
+    followed = [plan.follow(1, w).risky_share for w in np.linspace(low, high, len(shares))]
+    assert shares[:, plan.steps // 2].tolist() == followed
+
+
+@pytest.mark.parametrize(
+    ("value", "text"), [(0, "0.0%"), (1e-4, "<0.1%"), (0.9999, ">99.9%"), (1, "100.0%")]
+)
+def test_a_chance_is_never_rounded_to_none_or_to_certain(value, text):
+    assert plan_text.chance(value) == text
