@@ -113,7 +113,9 @@ def against_one_lp(horizon: int, points: int) -> Row:
 
 def long_run(horizon: int) -> tuple[float, float]:
     """Seconds, and this process's peak memory in MB."""
-    seconds, _ = timed(lambda: solve(horizon, 2001), repeats=2)
+    mdp, behind_cash = market(horizon), [(utilities.below(0.002 * horizon - 0.05), 0.02)]
+    seconds, solution = timed(lambda: rr.solve_utility(mdp, goal(horizon), behind_cash, grid=2001))
+    assert solution.multipliers[0] > 0  # a limit that does not bind would make it too easy
     return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 

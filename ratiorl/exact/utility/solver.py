@@ -133,7 +133,8 @@ class UtilitySolver:
             if mix is not None:
                 solution = self._solution(mix, saddle, limits, points)
                 doubt = abs(solution.grid_value - solution.value)
-                if self.grid or doubt <= ACCURACY * max(search.typical[0], abs(solution.value)):
+                accurate = doubt <= ACCURACY * max(search.typical[0], abs(solution.value))
+                if saddle.feasible and (self.grid or accurate):
                     break
             else:
                 excess = master.excess(master.closest(self.candidates.columns()).means)
