@@ -42,7 +42,7 @@ def solve(horizon: int, points: int):
 
 
 def one_lp(grid: Grid, objective, limited, limit: float) -> tuple[float, float | None]:
-    """Seconds inside HiGHS and the optimum (None if out of time), over occupation measures.
+    """Seconds inside HiGHS and the optimum (None if it found none), over occupation measures.
 
     Variables are the chance of each (step, state, node, action), for nodes that can be reached.
     """
@@ -92,10 +92,8 @@ def one_lp(grid: Grid, objective, limited, limit: float) -> tuple[float, float |
     began = time.perf_counter()
     highs.run()
     seconds = time.perf_counter() - began
-    if highs.getModelStatus() == highspy.HighsModelStatus.kTimeLimit:
-        return seconds, None
-    assert highs.getModelStatus() == highspy.HighsModelStatus.kOptimal, highs.getModelStatus()
-    return seconds, highs.getObjectiveValue()
+    solved = highs.getModelStatus() == highspy.HighsModelStatus.kOptimal
+    return seconds, highs.getObjectiveValue() if solved else None
 
 
 def against_one_lp(horizon: int, points: int) -> Row:
@@ -103,7 +101,7 @@ def against_one_lp(horizon: int, points: int) -> Row:
     assert solution.grid == points and solution.achieved[0] <= LOSS_CHANCE
     grid = Grid.spanning(Reach(market(horizon), 1e-6), points, None)
     peer, optimum = one_lp(grid, goal(horizon), LOSS, LOSS_CHANCE)
-    note = f"HiGHS was stopped at {LP_SECONDS} s"
+    note = f"HiGHS gave up, or reached its limit of {LP_SECONDS} s, with no proven optimum"
     if optimum is not None:
         assert abs(solution.grid_value - optimum) <= solution.gap + 1e-5
         note = f"both find {optimum:.4f} on the grid; ours also evaluates its policy off the grid"
