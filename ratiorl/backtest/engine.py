@@ -1,0 +1,73 @@
+"""The walk forward. The engine owns the clock, and hands a strategy only the past."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ratiorl.backtest.ledger import Ledger
+from ratiorl.backtest.schedule import refits
+from ratiorl.errors import RatioRLError
+from ratiorl.market.checks import check_share
+from ratiorl.market.context import Context
+from ratiorl.market.history import History
+from ratiorl.portfolio.strategy import BuiltIn, Fitted
+
+
+class StrategyError(RatioRLError, ValueError):
+    """A strategy could not fit or decide. The message names it and the date."""
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One strategy's walk: its orders, its books, and its fits by the row they were made on."""
+
+    strategy: BuiltIn
+    targets: np.ndarray
+    placed: np.ndarray
+    books: np.ndarray
+    forced_sales: np.ndarray
+    fits: dict[int, Fitted]
+    exceptions: Counter[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Engine:
+    history: History
+    context: Context
+    trade_rows: np.ndarray
+    delisting_loss: float = 0.0
+
+    def __post_init__(self) -> None:
+        check_share("delisting_loss (--delisting-loss)", self.delisting_loss)
+
+    def _ledger(self) -> Ledger:
+        return Ledger(self.history, self.context, self.trade_rows, self.delisting_loss)
+
+    def walk(self, name: str, strategy: BuiltIn, advance: Callable[[], object]) -> Run:
+        ledger, lag = self._ledger(), self.context.lag
+        fits: dict[int, Fitted] = {}
+        exceptions: Counter[str] = Counter()
+        refit = refits(self.history.dates[self.trade_rows])
+        for trade, row in enumerate((self.trade_rows - lag).tolist()):
+            past = self.history.until(row)
+            try:
+                if refit[trade]:
+                    fitted = fits[row] = strategy.fit_history(past, self.context)
+                decision = fitted.decide(past, ledger.held(row, after_trading=lag > 0))
+            except Exception as error:  # A user's code may raise anything.
+                cause = str(error) if isinstance(error, RatioRLError) else repr(error)
+                raise StrategyError(f"{name} failed on {past.dates[-1]:%Y-%m-%d}: {cause}") from error
+            ledger.order(trade, decision.weights, decision.trades)
+            exceptions.update([decision.exception] if decision.exception else [])
+            advance()
+        books = ledger.close()
+        forced_sales = np.argwhere(ledger.sold_off)
+        return Run(strategy, ledger.targets, ledger.placed, books, forced_sales, fits, exceptions)
+
+    def rebook(self, run: Run) -> np.ndarray:
+        """The returns of another run's orders on this engine's terms."""
+        ledger = self._ledger()
+        ledger.order_all(run.targets, run.placed)
+        return ledger.close()[0]

@@ -1,0 +1,199 @@
+"""What a backtest found."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from html import escape
+
+import numpy as np
+import pandas as pd
+
+from ratiorl.backtest import metrics, plots, significance
+from ratiorl.backtest.engine import Engine, Run
+from ratiorl.backtest.events import list_events
+from ratiorl.errors import InputError
+from ratiorl.market.dates import DAYS_PER_YEAR, periods_per_year
+from ratiorl.portfolio.convex import MaxOmega
+from ratiorl.portfolio.learned import OmegaRL
+from ratiorl.portfolio.simple import Blend
+from ratiorl.portfolio.strategy import Fitted
+
+STRESS_LOSS = 0.3
+
+# Each measure's heading and format.
+MEASURES = {
+    "omega": ("Omega", ".3f"),
+    "growth_rate": ("Growth", ".1%"),
+    "volatility": ("Volatility", ".1%"),
+    "sharpe": ("Sharpe", ".2f"),
+    "sortino": ("Sortino", ".2f"),
+    "calmar": ("Calmar", ".2f"),
+    "max_drawdown": ("Max drawdown", ".1%"),
+    "cvar": ("CVaR 95%", ".2%"),
+    "turnover": ("Turnover", ".0%"),
+    "fees": ("Fees", ".2%"),
+    "exposure": ("Exposure", ".0%"),
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """Strategies walked forward over the same dates. `failures` says why any is missing."""
+
+    engine: Engine
+    runs: Mapping[str, Run]
+    failures: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def dates(self) -> pd.DatetimeIndex:
+        """From the first trade on: one more than there are returns."""
+        return self.engine.history.dates[self.engine.trade_rows[0] :]
+
+    @property
+    def years(self) -> float:
+        return (self.dates[-1] - self.dates[0]).days / DAYS_PER_YEAR
+
+    @cached_property
+    def _books(self) -> np.ndarray:
+        return np.stack([run.books for run in self.runs.values()], axis=-1)
+
+    @property
+    def returns(self) -> pd.DataFrame:
+        """Each period's return, net of fees, with a column for each strategy."""
+        return pd.DataFrame(self._books[0], self.dates[1:], list(self.runs), copy=True)
+
+    @cached_property
+    def hurdle(self) -> np.ndarray:
+        """Omega's threshold in each period."""
+        return self.engine.context.omega_hurdle(self.dates)[1:]
+
+    @property
+    def excess_returns(self) -> pd.DataFrame:
+        return self.returns.sub(self.hurdle, axis=0)
+
+    @cached_property
+    def weights(self) -> dict[str, pd.DataFrame]:
+        """Each strategy's targets, trade dates x assets."""
+        history = self.engine.history
+        dates, assets = history.dates[self.engine.trade_rows], list(history.assets)
+        return {name: pd.DataFrame(run.targets, dates, assets) for name, run in self.runs.items()}
+
+    @property
+    def fitted(self) -> dict[str, Fitted]:
+        """Each strategy's last fit."""
+        return {name: run.fits[max(run.fits)] for name, run in self.runs.items()}
+
+    @property
+    def tabular_learners(self) -> list[str]:
+        strategies = ((name, run.strategy) for name, run in self.runs.items())
+        return [name for name, each in strategies if isinstance(each, OmegaRL) and each.tabular]
+
+    def run(self, name: str) -> Run:
+        if name not in self.runs:
+            raise InputError(f"No strategy is named {name!r}. There are: {', '.join(self.runs)}.")
+        return self.runs[name]
+
+    def summary(self) -> pd.DataFrame:
+        """A row of measures for each strategy. `conventions()` says how they are measured."""
+        sharpe_hurdle = self.engine.context.sharpe_hurdle(self.dates)[1:]
+        per_year = periods_per_year(self.dates)
+        found = metrics.summarise(self._books, self.hurdle, sharpe_hurdle, per_year, self.years)
+        return pd.DataFrame(found, pd.Index(list(self.runs), name="strategy"))
+
+    def summary_text(self) -> pd.DataFrame:
+        """The summary as people read it."""
+        summary = self.summary()
+        columns = {
+            heading: [format(x, spec) if x == x else "n/a" for x in summary[name]]
+            for name, (heading, spec) in MEASURES.items()
+        }
+        return pd.DataFrame(columns, summary.index)
+
+    def conventions(self) -> str:
+        context, per_year = self.engine.context, periods_per_year(self.dates)
+        period = {52: "weekly", 12: "monthly", 4: "quarterly", 1: "yearly"}.get(round(per_year))
+        period = period or ("daily" if per_year > 150 else "per-row")
+        omega_over, sharpe_over = context.describe_hurdles()
+        fees = f"{context.fee_bps:g} bp" + (" or the mandate's" if context.mandate.fee_bps else "")
+        return (
+            f"{self.dates[0]:%Y-%m-%d} to {self.dates[-1]:%Y-%m-%d}, rebalanced "
+            f"{context.rebalance}, net of fees of {fees}, with a lag of {context.lag} "
+            f"row{'s' * (context.lag != 1)}. Omega is of {period} returns over a threshold of "
+            f"{omega_over}; Sharpe and Sortino are over {sharpe_over}. CVaR is {period}; growth, "
+            f"volatility, one-way turnover and fees are yearly ({per_year:.0f} periods a year)."
+        )
+
+    def comparisons(self) -> list[tuple[str, str]]:
+        """Each learned or user strategy with each baseline, the blend and max-Omega first."""
+        kinds = {name: run.strategy for name, run in self.runs.items()}
+
+        def rank(name: str, baseline: str) -> tuple[bool, ...]:
+            menus = (getattr(kinds[each], "menu", None) for each in (name, baseline))
+            blend = isinstance(kinds[baseline], Blend)
+            return not blend, next(menus) != next(menus), not isinstance(kinds[baseline], MaxOmega)
+
+        baselines = [name for name, kind in kinds.items() if kind.baseline]
+        return [
+            (name, baseline)
+            for name, kind in kinds.items()
+            if not kind.baseline
+            for baseline in sorted(baselines, key=lambda baseline: rank(name, baseline))
+        ]
+
+    @cached_property
+    def _verdict(self) -> pd.DataFrame:
+        pairs, names = self.comparisons(), list(self.runs)
+        columns = [(names.index(first), names.index(second)) for first, second in pairs]
+        excess = self.excess_returns.to_numpy()
+        found = significance.omega_differences(excess, columns, self.engine.context.seed)
+        return pd.DataFrame(pairs, columns=["strategy", "baseline"]).join(found)
+
+    def verdict(self) -> pd.DataFrame:
+        """Differences in Omega, with 95% intervals and p-values corrected for their number."""
+        return self._verdict.copy()
+
+    def verdict_sentences(self) -> list[str]:
+        return significance.in_words(self._verdict)
+
+    @cached_property
+    def events(self) -> pd.DataFrame:
+        """Late listings, gaps, delistings and suspicious prices, by date and asset."""
+        return list_events(self.engine.history, self.runs)
+
+    def exceptions(self) -> pd.DataFrame:
+        """On how many dates each strategy used another rule than its usual one."""
+        rows = [
+            (name, rule, dates)
+            for name, run in self.runs.items()
+            for rule, dates in run.exceptions.items()
+        ]
+        return pd.DataFrame(rows, columns=["strategy", "rule", "dates"])
+
+    def delisting_stress(self) -> pd.DataFrame:
+        """Omega and growth as run, and with the same orders had every delisting cost 30%."""
+        harsh = replace(self.engine, delisting_loss=STRESS_LOSS)
+        returns = np.column_stack([harsh.rebook(run) for run in self.runs.values()])
+        return self.summary()[["omega", "growth_rate"]].assign(
+            omega_after_loss=metrics.omega(returns - self.hurdle[:, None]),
+            growth_rate_after_loss=metrics.growth_rate(returns, self.years),
+            forced_sales=[len(run.forced_sales) for run in self.runs.values()],
+        )
+
+    plot_wealth = plots.wealth
+    plot_drawdown = plots.drawdown
+    plot_rolling_omega = plots.rolling_omega
+    plot_omega_curve = plots.omega_curve
+    plot_weights = plots.weights
+    plot_learning = plots.learning
+    plot_policy = plots.policy
+    plot_verdict = plots.verdict
+
+    def _notes(self) -> list[str]:
+        return [self.conventions(), *self.verdict_sentences(), *self.failures.values()]
+
+    def __repr__(self) -> str:
+        return "\n".join([self.summary_text().to_string(), *self._notes()])
+
+    def _repr_html_(self) -> str:
+        notes = "".join(f"<p>{escape(note)}</p>" for note in self._notes())
+        return self.summary_text().to_html() + notes

@@ -1,0 +1,103 @@
+"""Max-Omega and max-Sharpe, solved afresh on a rolling window at every decision."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from ratiorl.market.checks import check_count, check_share
+from ratiorl.market.context import Context
+from ratiorl.market.history import History
+from ratiorl.market.mandate import Limits
+from ratiorl.portfolio.strategy import BuiltIn, Decision, Fitted
+
+NO_MEAN = "no portfolio's mean beat the threshold, so held the least variance"
+NO_LOSS = "some portfolio never lost, so held the highest mean among those"
+NO_DATA = "there were too few returns to estimate from, so held equal weights"
+
+# A few days' holiday at the start of a file should not make an asset a late listing.
+_SLACK_ROWS = 5
+
+
+def estimation_window(history: History, lookback: int) -> tuple[np.ndarray, np.ndarray]:
+    """The last `lookback` returns of the assets that have them all, and which those are.
+
+    The window is shorter only while no investable asset is that old.
+    """
+    investable, age = history.investable[-1], history.age
+    rows = min(lookback, int(age[investable].max()))
+    returns = history.returns[history.length - rows :]
+    eligible = investable & (age >= rows - min(_SLACK_ROWS, rows // 50)) & returns.any(axis=0)
+    return returns[:, eligible], eligible
+
+
+@dataclass(frozen=True)
+class _MaxRatio(BuiltIn):
+    lookback: int = 756
+    max_weight: float | None = None
+    ratio: ClassVar[str]
+
+    def __post_init__(self) -> None:
+        check_count("lookback", self.lookback, 2)
+        if self.max_weight is not None:
+            check_share("max_weight", self.max_weight)
+
+    def limits(self, assets: tuple[str, ...], context: Context) -> Limits:
+        return context.limits(assets, self.max_weight)
+
+    def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
+        from ratiorl.portfolio import programs
+
+        returns, eligible = estimation_window(history, self.lookback)
+        investable, context = history.investable[-1], fitted.context
+        if len(returns) < 2 or not eligible.any():
+            return Decision(investable / investable.sum(), exception=NO_DATA)
+        omega = self.ratio == "Omega"
+        hurdle = context.omega_hurdle if omega else context.sharpe_hurdle
+        excess = returns - hurdle(history.dates[-len(returns) - 1 :])[1:, None]
+
+        # Late listings and deaths can put floors out of reach: ask only for what can be had.
+        reach = fitted.limits.nearest(eligible / eligible.sum(), eligible)[eligible]
+        limits, total = fitted.limits.among(eligible), reach.sum()
+        limits = replace(limits, group_low=np.minimum(limits.group_low, limits.members @ reach))
+
+        exception, best = "", reach
+        if total > 0 and excess.any():
+            program = programs.least_loss if omega else programs.least_variance
+            found = programs.optimise(program, excess, excess.mean(axis=0), limits, total)
+            if found is None or _riskless(excess @ found, omega):
+                safe = programs.best_without_loss(excess, limits, total)
+                if safe is not None and (excess @ safe).mean() > 1e-12:
+                    found, exception = safe, NO_LOSS
+            if found is None:
+                ones, exception = np.ones(len(reach)), NO_MEAN
+                found = programs.optimise(programs.least_variance, returns, ones, limits, total)
+            best = reach if found is None else found
+
+        weights = np.zeros(len(eligible))
+        weights[eligible] = best
+        if total < 1 - 1e-9:  # Younger assets take what the caps keep from the older ones.
+            young = investable & ~eligible
+            weights[young] = (1 - total) / max(young.sum(), 1)
+        reason = f"The highest {self.ratio} ratio over the last {len(returns)} returns."
+        return Decision(weights, reason, exception=exception)
+
+
+def _riskless(excess: np.ndarray, omega: bool) -> bool:
+    """Whether the ratio is infinite, which leaves its optimum undecided."""
+    risk = -excess.min() if omega else excess.std()
+    return bool(risk <= 1e-4 * excess.mean())
+
+
+@dataclass(frozen=True)
+class MaxOmega(_MaxRatio):
+    """The long-only weights with the highest Omega over the last `lookback` returns."""
+
+    ratio = "Omega"
+
+
+@dataclass(frozen=True)
+class MaxSharpe(_MaxRatio):
+    """The long-only weights with the highest Sharpe ratio over the last `lookback` returns."""
+
+    ratio = "Sharpe"

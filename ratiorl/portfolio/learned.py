@@ -1,0 +1,156 @@
+"""Strategies that learn which allocation to hold in each state of the market."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from ratiorl.core.caac import CAAC
+from ratiorl.core.camdp import CAMDP
+from ratiorl.core.carvi import CARVI
+from ratiorl.core.training import train
+from ratiorl.errors import InputError
+from ratiorl.market import regimes as regime
+from ratiorl.market.checks import check_choice, check_count
+from ratiorl.market.context import Context
+from ratiorl.market.features import Features
+from ratiorl.market.history import History
+from ratiorl.market.menu import Actions, Menu, Sleeves
+from ratiorl.market.model import MarketModel
+from ratiorl.market.outcomes import Outcomes, replay
+from ratiorl.market.ratios import RATIOS, Ratio
+from ratiorl.market.regimes import Cuts, Regimes
+from ratiorl.portfolio.strategy import BuiltIn, Decision, Fitted
+
+SWEEPS = 300
+ENVIRONMENT_STEPS = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class RegimePolicy:
+    """`shares[regime, held, action]`: how much of the portfolio each allocation gets."""
+
+    regimes: list[str]
+    actions: list[str]
+    cuts: Cuts
+    shares: np.ndarray
+
+    def choose(self, signals: np.ndarray, held: int) -> tuple[np.ndarray, str]:
+        label = regime.label(signals[None], self.cuts)[0]
+        return self.shares[label, held], self.regimes[label]
+
+    def table(self) -> pd.DataFrame:
+        index = pd.MultiIndex.from_product([self.regimes, self.actions], names=["regime", "held"])
+        return pd.DataFrame(self.shares.reshape(len(index), -1), index, self.actions)
+
+
+@dataclass(frozen=True, eq=False)
+class FeaturePolicy:
+    """A linear or neural policy on the signals themselves."""
+
+    features: Features
+    policy: Any
+
+    def choose(self, signals: np.ndarray, held: int) -> tuple[np.ndarray, str]:
+        return self.policy(self.features.observe(signals, held)), ""
+
+
+@dataclass(frozen=True)
+class OmegaRL(BuiltIn):
+    """Learns, on the market's CAMDP, the policy with the best long-run `ratio`.
+
+    A tabular learner is trained for `steps` synchronous sweeps on each of `bags` bootstraps of
+    the history, and the policies are averaged. A linear or deep one is trained once, for `steps`
+    steps, on the continuous signals. `shrink` discounts differences in mean return by the evidence.
+    """
+
+    learner: Any = field(default_factory=CARVI)
+    regimes: Regimes = field(default_factory=Regimes)
+    menu: Menu = field(default_factory=Sleeves)
+    ratio: str | Ratio = "omega"
+    bags: int = 16
+    steps: int | None = None
+    shrink: bool = True
+    baseline: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        if isinstance(self.learner, type) or not hasattr(self.learner, "start"):
+            raise InputError("OmegaRL needs a learner, such as rr.CARVI() or rr.CAAC().")
+        if not isinstance(self.regimes, Regimes):
+            raise InputError("regimes must be an rr.Regimes, such as rr.Regimes([my_signal]).")
+        if not isinstance(self.menu, Menu):
+            raise InputError("menu must be a menu, such as rr.Sleeves() or rr.Allocations({...}).")
+        if not isinstance(self.ratio, Ratio):
+            check_choice("ratio", self.ratio, RATIOS)
+        check_count("bags", self.bags, 1)
+        if self.steps is not None:
+            check_count("steps", self.steps, 1)
+
+    @property
+    def tabular(self) -> bool:
+        return isinstance(self.learner, CARVI | CAAC)
+
+    @property
+    def objective(self) -> Ratio:
+        return self.ratio if isinstance(self.ratio, Ratio) else RATIOS[self.ratio]
+
+    def check(self, assets: tuple[str, ...], context: Context) -> None:
+        Actions(self.menu, context, assets)
+
+    def camdp(self, prices: pd.DataFrame, context: Context | None = None) -> CAMDP:
+        """The market's CAMDP, without bagging. State `regime * actions + held`."""
+        return self.model(History.of(prices), context or Context())[0].camdp()
+
+    def _outcomes(self, history: History, context: Context) -> Outcomes:
+        return replay(history, context, self.menu, self.regimes, self.objective)
+
+    def model(self, history: History, context: Context) -> tuple[MarketModel, Cuts]:
+        outcomes = self._outcomes(history, context)
+        cuts = self.regimes.cuts(outcomes.signals)
+        labels = regime.label(outcomes.signals, cuts)
+        # A user's reward need not be in units of return, so there is no mean to shrink.
+        shrink = self.shrink and isinstance(self.ratio, str)
+        return MarketModel(outcomes, labels, regime.count(cuts), shrink), cuts
+
+    def learn(self, history: History, context: Context) -> RegimePolicy | FeaturePolicy:
+        # Seeded by the date, so that a refit does not depend on the fits before it.
+        seeds = np.random.SeedSequence([context.seed, history.dates[-1].toordinal()])
+        resampling, training = map(np.random.default_rng, seeds.spawn(2))
+        if not self.tabular:
+            return self._learn_on_features(self._outcomes(history, context), training)
+        model, cuts = self.model(history, context)
+        policies = []
+        for _ in range(self.bags):
+            mdp = model.camdp(model.resample(resampling) if self.bags > 1 else None)
+            run = train(self.learner, mdp, self.steps or SWEEPS, training, True, checkpoints=1)
+            policies.append(run.policy)
+        actions = model.outcomes.actions
+        shares = np.mean(policies, axis=0).reshape(-1, len(actions), len(actions))
+        return RegimePolicy(self.regimes.names(cuts), actions, cuts, shares)
+
+    def _learn_on_features(self, outcomes: Outcomes, rng: np.random.Generator) -> FeaturePolicy:
+        from ratiorl.market.env import ReplayEnv
+
+        # The market's own luck is common to all actions. Taking it out leaves every policy's
+        # long-run ratio as it was, and most of the noise behind.
+        reward, cost = outcomes.reward[:, 0, 0], outcomes.cost[:, 0, 0]
+        luck = reward - cost * reward.mean() / cost.mean()
+        env = ReplayEnv(replace(outcomes, reward=outcomes.reward - luck[:, None, None]))
+        run = train(self.learner, env, self.steps or ENVIRONMENT_STEPS, rng, checkpoints=1)
+        return FeaturePolicy(env.features, run.policy)
+
+    def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
+        last = history.length - 1
+        actions = Actions.of(self.menu, fitted.context, history)
+        allocations = actions.at(history, last)
+        signals = self.regimes.values(history, np.array([last]))[0]
+        if not np.isfinite(signals).all():
+            raise InputError(f"A regime signal has no value on {history.dates[-1]:%Y-%m-%d}.")
+        distance = np.abs(allocations - held).sum(axis=1).round(9)
+        nearest = int(distance.argmin()) if held.any() else 0
+        shares, name = fitted.learned.choose(signals, nearest)
+        mix = [f"{shares[a]:.0%} {actions.names[a]}" for a in np.argsort(-shares) if shares[a] > 0.005]
+        now = f"The holdings are nearest to {actions.names[nearest]}" if held.any() else "From cash"
+        reason = f"{now}; in this market the policy then takes {', '.join(mix)}."
+        return Decision(shares @ allocations, reason, name)

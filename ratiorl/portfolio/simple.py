@@ -1,0 +1,89 @@
+"""Baselines that neither learn nor call a solver."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import numpy as np
+
+from ratiorl.errors import InputError
+from ratiorl.market.checks import as_weights
+from ratiorl.market.context import Context
+from ratiorl.market.history import History
+from ratiorl.market.menu import Actions, Menu, Sleeves
+from ratiorl.market.sleeves import Window
+from ratiorl.portfolio.strategy import BuiltIn, Decision, Fitted
+
+
+class _OneSleeve(BuiltIn):
+    sleeve: ClassVar[str]
+
+    def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
+        return Decision(Window(history).weights(self.sleeve), f"The {self.sleeve} portfolio.")
+
+
+@dataclass(frozen=True)
+class EqualWeight(_OneSleeve):
+    """The same weight in every investable asset."""
+
+    sleeve = "equal-weight"
+
+
+@dataclass(frozen=True)
+class MinVariance(_OneSleeve):
+    """The least variance over the last year, with correlations shrunk by a fifth."""
+
+    sleeve = "min-variance"
+
+
+@dataclass(frozen=True)
+class RiskParity(_OneSleeve):
+    """Equal contributions to the last year's variance, with correlations shrunk by a fifth."""
+
+    sleeve = "risk-parity"
+
+
+@dataclass(frozen=True)
+class BuyAndHold(EqualWeight):
+    """Equal weights at the start, and no trade after unless a limit forces one."""
+
+    def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
+        if held.any():
+            return Decision(held, "Keep what is held.", trades=False)
+        return super().decide(history, held, fitted)
+
+
+@dataclass(frozen=True)
+class FixedMix(BuiltIn):
+    """The same weights at every rebalance. An asset's share is cash while it is not investable."""
+
+    weights: Mapping[str, float] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not hasattr(self.weights, "items"):
+            raise InputError("A fixed mix takes weights by asset, such as {'SPY': 0.6, 'IEF': 0.4}.")
+        object.__setattr__(self, "weights", dict(self.weights.items()))
+
+    def check(self, assets: tuple[str, ...], context: Context) -> None:
+        super().check(assets, context)
+        if not as_weights("The fixed mix", self.weights, assets).any():
+            raise InputError(
+                "The fixed mix has no weights. Give them as --mix SPY=0.6,IEF=0.4, "
+                "or as rr.FixedMix({'SPY': 0.6, 'IEF': 0.4})."
+            )
+
+    def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
+        weights = as_weights("The fixed mix", self.weights, history.assets)
+        return Decision(weights * history.investable[-1], "The fixed mix.")
+
+
+@dataclass(frozen=True)
+class Blend(BuiltIn):
+    """The learners' menu with no learning: the mean of its allocations."""
+
+    menu: Menu = field(default_factory=Sleeves)
+
+    def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
+        actions = Actions.of(self.menu, fitted.context, history)
+        weights = actions.at(history, history.length - 1)[: actions.invested].mean(axis=0)
+        return Decision(weights, "The mean of the menu's allocations.")

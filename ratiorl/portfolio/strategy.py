@@ -1,0 +1,148 @@
+"""The strategy protocol, and what the built-in strategies share."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+import pandas as pd
+
+from ratiorl.errors import InputError
+from ratiorl.market.checks import as_weights
+from ratiorl.market.context import Context
+from ratiorl.market.history import History
+from ratiorl.market.mandate import TOLERANCE, Limits
+from ratiorl.market.prices import check_prices, listed
+
+
+class Allocator(Protocol):
+    def weights(self, prices: pd.DataFrame, held: pd.Series | None = None) -> pd.Series:
+        """Target weights as of the last row; cash is 1 minus their sum."""
+
+
+class Strategy(Protocol):
+    def fit(self, prices: pd.DataFrame, context: Context | None = None) -> Allocator:
+        """Learn from past prices, and return what will choose the weights."""
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A target, and why. `exception` names any rule used in place of the usual one."""
+
+    weights: np.ndarray
+    reason: str = ""
+    regime: str = ""
+    exception: str = ""
+    trades: bool = True
+
+
+class BuiltIn(ABC):
+    """A strategy that works on arrays, which spares the engine a DataFrame for each decision."""
+
+    baseline: ClassVar[bool] = True
+
+    def fit(self, prices: pd.DataFrame, context: Context | None = None) -> "Fitted":
+        return self.fit_history(History.of(prices), context or Context())
+
+    def fit_history(self, history: History, context: Context) -> "Fitted":
+        self.check(history.assets, context)
+        window = (f"{history.dates[0]:%Y-%m-%d}", f"{history.dates[-1]:%Y-%m-%d}")
+        return Fitted(self, context, history.assets, window, self.learn(history, context))
+
+    def limits(self, assets: tuple[str, ...], context: Context) -> Limits:
+        return context.limits(assets)
+
+    def check(self, assets: tuple[str, ...], context: Context) -> None:
+        """Refuse settings that cannot work on these assets."""
+        self.limits(assets, context)
+
+    def learn(self, history: History, context: Context) -> Any:
+        return None
+
+    @abstractmethod
+    def decide(self, history: History, held: np.ndarray, fitted: "Fitted") -> Decision:
+        """The target that the strategy would like, before the run's limits."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """A strategy, its terms, and what it learned in its training window."""
+
+    strategy: BuiltIn
+    context: Context
+    assets: tuple[str, ...]
+    training_window: tuple[str, str]
+    learned: Any = None
+
+    @cached_property
+    def limits(self) -> Limits:
+        return self.strategy.limits(self.assets, self.context)
+
+    def weights(self, prices: pd.DataFrame, held: pd.Series | None = None) -> pd.Series:
+        """Target weights as of the last row of `prices`; cash is 1 minus their sum."""
+        decision = self.explain(prices, held)
+        return pd.Series(decision.weights, index=list(self.assets), name="weight")
+
+    def explain(self, prices: pd.DataFrame, held: pd.Series | None = None) -> Decision:
+        """The target, with the regime and the reason."""
+        prices = check_prices(prices)
+        if missing := [asset for asset in self.assets if asset not in prices.columns]:
+            raise InputError(f"The prices lack {listed(missing)}, which the policy was fitted on.")
+        holding = as_weights("held", {} if held is None else held, self.assets)
+        return self.decide(History.of(prices[list(self.assets)]), holding)
+
+    def decide(self, history: History, held: np.ndarray) -> Decision:
+        allowed = history.investable[-1]
+        if not allowed.any():
+            return Decision(np.zeros_like(held), exception="no asset had a price, so held cash")
+        wish = self.strategy.decide(history, held, self)
+        target = self.limits.nearest(wish.weights, allowed)
+        exception = wish.exception
+        if not exception and np.abs(target - wish.weights).max() > 1e-6:
+            exception = "the target was moved to meet the limits or the investable assets"
+        reason = wish.reason
+        if held.any():  # The first purchase is made whole.
+            paced = self._pace(target, held, allowed)
+            reason += "" if paced is target else " Turnover limits allow only part of the move."
+            target = paced
+        trades = wish.trades or bool(np.abs(target - held).max() > TOLERANCE)
+        return Decision(target, reason, wish.regime, exception, trades)
+
+    def _pace(self, target: np.ndarray, held: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+        """Go only as far as the trade share and turnover limit allow, once weight limits hold."""
+        share, most = self.context.trade_share, self.context.mandate.max_turnover
+        if share == 1 and turnover(held, target) <= most + TOLERANCE:
+            return target
+        start = self.limits.nearest(held, allowed)
+        if turnover(held, start + share * (target - start)) > most:
+            # Turnover is convex in the share, so bisection finds the last one allowed.
+            low, high = 0.0, share
+            for _ in range(40):
+                share = (low + high) / 2
+                within = turnover(held, start + share * (target - start)) <= most
+                low, high = (share, high) if within else (low, share)
+            share = low
+        return start + share * (target - start)
+
+    def policy_table(self) -> pd.DataFrame:
+        """For a learned policy: the share given to each allocation, by regime and holding."""
+        if not hasattr(self.learned, "table"):
+            raise InputError("Only a policy learned on regimes has a table.")
+        return self.learned.table()
+
+    def __repr__(self) -> str:
+        first, last = self.training_window
+        name = type(self.strategy).__name__
+        return f"{name} fitted on {len(self.assets)} assets, {first} to {last}"
+
+    def _repr_html_(self) -> str | None:
+        if not hasattr(self.learned, "table"):
+            return None
+        table = self.policy_table().to_html(float_format="{:.0%}".format)
+        return f"<p>{self!r}</p>{table}"
+
+
+def turnover(held: np.ndarray, target: np.ndarray) -> float:
+    """One-way turnover: half of what is bought plus what is sold, as a share of wealth."""
+    return float(np.abs(target - held).sum() / 2)
