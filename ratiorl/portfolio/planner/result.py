@@ -8,10 +8,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ratiorl.errors import InputError
-from ratiorl.market.checks import check_number, check_share, listing
+from ratiorl.market.checks import check_number, check_share
 from ratiorl.market.dates import DAYS_PER_YEAR
 from ratiorl.market.history import History
-from ratiorl.market.prices import check_prices
+from ratiorl.market.prices import check_prices, listed
 from ratiorl.market.regimes import Regimes, label
 
 from .evidence import FAN_LEVELS, Assumptions, Case, Draw, Figures
@@ -125,7 +125,7 @@ class Plan:
             return self.as_of, self.regime, pd.Series(self.risky_weights, name="weight")
         prices, assets = check_prices(prices), list(self.risky_weights)
         if missing := [asset for asset in assets if asset not in prices.columns]:
-            raise InputError(f"The prices lack {listing(missing)}, which the plan was made on.")
+            raise InputError(f"The prices lack {listed(missing)}, which the plan was made on.")
         history = History.of(prices[assets])
         if history.days[-1] - history.days[0] < 360:
             raise InputError("Give at least a year of prices: the regime and weights need it.")
