@@ -16,7 +16,7 @@ from ratiorl.errors import InputError
 from ratiorl.market.context import Context
 from ratiorl.market.history import History
 from ratiorl.market.prices import cash_like_assets, listed
-from ratiorl.portfolio.catalogue import DEFAULT_STRATEGIES, build
+from ratiorl.portfolio.catalogue import DEFAULT_STRATEGIES, build_all
 from ratiorl.portfolio.external import as_built_in
 from ratiorl.portfolio.strategy import BuiltIn, Strategy
 
@@ -42,19 +42,32 @@ def compare(
     `warmup` rows (by default four years), or on the date `start`; `offset` moves every trade that
     many rows into its period. A strategy that fails is named in a warning and in `.failures`.
     """
+    engine = prepare(prices, warmup, start, delisting_loss, offset, **terms)
+    chosen = check_strategies(strategies, engine)
+    result = walk_all(engine, chosen, progress)
+    for failure in result.failures.values():
+        warnings.warn(f"{failure} The other strategies' results are kept.", stacklevel=2)
+    return result
+
+
+def prepare(
+    prices: pd.DataFrame,
+    warmup: int | None = None,
+    start: Any = None,
+    delisting_loss: float = 0.0,
+    offset: int = 0,
+    **terms: Any,
+) -> Engine:
+    """An engine for these prices and options, all checked before any work is done."""
     known = [each.name for each in fields(Context)]
     if unknown := terms.keys() - set(known):
         raise InputError(f"There is no option {listed(unknown)}. The terms are {', '.join(known)}.")
     context, history = Context(**terms), History.of(prices)
     rows = trade_rows(history.dates, context, warmup, start, offset)
-    engine = Engine(history, context, rows, delisting_loss)
-    chosen = _check_strategies(strategies, history, context)
+    context.fee_rates(history.assets)
     refuse_cash_without_rate(history, context)
     context.cash_returns(history.dates[rows[0] :])  # Refuses dates that the rate does not cover.
-    result = walk_all(engine, chosen, progress)
-    for failure in result.failures.values():
-        warnings.warn(f"{failure} The other strategies' results are kept.", stacklevel=2)
-    return result
+    return Engine(history, context, rows, delisting_loss)
 
 
 def walk_all(
@@ -81,17 +94,16 @@ def walk_all(
     return Comparison(engine, runs, {name: str(error) for name, error in errors.items()})
 
 
-def _check_strategies(
-    strategies: Mapping[str, Strategy] | None, history: History, context: Context
+def check_strategies(
+    strategies: Mapping[str, Strategy] | None, engine: Engine
 ) -> dict[str, BuiltIn]:
     if strategies is None:
-        strategies = {name: build(name, {}) for name in DEFAULT_STRATEGIES}
+        strategies = build_all(DEFAULT_STRATEGIES, {})
     if not isinstance(strategies, Mapping) or not strategies:
         raise InputError('Give the strategies as a dict, such as {"equal": rr.EqualWeight()}.')
     chosen = {str(name): as_built_in(name, strategy) for name, strategy in strategies.items()}
-    context.fee_rates(history.assets)
     for strategy in chosen.values():
-        strategy.check(history.assets, context)
+        strategy.check(engine.history.assets, engine.context)
     return chosen
 
 

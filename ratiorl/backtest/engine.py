@@ -45,7 +45,9 @@ class Engine:
     def _ledger(self) -> Ledger:
         return Ledger(self.history, self.context, self.trade_rows, self.delisting_loss)
 
-    def walk(self, name: str, strategy: BuiltIn, advance: Callable[[], object]) -> Run:
+    def walk(
+        self, name: str, strategy: BuiltIn, advance: Callable[[], object] = lambda: None
+    ) -> Run:
         ledger, lag = self._ledger(), self.context.lag
         fits: dict[int, Fitted] = {}
         exceptions: Counter[str] = Counter()
@@ -58,7 +60,9 @@ class Engine:
                 decision = fitted.decide(past, ledger.held(row, after_trading=lag > 0))
             except Exception as error:  # A user's code may raise anything.
                 cause = str(error) if isinstance(error, RatioRLError) else repr(error)
-                raise StrategyError(f"{name} failed on {past.dates[-1]:%Y-%m-%d}: {cause}") from error
+                raise StrategyError(
+                    f"{name} failed on {past.dates[-1]:%Y-%m-%d}: {cause}"
+                ) from error
             ledger.order(trade, decision.weights, decision.trades)
             exceptions.update([decision.exception] if decision.exception else [])
             advance()

@@ -40,7 +40,7 @@ def _asset_events(
     def day(row: int) -> str:
         return f"{history.dates[row]:%Y-%m-%d}"
 
-    for row in np.flatnonzero(alive[1:] != alive[:-1]) + 1:
+    for row in (np.flatnonzero(alive[1:] != alive[:-1]) + 1).tolist():
         if alive[row]:
             ready = row + np.flatnonzero(history.investable[row:, column])
             since = f"investable from {day(ready[0])}" if ready.size else "never old enough to hold"
@@ -50,7 +50,9 @@ def _asset_events(
             sale = f"sold to cash by {listed(sellers)}" if sellers else "not held"
             yield row, "delisted", f"last price on {day(priced[priced < row][-1])}; {sale}"
     if (stale := np.flatnonzero(alive[: priced[-1]] & ~fresh[: priced[-1]])).size:
-        dates = listed(map(day, stale[:3]), 3) + (f" ... {day(stale[-1])}" if stale.size > 3 else "")
+        dates = listed(map(day, stale[:3]), 3) + (
+            f" ... {day(stale[-1])}" if stale.size > 3 else ""
+        )
         yield stale[0], "gaps", f"last price carried, and no trade, on {stale.size} dates: {dates}"
     if alive[-1] and not fresh[-1]:
         yield priced[-1], "prices stop", "carried at its last price to the end, within the grace"

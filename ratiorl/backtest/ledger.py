@@ -45,7 +45,8 @@ class Ledger:
 
     def order_all(self, targets: np.ndarray, placed: np.ndarray) -> None:
         self.targets[:], self.placed[:] = targets, placed
-        self._order_on_row[self.trade_rows[placed]] = np.flatnonzero(placed)
+        trades = np.flatnonzero(placed & (self.trade_rows < len(self._books)))
+        self._order_on_row[self.trade_rows[trades]] = trades
         np.maximum.accumulate(self._order_on_row, out=self._order_on_row)
 
     def close(self) -> np.ndarray:

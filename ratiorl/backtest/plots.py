@@ -41,7 +41,7 @@ def _short(name: str, most: int = 28) -> str:
 
 def _legend(ax: Axes, handles: list[Any], names: list[str]) -> None:
     """Names are users' text: a leading _ must not hide one, nor $ start a formula."""
-    place = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
     legend = ax.legend(handles, ["name"] * len(names), frameon=False, fontsize=8, **place)
     for text, name in zip(legend.get_texts(), names, strict=True):
         text.set(text=_short(name), parse_math=False)
@@ -93,7 +93,7 @@ def rolling_omega(result: Comparison, ax: Axes | None = None) -> Axes:
     """Omega over the last three years, or the last third of a short run."""
     excess, per_year = result.excess_returns, periods_per_year(result.dates)
     window = max(1, min(round(3 * per_year), len(excess) // 3))
-    gains, losses = (part(excess).rolling(window).sum() for part in (gain, loss))
+    gains, losses = (excess.apply(part).rolling(window).sum() for part in (gain, loss))
     title = f"Rolling Omega, over {window / per_year:.2g} years"
     ax = _lines(_axes(ax, title), gains / losses.where(losses > 1e-12))
     ax.axhline(1, color="grey", linewidth=0.8)
@@ -105,7 +105,9 @@ def omega_curve(result: Comparison, ax: Axes | None = None) -> Axes:
     rates, returns = np.linspace(-0.05, 0.3, 36), result.returns
     hurdles = [RiskFree.annual(rate).returns(result.dates)[1:, None] for rate in rates]
     curves = [metrics.omega(returns.to_numpy() - hurdle) for hurdle in hurdles]
-    ax = _lines(_axes(ax, "Omega against the threshold"), pd.DataFrame(curves, rates, returns.columns))
+    ax = _lines(
+        _axes(ax, "Omega against the threshold"), pd.DataFrame(curves, rates, returns.columns)
+    )
     ax.axhline(1, color="grey", linewidth=0.8)
     ax.set_xlabel("Threshold, a year")
     ax.xaxis.set_major_formatter("{x:.0%}")
@@ -121,13 +123,17 @@ def weights(result: Comparison, name: str, ax: Axes | None = None) -> Axes:
     shown = order if len(order) <= _MOST_ASSETS + 1 else order[:_MOST_ASSETS]
     targets = result.weights[name]
     bands, labels = targets[shown].to_numpy().T, list(shown)
-    colours = [c for c in COLOURS if c != "#999999"][: len(shown)] + ["#d9d9d9"]
+    colours = [*[c for c in COLOURS if c != "#999999"][: len(shown)], "#d9d9d9"]
     if len(shown) < len(order):
         bands = np.vstack([bands, targets.drop(columns=shown).sum(axis=1)])
         labels.append(f"{len(order) - len(shown)} others")
     dates = np.r_[targets.index.to_numpy(), result.dates.to_numpy()[-1:]]
     ax = _axes(ax, f"Target weights: {_short(name)}")
-    areas = ax.stackplot(dates, np.c_[bands, bands[:, -1]], colors=colours, step="post", linewidth=0)
+    areas = ax.stackplot(
+        dates, np.c_[bands, bands[:, -1]], colors=colours, step="post", linewidth=0
+    )
+    for area in areas:  # Thousands of steps would make a page of megabytes.
+        area.set_rasterized(True)
     ax.set(ylim=(0, 1), xlim=dates[[0, -1]])
     ax.yaxis.set_major_formatter("{x:.0%}")
     _legend(ax, areas[::-1], labels[::-1])
@@ -184,6 +190,8 @@ def verdict(result: Comparison, ax: Axes | None = None) -> Axes:
     ax.hlines(places, table.low, table.high, color=COLOURS[0])
     ax.plot(table.omega_diff, places, "o", color=COLOURS[0])
     ax.axvline(0, color="grey", linewidth=0.8)
-    pairs = [f"{_short(a)} − {_short(b)}" for a, b in zip(table.strategy, table.baseline, strict=True)]
+    pairs = [
+        f"{_short(a)} − {_short(b)}" for a, b in zip(table.strategy, table.baseline, strict=True)
+    ]
     ax.set_yticks(places, pairs, parse_math=False, fontsize=9)
     return ax

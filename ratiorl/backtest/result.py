@@ -16,7 +16,7 @@ from ratiorl.market.dates import DAYS_PER_YEAR, periods_per_year
 from ratiorl.portfolio.convex import MaxOmega
 from ratiorl.portfolio.learned import OmegaRL
 from ratiorl.portfolio.simple import Blend
-from ratiorl.portfolio.strategy import Fitted
+from ratiorl.portfolio.strategy import BuiltIn, Fitted
 
 STRESS_LOSS = 0.3
 
@@ -34,6 +34,23 @@ MEASURES = {
     "fees": ("Fees", ".2%"),
     "exposure": ("Exposure", ".0%"),
 }
+
+
+def comparisons(strategies: Mapping[str, BuiltIn]) -> list[tuple[str, str]]:
+    """Each learned or user strategy with each baseline: its own blend first, then max-Omega."""
+
+    def rank(strategy: BuiltIn, baseline: BuiltIn) -> int:
+        if isinstance(baseline, Blend):
+            return 0 if baseline.menu == getattr(strategy, "menu", baseline.menu) else 2
+        return 1 if isinstance(baseline, MaxOmega) else 3
+
+    baselines = [name for name, strategy in strategies.items() if strategy.baseline]
+    return [
+        (name, baseline)
+        for name, strategy in strategies.items()
+        if not strategy.baseline
+        for baseline in sorted(baselines, key=lambda other: rank(strategy, strategies[other]))
+    ]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -85,8 +102,7 @@ class Comparison:
 
     @property
     def tabular_learners(self) -> list[str]:
-        strategies = ((name, run.strategy) for name, run in self.runs.items())
-        return [name for name, each in strategies if isinstance(each, OmegaRL) and each.tabular]
+        return [name for name, s in self.strategies.items() if isinstance(s, OmegaRL) and s.tabular]
 
     def run(self, name: str) -> Run:
         if name not in self.runs:
@@ -123,26 +139,13 @@ class Comparison:
             f"volatility, one-way turnover and fees are yearly ({per_year:.0f} periods a year)."
         )
 
-    def comparisons(self) -> list[tuple[str, str]]:
-        """Each learned or user strategy with each baseline, the blend and max-Omega first."""
-        kinds = {name: run.strategy for name, run in self.runs.items()}
-
-        def rank(name: str, baseline: str) -> tuple[bool, ...]:
-            menus = (getattr(kinds[each], "menu", None) for each in (name, baseline))
-            blend = isinstance(kinds[baseline], Blend)
-            return not blend, next(menus) != next(menus), not isinstance(kinds[baseline], MaxOmega)
-
-        baselines = [name for name, kind in kinds.items() if kind.baseline]
-        return [
-            (name, baseline)
-            for name, kind in kinds.items()
-            if not kind.baseline
-            for baseline in sorted(baselines, key=lambda baseline: rank(name, baseline))
-        ]
+    @property
+    def strategies(self) -> dict[str, BuiltIn]:
+        return {name: run.strategy for name, run in self.runs.items()}
 
     @cached_property
     def _verdict(self) -> pd.DataFrame:
-        pairs, names = self.comparisons(), list(self.runs)
+        pairs, names = comparisons(self.strategies), list(self.runs)
         columns = [(names.index(first), names.index(second)) for first, second in pairs]
         excess = self.excess_returns.to_numpy()
         found = significance.omega_differences(excess, columns, self.engine.context.seed)

@@ -14,6 +14,11 @@ WARMUP_YEARS = 4
 _PERIODS = {"daily": "D", "weekly": "W", "monthly": "M", "quarterly": "Q"}
 
 
+def period_starts(dates: pd.DatetimeIndex, rebalance: str) -> np.ndarray:
+    periods = dates.to_period(_PERIODS[rebalance]).asi8
+    return np.flatnonzero(np.r_[True, periods[1:] != periods[:-1]])
+
+
 def trade_rows(
     dates: pd.DatetimeIndex, context: Context, warmup: int | None, start: Any, offset: int = 0
 ) -> np.ndarray:
@@ -22,8 +27,7 @@ def trade_rows(
     With `start`, the first trade is on that date whatever the period.
     """
     check_count("offset", offset, 0)
-    periods = dates.to_period(_PERIODS[context.rebalance]).asi8
-    rows = np.flatnonzero(np.r_[True, periods[1:] != periods[:-1]]) + offset
+    rows = period_starts(dates, context.rebalance) + offset
     span = f"The prices run from {dates[0]:%Y-%m-%d} to {dates[-1]:%Y-%m-%d} ({len(dates)} rows)"
     if warmup is not None:
         check_count("warmup", warmup, 0)

@@ -1,6 +1,8 @@
 """Skill or luck: a paired block bootstrap, corrected for every comparison made."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -57,20 +59,22 @@ def simultaneous(estimates: np.ndarray, draws: np.ndarray, blocks: float) -> Int
 
 
 def omega_differences(
-    excess: np.ndarray, pairs: list[tuple[int, int]], seed: int = 0, periods: np.ndarray | None = None
+    excess: np.ndarray, pairs: Sequence[tuple[Any, Any]], seed: int = 0
 ) -> pd.DataFrame:
-    """`omega_diff, low, high, p_value` for pairs of columns.
+    """`omega_diff, low, high, p_value` for pairs of columns, or of lists of columns to average.
 
-    Where series span different dates, they are zero outside them, and `periods` has their lengths.
+    Series may span different dates, and are NaN outside their own.
     """
-    first, second = np.reshape(pairs, (-1, 2)).astype(int).T
-    lengths = np.full(excess.shape[1], len(excess)) if periods is None else periods
-    omegas, draws = omega(excess), resampled_omegas(excess, seed)
-    draws[:, lengths < MIN_PERIODS] = np.nan
+    lengths, excess = np.sum(~np.isnan(excess), axis=0), np.nan_to_num(excess)
+    omegas = np.vstack([omega(excess), resampled_omegas(excess, seed)])
+    omegas[1:, lengths < MIN_PERIODS] = np.nan
+    differences = np.empty((len(omegas), len(pairs)))
     with np.errstate(invalid="ignore"):
-        estimates, differences = omegas[first] - omegas[second], draws[:, first] - draws[:, second]
-    found = simultaneous(estimates, differences, lengths.min() / len(excess) ** (1 / 3))
-    return pd.DataFrame({"omega_diff": estimates, **vars(found)})
+        for k, pair in enumerate(pairs):
+            first, second = (omegas[:, np.ravel(columns)].mean(axis=1) for columns in pair)
+            differences[:, k] = first - second
+    found = simultaneous(differences[0], differences[1:], lengths.min() / len(excess) ** (1 / 3))
+    return pd.DataFrame({"omega_diff": differences[0], **vars(found)})
 
 
 _TITLES = {

@@ -23,7 +23,7 @@ class SeveralPaths(click.Option):
         parsed.process = take_all
 
 
-def _together(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
+def together(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
     def decorate(command: Any) -> Any:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -32,7 +32,7 @@ def _together(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return decorate
 
 
-spelling_options = _together(
+spelling_options = together(
     click.option(
         "--date-order",
         type=click.Choice(["dmy", "mdy", "ymd"], case_sensitive=False),
@@ -45,7 +45,7 @@ spelling_options = _together(
     ),
 )
 
-reading_options = _together(
+reading_options = together(
     click.option("--end", metavar="DATE", help="The last date to use, inclusive."),
     click.option(
         "--returns",
@@ -56,7 +56,7 @@ reading_options = _together(
     spelling_options,
 )
 
-price_options = _together(
+price_options = together(
     click.argument("tickers", nargs=-1, metavar="[TICKER]..."),
     click.option(
         "--prices",

@@ -7,6 +7,7 @@ import click
 from click.core import ParameterSource
 
 from ratiorl.cli.inputs import price_options
+from ratiorl.cli.terminal import say
 
 FOLLOWING = ("elapsed", "wealth", "held")
 
@@ -73,15 +74,14 @@ def _mix(ctx: click.Context, param: click.Parameter, text: str | None) -> dict[s
 @click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
-    default="plan",
-    help="The folder for report.html, plan.json and the tables.",
+    help="The folder for report.html, plan.json and the tables.  [default: a new folder here]",
 )
 @click.option("--follow", metavar="PLAN", help="Give today's allocation under a saved plan.json.")
 @click.option("--elapsed", type=float, help="With --follow: years since the plan began.")
 @click.option("--wealth", type=float, help="With --follow: wealth now ÷ wealth at the start.")
 @click.option("--held", type=float, help="With --follow: the share now in the risky portfolio.")
 @price_options
-def command(out: Path, follow: str | None, **options: Any) -> None:
+def command(out: Path | None, follow: str | None, **options: Any) -> None:
     """Plan for a goal, within limits on loss, or follow a saved plan.
 
     \b
@@ -105,7 +105,7 @@ def command(out: Path, follow: str | None, **options: Any) -> None:
     source = Source(**data) if data["tickers"] or data["prices"] else None
     if source is None:
         _refuse(data, "needs tickers or --prices")
-    _follow(follow, source, position, out if _given("out") else None)
+    _follow(follow, source, position, out)
 
 
 def _given(name: str) -> bool:
@@ -117,26 +117,28 @@ def _refuse(names: Any, why: str) -> None:
         raise click.UsageError(f"--{name.replace('_', '-')} {why}.")
 
 
-def _make(source: Any, settings: dict[str, Any], out: Path) -> None:
+def _make(source: Any, settings: dict[str, Any], out: Path | None) -> None:
     from dataclasses import replace
 
+    from ratiorl.io.atomic import check_folder, unused_folder
     from ratiorl.portfolio.planner import plan
     from ratiorl.report.plan import write_plan
     from ratiorl.report.plan_text import plan_text
 
+    out = check_folder(out or unused_folder("plan"))
     market = source.load()
     if settings["max_loss_chance"] == 1:
         settings["max_loss_chance"] = None
     made = plan(market.prices, risk_free=market.risk_free, **settings)
     notes = f"The prices are from {market.description}.", *market.notes, *made.notes
     made = replace(made, notes=notes)
-    write_plan(made, out)
-    click.echo(plan_text(made))
-    click.echo(f"\nWrote {out / 'report.html'}, {out / 'plan.json'} and the tables.")
+    write_plan(made, out, [*source.prices, source.risk_free])
+    say(plan_text(made))
+    say(f"\nWrote {out / 'report.html'}, {out / 'plan.json'} and the tables.")
 
 
 def _follow(path: str, source: Any, position: dict[str, Any], out: Path | None) -> None:
-    from ratiorl.io.atomic import write_files
+    from ratiorl.io.atomic import refuse_overwriting, write_files
     from ratiorl.io.csv_out import to_csv
     from ratiorl.io.plans import load_plan
     from ratiorl.report.plan_text import allocation_text
@@ -145,7 +147,8 @@ def _follow(path: str, source: Any, position: dict[str, Any], out: Path | None) 
     market = None if source is None else source.load()
     allocation = saved.follow(**position, prices=market and market.prices)
     if out is not None:
+        refuse_overwriting([out / "today.csv"], source.prices if source else ())
         write_files({out / "today.csv": to_csv(allocation.table())})
-    click.echo(f"{saved.terms.describe()}\n\n{allocation_text(allocation)}")
+    say(f"{saved.terms.describe()}\n\n{allocation_text(allocation)}")
     for note in [*(market.notes if market else ()), *allocation.notes]:
-        click.echo(note, err=True)
+        say(note, err=True)

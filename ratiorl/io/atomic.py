@@ -2,10 +2,11 @@
 
 import os
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import count
 from pathlib import Path
 
-from ratiorl.errors import RatioRLError
+from ratiorl.errors import InputError, RatioRLError
 
 
 def write_files(contents: Mapping[Path, str | bytes]) -> None:
@@ -29,3 +30,25 @@ def write_files(contents: Mapping[Path, str | bytes]) -> None:
     finally:
         for leftover in filter(Path.exists, drafts.values()):
             leftover.unlink()
+
+
+def refuse_overwriting(outputs: Iterable[Path | None], inputs: Iterable[Path | str | None]) -> None:
+    read = {Path(path).expanduser().resolve() for path in inputs if path}
+    for path in filter(None, outputs):
+        if path.resolve() in read:
+            raise InputError(f"{path} is an input of this run. Choose another --out.")
+
+
+def unused_folder(name: str) -> Path:
+    """`name`, or `name-2` and so on, so that no earlier result is replaced unasked."""
+    candidates = (Path(name if n == 1 else f"{name}-{n}") for n in count(1))
+    return next(path for path in candidates if not path.exists())
+
+
+def check_folder(folder: Path | str) -> Path:
+    """Refuse, before a long run, a folder that could not be written at its end."""
+    path = Path(folder).expanduser()
+    nearest = next(each for each in (path, *path.absolute().parents) if os.path.exists(each))  # noqa: PTH110 (never raises)
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(f"Cannot write to {path}: {nearest} is a file, or is read-only.")
+    return path

@@ -7,8 +7,8 @@ import pandas as pd
 
 from ratiorl.errors import InputError
 from ratiorl.market.checks import by_asset, check_choice, check_count, check_number, check_share
-from ratiorl.market.mandate import MAX_FEE_BPS, Limits, Mandate
 from ratiorl.market.dates import periods_per_year
+from ratiorl.market.mandate import MAX_FEE_BPS, Limits, Mandate
 from ratiorl.market.rates import RiskFree
 
 REBALANCES_PER_YEAR = {"daily": np.inf, "weekly": 52, "monthly": 12, "quarterly": 4}

@@ -21,6 +21,8 @@ class Features:
 
     def observe(self, signals: np.ndarray, held: int) -> np.ndarray:
         observation = np.zeros(len(signals) + self.actions)
-        observation[: len(signals)] = ((signals - self.mean) / self.spread).clip(-self.CLIP, self.CLIP)
+        observation[: len(signals)] = ((signals - self.mean) / self.spread).clip(
+            -self.CLIP, self.CLIP
+        )
         observation[len(signals) + held] = 1
         return observation

@@ -75,8 +75,10 @@ class History:
 
     def frame(self) -> pd.DataFrame:
         """The prices, for users' code: a copy, since a slice would expose later rows."""
-        return self._tables.prices.iloc[: self.length].copy(deep=True).set_axis(
-            self.dates.copy(deep=True)
+        return (
+            self._tables.prices.iloc[: self.length]
+            .copy(deep=True)
+            .set_axis(self.dates.copy(deep=True))
         )
 
     @property

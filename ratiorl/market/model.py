@@ -3,6 +3,7 @@
 import numpy as np
 
 from ratiorl.core.camdp import CAMDP
+from ratiorl.market.evidence import Evidence
 from ratiorl.market.outcomes import Outcomes
 
 _BLOCK_DAYS = 91
@@ -14,7 +15,7 @@ class MarketModel:
     def __init__(self, outcomes: Outcomes, labels: np.ndarray, regimes: int, shrink: bool) -> None:
         self.outcomes, self.labels, self.regimes = outcomes, labels, regimes
         self.member = (labels == np.arange(regimes)[:, None]).astype(float)
-        self.trust = self._trust() if shrink else (1.0, 1.0)
+        self.evidence = Evidence(outcomes, self.member) if shrink else None
 
     def resample(self, rng: np.random.Generator) -> np.ndarray:
         """How often each sample is drawn in one bootstrap of quarter-long blocks."""
@@ -34,7 +35,8 @@ class MarketModel:
         share /= size[:, None]
         reward, cost = (share @ x.reshape(samples, -1) for x in (outcomes.reward, outcomes.cost))
         reward = reward.reshape(regimes, actions, actions)
-        reward -= self._luck(share @ outcomes.excess, size / size.sum())[:, None, :]
+        if self.evidence:
+            reward -= self.evidence.luck(share @ outcomes.excess, size / size.sum())[:, None, :]
 
         moves = share[:, :-hop] @ self.member[:, hop:].T + 1e-6
         moves /= moves.sum(axis=1, keepdims=True)
@@ -47,9 +49,3 @@ class MarketModel:
             reward.reshape(states, actions),
             cost.reshape(states, actions),
         )
-
-    def _luck(self, means: np.ndarray, frequency: np.ndarray) -> np.ndarray:
-        return np.zeros_like(means)
-
-    def _trust(self) -> tuple[float, float]:
-        return 1.0, 1.0

@@ -28,6 +28,7 @@ class Outcomes:
     reward: np.ndarray  # [sample, held, action], net of fees
     cost: np.ndarray  # [sample, held, action], net of fees
     excess: np.ndarray  # [sample, action], the sum of returns over the threshold, before fees
+    exposure: np.ndarray  # [action], the mean share invested
     hop: int
     days_apart: float
     actions: list[str]
@@ -60,12 +61,13 @@ def replay(
         raise too_short
 
     actions = Actions.of(menu, context, history)
+    allocations = np.array([actions.at(history, row) for row in rows.tolist()])
     trade_rows = rows + context.lag
     earned, fees = hold_each_allocation(
         history.returns,
         context.cash_returns(history.dates),
         trade_rows,
-        np.array([actions.at(history, row) for row in rows.tolist()]),
+        allocations,
         hop * stride,
         hop,
         context.fee_rates(history.assets),
@@ -80,4 +82,7 @@ def replay(
         for part in (ratio.reward, ratio.cost)
     )
     days_apart = float(np.diff(history.days[rows]).mean())
-    return Outcomes(signals, reward, cost, excess.sum(axis=2), hop, days_apart, actions.names)
+    exposure = allocations.sum(axis=2).mean(axis=0)
+    return Outcomes(
+        signals, reward, cost, excess.sum(axis=2), exposure, hop, days_apart, actions.names
+    )

@@ -26,7 +26,8 @@ def _descend(scores: np.ndarray, pull: np.ndarray, parity: bool, shrinkage: floa
                 others += scores[i, t] * portfolio[t]
             others *= 1 - shrinkage
             best = (np.sqrt(others**2 + 4) - others) / 2 if parity else max(pull[i] - others, 0.0)
-            if (step := best - x[i]) != 0:
+            step = best - x[i]
+            if step != 0:
                 for t in range(rows):
                     portfolio[t] += step * scores[i, t]
             x[i], moved, largest = best, max(moved, abs(step)), max(largest, best)

@@ -1,6 +1,6 @@
 """The built-in strategies under the names that commands and config files use."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
@@ -10,6 +10,7 @@ from ratiorl.core.linear import LinearCARVI
 from ratiorl.deep.carvi import DeepCARVI
 from ratiorl.errors import InputError
 from ratiorl.market.checks import check_choice
+from ratiorl.market.menu import Grid, SingleAssets, Sleeves
 from ratiorl.portfolio.convex import MaxOmega, MaxSharpe
 from ratiorl.portfolio.learned import OmegaRL
 from ratiorl.portfolio.simple import (
@@ -39,6 +40,7 @@ STRATEGIES: dict[str, Callable[[], BuiltIn]] = {
     ),
 }
 DEFAULT_STRATEGIES = tuple(STRATEGIES)[:6]
+_MENUS = {"sleeves": Sleeves(), "single-assets": SingleAssets(), "grid": Grid()}
 
 
 def build(name: str, settings: Mapping[str, Any]) -> BuiltIn:
@@ -49,6 +51,21 @@ def build(name: str, settings: Mapping[str, Any]) -> BuiltIn:
     return _configure(STRATEGIES[kind](), changes, name)
 
 
+def build_all(
+    names: Iterable[str], settings: Mapping[str, Mapping[str, Any]]
+) -> dict[str, BuiltIn]:
+    """Strategies by name. If the blend is among them, every learner's menu gets its own."""
+    strategies = {name: build(name, settings.get(name, {})) for name in names}
+    if "blend" in strategies:
+        menus = {name: s.menu for name, s in strategies.items() if isinstance(s, OmegaRL)}
+        if menus and "blend" not in settings:
+            strategies["blend"] = Blend(next(iter(menus.values())))
+        for name, menu in menus.items():
+            if Blend(menu) not in strategies.values():
+                strategies[f"blend of {name}"] = Blend(menu)
+    return strategies
+
+
 def _configure(default: Any, changes: Mapping[str, Any], where: str) -> Any:
     known = [each.name for each in fields(default)]
     values = {}
@@ -57,6 +74,10 @@ def _configure(default: Any, changes: Mapping[str, Any], where: str) -> Any:
             takes = ", ".join(known) or "none"
             raise InputError(f"{where} has no setting {key!r}. Its settings: {takes}.")
         current = getattr(default, key)
+        if key == "menu" and isinstance(value, Mapping) and "kind" in value:
+            value = dict(value)
+            check_choice(f"{where}.menu.kind", value["kind"], _MENUS)
+            current = _MENUS[value.pop("kind")]
         if is_dataclass(current) and isinstance(value, Mapping):
             value = _configure(current, value, f"{where}.{key}")
         elif isinstance(current, bool) and not isinstance(value, bool):

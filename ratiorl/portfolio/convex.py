@@ -45,6 +45,12 @@ class _MaxRatio(BuiltIn):
     def limits(self, assets: tuple[str, ...], context: Context) -> Limits:
         return context.limits(assets, self.max_weight)
 
+    def days_needed(self, history: History) -> float:
+        if history.length > self.lookback:
+            return 0
+        days_a_row = (history.days[-1] - history.days[0] + 1) / history.length
+        return min(self.lookback * days_a_row + 7, 36_500)
+
     def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
         from ratiorl.portfolio import programs
 

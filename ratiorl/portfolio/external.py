@@ -25,7 +25,9 @@ class UserStrategy(BuiltIn):
     def learn(self, history: History, context: Context) -> Any:
         allocator = self.strategy.fit(history.frame(), context)
         if not hasattr(allocator, "weights"):
-            raise InputError("fit() must return an object with weights(prices, held), such as self.")
+            raise InputError(
+                "fit() must return an object with weights(prices, held), such as self."
+            )
         return allocator
 
     def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:

@@ -150,7 +150,9 @@ class OmegaRL(BuiltIn):
         distance = np.abs(allocations - held).sum(axis=1).round(9)
         nearest = int(distance.argmin()) if held.any() else 0
         shares, name = fitted.learned.choose(signals, nearest)
-        mix = [f"{shares[a]:.0%} {actions.names[a]}" for a in np.argsort(-shares) if shares[a] > 0.005]
+        mix = [
+            f"{shares[a]:.0%} {actions.names[a]}" for a in np.argsort(-shares) if shares[a] > 0.005
+        ]
         now = f"The holdings are nearest to {actions.names[nearest]}" if held.any() else "From cash"
         reason = f"{now}; in this market the policy then takes {', '.join(mix)}."
         return Decision(shares @ allocations, reason, name)

@@ -28,7 +28,7 @@ def _omega_dual(periods: int, assets: int, rules: int, thread: int) -> cp.Proble
     """The dual of: least total loss at unit mean. It has a row per asset, not one per period."""
     columns = cp.Parameter((assets, periods + 1 + rules), name="columns")
     upper = np.r_[np.ones(periods), _HOPELESS, np.full(rules, np.inf)]
-    multipliers = cp.Variable(len(upper), bounds=[0 * upper, upper], name="multipliers")
+    multipliers = cp.Variable(len(upper), bounds=[0, upper], name="multipliers")
     return cp.Problem(cp.Maximize(multipliers[periods]), [columns @ multipliers <= 0])
 
 
@@ -37,7 +37,8 @@ def _quadratic(assets: int, rules: int, thread: int) -> cp.Problem:
     root = cp.Parameter((assets, assets), name="root")
     reward, rows = cp.Parameter(assets, name="reward"), cp.Parameter((rules, assets), name="rows")
     y = cp.Variable(assets, nonneg=True, name="y")
-    return cp.Problem(cp.Minimize(cp.sum_squares(root @ y) / 2 - reward @ y), [rows @ y <= 0])
+    objective = cp.Minimize(cp.sum_squares(root @ y) / 2 - reward @ y)
+    return cp.Problem(objective, [rows @ y <= cp.Parameter(rules, name="slack")])
 
 
 def _padded(count: int) -> int:
@@ -59,6 +60,7 @@ def least_loss(
     problem.param_dict["columns"].value = columns
     problem.solve(cp.HIGHS, warm_start=False, presolve="off")
     found = problem.var_dict["multipliers"].value
+    assert found is not None  # Zero is always feasible, and the objective is bounded.
     benefit = found[:periods] @ returns + found[shape[0]] * reward - found[rules] @ rows
     return problem.constraints[0].dual_value[:count], benefit
 
@@ -78,10 +80,11 @@ def least_variance(
     values["reward"] -= 1
     values["reward"][:count] = reward[chosen]
     values["rows"][: len(rows), :count] = rows[:, chosen]
+    values["slack"][len(rows) :] = 1  # An interior-point solver stalls on padding that says 0 <= 0.
     for name, value in values.items():
         problem.param_dict[name].value = value
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        problem.solve(cp.CLARABEL, warm_start=False, tol_gap_abs=1e-11, tol_gap_rel=1e-11)
+        problem.solve(cp.CLARABEL, warm_start=False, tol_gap_abs=1e-10, tol_gap_rel=1e-10)
     if problem.var_dict["y"].value is None:
         return np.zeros(count), 0 * reward
     y = problem.var_dict["y"].value[:count]

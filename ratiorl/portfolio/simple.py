@@ -61,7 +61,9 @@ class FixedMix(BuiltIn):
 
     def __post_init__(self) -> None:
         if not hasattr(self.weights, "items"):
-            raise InputError("A fixed mix takes weights by asset, such as {'SPY': 0.6, 'IEF': 0.4}.")
+            raise InputError(
+                "A fixed mix takes weights by asset, such as {'SPY': 0.6, 'IEF': 0.4}."
+            )
         object.__setattr__(self, "weights", dict(self.weights.items()))
 
     def check(self, assets: tuple[str, ...], context: Context) -> None:

@@ -11,7 +11,7 @@ import pandas as pd
 from ratiorl.errors import InputError
 from ratiorl.market.checks import as_weights
 from ratiorl.market.context import Context
-from ratiorl.market.history import History
+from ratiorl.market.history import SEASONING_DAYS, History
 from ratiorl.market.mandate import TOLERANCE, Limits
 from ratiorl.market.prices import check_prices, listed
 
@@ -41,6 +41,10 @@ class BuiltIn(ABC):
     """A strategy that works on arrays, which spares the engine a DataFrame for each decision."""
 
     baseline: ClassVar[bool] = True
+
+    def days_needed(self, history: History) -> float:
+        """How far back a decision looks. All must know which assets are a year old."""
+        return SEASONING_DAYS
 
     def fit(self, prices: pd.DataFrame, context: Context | None = None) -> "Fitted":
         return self.fit_history(History.of(prices), context or Context())
@@ -86,11 +90,26 @@ class Fitted:
 
     def explain(self, prices: pd.DataFrame, held: pd.Series | None = None) -> Decision:
         """The target, with the regime and the reason."""
+        holding = as_weights("held", {} if held is None else held, self.assets)
+        return self.decide(self.history(prices), holding)
+
+    def history(self, prices: pd.DataFrame) -> History:
+        """The prices of the policy's own assets, in its order."""
         prices = check_prices(prices)
         if missing := [asset for asset in self.assets if asset not in prices.columns]:
             raise InputError(f"The prices lack {listed(missing)}, which the policy was fitted on.")
-        holding = as_weights("held", {} if held is None else held, self.assets)
-        return self.decide(History.of(prices[list(self.assets)]), holding)
+        history = History.of(prices[list(self.assets)])
+        first, last = map(pd.Timestamp, self.training_window)
+        # Sleeves and signals would quietly run on a shorter window, and give another policy.
+        needed = max(
+            first, history.dates[-1] - pd.Timedelta(days=self.strategy.days_needed(history))
+        )
+        if history.dates[0] - needed > pd.Timedelta(days=7) and history.dates[-1] >= last:
+            raise InputError(
+                f"The prices start on {history.dates[0]:%Y-%m-%d}, and this policy needs them from "
+                f"{needed:%Y-%m-%d} to decide as it was tested. Give a longer history."
+            )
+        return history
 
     def decide(self, history: History, held: np.ndarray) -> Decision:
         allowed = history.investable[-1]

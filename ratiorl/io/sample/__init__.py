@@ -14,3 +14,10 @@ def sample_prices() -> pd.DataFrame:
     """Adjusted daily closes of 20 US stocks, 1990-2022. Survivors only; not for trading."""
     path = Path(__file__).with_name("sp500_dataset.csv.gz")
     return pd.read_csv(path, index_col=0, parse_dates=True).rename_axis("date")
+
+
+def is_sample(prices: pd.DataFrame) -> bool:
+    """Whether these prices are the sample, or a part of it."""
+    if prices.index[-1].year > 2022 or prices.shape[1] > 20:
+        return False
+    return sample_prices().reindex_like(prices).eq(prices).all(axis=None)

@@ -1,0 +1,104 @@
+"""Does a strategy use the future? Rewrite it, and see what changes."""
+
+import copy
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ratiorl.backtest.engine import Engine, StrategyError
+from ratiorl.market.history import History
+from ratiorl.portfolio.strategy import BuiltIn
+
+_CUTS = 3
+_TRADES_BEFORE_CUT = 4
+# Chance passes this t-statistic about once in a hundred thousand tries.
+_FORESIGHT = 4.5
+
+
+def rewrite_after(table: Any, date: pd.Timestamp, seed: int = 0) -> Any:
+    """A dated table with every later value replaced by a random walk from the last known one."""
+    later = table.index.tz_localize(None).normalize() > date
+    steps = np.random.default_rng(seed).normal(0, 0.015, table[later].shape)
+    rewritten = table.astype(float)
+    last = rewritten[~later].sort_index().ffill().tail(1).to_numpy()
+    rewritten[later] = (last if len(last) else 1.0) * np.exp(steps.cumsum(axis=0))
+    return rewritten
+
+
+def _with_rewritten_tables(strategy: BuiltIn, date: pd.Timestamp | None) -> BuiltIn:
+    """A copy of the strategy, in which any dated table that it carries is rewritten too."""
+    seen: dict[int, Any] = {}
+    try:
+        duplicate = copy.deepcopy(strategy, seen)
+    except (TypeError, copy.Error):  # It holds a connection, a lock or the like.
+        return strategy
+    rewritten = {
+        key: rewrite_after(value, date)
+        for key, value in seen.items()
+        if date is not None
+        and isinstance(value, pd.DataFrame | pd.Series)
+        and isinstance(value.index, pd.DatetimeIndex)
+        and value.to_numpy().dtype.kind in "fiu"
+    }
+    return copy.deepcopy(strategy, rewritten) if rewritten else duplicate
+
+
+class LookAhead:
+    """The rewritten histories are made once, and serve every strategy."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        trades = len(engine.trade_rows)
+        cuts = np.unique(np.linspace(0, trades - 1, _CUTS + 2).astype(int)[:-1]).tolist()
+        self.rewritten = {trade: self._rewritten(trade) for trade in cuts}
+
+    def _decision_date(self, trade: int) -> pd.Timestamp:
+        return self.engine.history.dates[self.engine.trade_rows[trade] - self.engine.context.lag]
+
+    def _rewritten(self, trade: int) -> Engine:
+        prices = rewrite_after(self.engine.history.frame(), self._decision_date(trade))
+        return replace(self.engine, history=History.of(prices))
+
+    def check(self, name: str, strategy: BuiltIn) -> tuple[bool, str]:
+        """Whether the strategy passed, and what was found."""
+        try:
+            finding = self._past_changes(name, strategy) or self._foresight(name, strategy)
+        except StrategyError as error:
+            finding = f"it could not be checked, since on rewritten prices {error}"
+        return not finding, finding or "no use of the future was found"
+
+    def _past_changes(self, name: str, strategy: BuiltIn) -> str:
+        for trade, altered in self.rewritten.items():
+            rows = self.engine.trade_rows[max(trade + 1 - _TRADES_BEFORE_CUT, 0) : trade + 1]
+            date = self._decision_date(trade)
+            real, again, rewritten = (
+                replace(engine, trade_rows=rows).walk(name, _with_rewritten_tables(strategy, cut))
+                for engine, cut in [(self.engine, None), (self.engine, None), (altered, date)]
+            )
+            if not np.allclose(real.targets, again.targets, rtol=0, atol=1e-9):
+                return (
+                    "two identical runs differ, so it cannot be checked: seed it from context.seed"
+                )
+            if not np.allclose(real.targets, rewritten.targets, rtol=0, atol=1e-9):
+                return f"it peeks: rewriting data after {date:%Y-%m-%d} changed earlier weights"
+        return ""
+
+    def _foresight(self, name: str, strategy: BuiltIn) -> str:
+        """Catches a leak from anywhere: shown only noise, it should not time the real returns."""
+        history, rows = self.engine.history, self.engine.trade_rows
+        targets = self.rewritten[0].walk(name, _with_rewritten_tables(strategy, None)).targets[:-1]
+        if len(targets) < 12:
+            return ""
+        levels = np.cumsum(np.log1p(history.returns), axis=0)
+        decided = rows[:-1] - self.engine.context.lag
+        for until in (decided + 1, rows[:-1] + 1, rows[1:]):
+            earned = levels[until] - levels[decided]
+            timing = ((targets - targets.mean(axis=0)) * (earned - earned.mean(axis=0))).sum(axis=1)
+            score = timing.mean() / max(timing.std(), 1e-9) * np.sqrt(len(timing))
+            if score > _FORESIGHT:
+                return (
+                    f"it peeks: shown only noise, it still timed the real returns (t = {score:.0f})"
+                )
+        return ""

@@ -1,0 +1,68 @@
+"""`ratiorl backtest`: walk strategies forward, print the table and write the report."""
+
+import warnings
+from typing import Any
+
+import click
+
+from ratiorl.cli.options import backtest_options, configure
+from ratiorl.cli.terminal import progress_bar, say, show, warn
+from ratiorl.errors import RatioRLError
+
+_MOST_FLAGS = 10
+
+
+@click.command()
+@backtest_options
+def command(**flags: Any) -> None:
+    """Backtest learned policies beside the baselines, and write a report.
+
+    With no tickers and no files it runs on the sample, offline.
+    """
+    run(flags, audited=False)
+
+
+def run(flags: dict[str, Any], audited: bool) -> None:
+    from ratiorl.backtest.audit import audit
+    from ratiorl.backtest.compare import compare
+    from ratiorl.io.atomic import check_folder, unused_folder
+    from ratiorl.io.codec import digest_prices
+    from ratiorl.io.runs import recorded_digest
+    from ratiorl.report.backtest import write_report
+
+    config = configure(flags)
+    strategies = config.build_strategies()
+    market = config.load()
+    folder = check_folder(
+        config.out or unused_folder("ratiorl-audit" if audited else "ratiorl-backtest")
+    )
+    notes = list(market.notes)
+    repeated = flags["config"] and flags["config"].suffix.lower() == ".json"
+    if repeated and recorded_digest(flags["config"]) != digest_prices(market.prices):
+        notes.append(f"These prices differ from those that {flags['config'].name} recorded.")
+
+    with progress_bar() as progress, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*results are kept")  # Said below, as an error.
+        options: dict[str, Any] = config.options(market) | {"progress": progress}
+        checked = audit(market.prices, strategies, **options) if audited else None
+        result = checked.result if checked else compare(market.prices, strategies, **options)
+        progress("report", 1, 1)
+        write_report(checked or result, folder, market.description, notes, config)
+
+    show(result.summary_text())
+    say(result.conventions(), "", *result.verdict_sentences(), "")
+    for title, how, table in checked.sections() if checked else []:
+        say(f"{title}. {how}")
+        show(table)
+    warn(notes)
+    warn(f"{name}, on {n} dates: {rule}." for name, rule, n in result.exceptions().to_numpy())
+    events = result.events[result.events.event != "gaps"]
+    flagged = events.sort_values(
+        "event", key=lambda x: ~x.str.contains("split|print"), kind="stable"
+    )
+    warn(f"{a} on {d:%Y-%m-%d}: {e}, {x}." for d, a, e, x in flagged[:_MOST_FLAGS].to_numpy())
+    if more := len(result.events) - min(len(flagged), _MOST_FLAGS):
+        warn([f"The report lists {more} more events in the prices, such as gaps."])
+    say(f"Report: {folder / 'report.html'}")
+    if failures := [*result.failures.values(), *(checked.failures() if checked else [])]:
+        raise RatioRLError("\n".join([*failures, "The other results were written."]))

@@ -1,0 +1,39 @@
+"""`ratiorl fit`: fit one strategy on all the prices, and save it."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ratiorl.cli.options import STRATEGY_NAMES, configure, term_options
+from ratiorl.cli.terminal import say, warn
+
+
+@click.command()
+@term_options
+@click.option("--strategy", default="carvi", help=f"One of {STRATEGY_NAMES}. [default: carvi]")
+@click.option("--out", required=True, type=click.Path(path_type=Path), metavar="FILE")
+def command(strategy: str, out: Path, **flags: Any) -> None:
+    """Fit a strategy on all the prices, and save it for `ratiorl orders`."""
+    from ratiorl.backtest.compare import refuse_cash_without_rate
+    from ratiorl.io.atomic import refuse_overwriting, write_files
+    from ratiorl.io.policies import policy_json
+    from ratiorl.market.context import Context
+    from ratiorl.market.history import History
+    from ratiorl.market.prices import suspicious_moves
+
+    config = configure(flags | {"strategies": (strategy,)})
+    refuse_overwriting([out], [*config.input_files(), flags["config"]])
+    chosen = config.build_strategies()[strategy]
+    market = config.load()
+    history, context = History.of(market.prices), Context(**config.terms(market))
+    refuse_cash_without_rate(history, context)
+    fitted = chosen.fit_history(history, context)
+    source = {"tickers": config.tickers, "currency": config.currency} if config.tickers else {}
+    write_files({out: policy_json(fitted, source | {"own_rate": config.risk_free is not None})})
+    say(f"{fitted!r}. Saved to {out}.")
+    warn(market.notes)
+    warn(
+        f"{a} on {d:%Y-%m-%d}: {e}, {x}."
+        for d, a, e, x in suspicious_moves(market.prices).to_numpy()
+    )

@@ -1,0 +1,56 @@
+"""Progress bars and tables for the terminal."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ratiorl.backtest.compare import Progress
+
+
+def say(*paragraphs: str, err: bool = False) -> None:
+    """Print text that may hold users' names, without their terminal control codes."""
+    for paragraph in paragraphs:
+        click.echo(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", paragraph), err=err)
+
+
+def show(table: pd.DataFrame, index: bool = True) -> None:
+    plain = table.reset_index() if index else table
+    say(plain.to_string(index=False), "")
+
+
+def warn(notes: Iterable[str]) -> None:
+    say(*(f"Note: {note}" for note in notes))
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """A bar on a terminal; elsewhere a line for each stage. Both go to standard error."""
+    if not sys.stderr.isatty():
+        seen = set()
+
+        def announce(stage: str, done: int, total: int) -> None:
+            if (stage, 10 * done // total * (stage == "trials")) not in seen:
+                seen.add((stage, 10 * done // total * (stage == "trials")))
+                say(f"[{done / total:4.0%}] {stage}", err=True)
+
+        yield announce
+        return
+    from rich import progress as rich
+    from rich.console import Console
+
+    columns = (rich.BarColumn(), rich.TaskProgressColumn(), rich.TimeElapsedColumn())
+    label = rich.TextColumn("{task.description}", markup=False)
+    with rich.Progress(*columns, label, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("starting")
+        yield lambda stage, done, total: bar.update(
+            task, description=stage, completed=done, total=total
+        )

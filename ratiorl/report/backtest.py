@@ -1,0 +1,105 @@
+"""A backtest's page and tables."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from ratiorl.backtest.audit import SECTIONS, Audit
+from ratiorl.backtest.result import Comparison
+from ratiorl.io.atomic import refuse_overwriting, write_files
+from ratiorl.io.config import Config
+from ratiorl.io.csv_out import to_csv
+from ratiorl.io.runs import run_json
+from ratiorl.io.sample import SAMPLE_NOTE, is_sample
+from ratiorl.report.page import embed, render
+
+
+def write_report(
+    result: Comparison | Audit,
+    folder: str | PathLike[str],
+    data: str = "",
+    notes: Sequence[str] = (),
+    config: Config | None = None,
+) -> None:
+    """Write report.html, run.json and the CSV tables of a backtest or an audit: all, or none.
+
+    `data` says what the prices are, and `notes` are shown at the top of the page.
+    """
+    audit, result = (result, result.result) if isinstance(result, Audit) else (None, result)
+    notes = list(notes)
+    if SAMPLE_NOTE not in notes and is_sample(result.engine.history.frame()):
+        notes.append(SAMPLE_NOTE)
+    weights = pd.concat(result.weights, names=["strategy"]).swaplevel()
+    files: dict[str, str | bytes] = {
+        "summary.csv": to_csv(result.summary()),
+        "returns.csv": to_csv(result.returns),
+        "weights.csv": to_csv(weights),
+        "verdict.csv": to_csv(result.verdict(), index=False),
+        "events.csv": to_csv(result.events, index=False),
+        "run.json": run_json(result, config),
+        "report.html": _page(result, audit, data, notes),
+    }
+    for name in SECTIONS if audit else ():
+        files[f"audit_{name}.csv"] = to_csv(getattr(audit, name))
+    paths = {Path(folder).expanduser() / name: content for name, content in files.items()}
+    refuse_overwriting(paths, config.input_files() if config else [])
+    write_files(paths)
+
+
+def _figure(
+    plot: Callable[..., Any], size: tuple[float, float], left: float = 0.7, right: float = 1.45
+) -> str:
+    """Margins are fixed, in inches, since automatic layout would draw each figure twice."""
+    width, height = size
+    figure = Figure(figsize=size)
+    bottom = 0.85 if right < 1 else 0.5
+    figure.subplots_adjust(left / width, bottom / height, 1 - right / width, 1 - 0.35 / height)
+    plot(ax=figure.subplots())
+    return embed(figure)
+
+
+def _page(result: Comparison, audit: Audit | None, data: str, notes: list[str]) -> str:
+    wide, half = (10, 3.4), (6, 3)
+    verdict, learners = result.verdict(), result.tabular_learners
+    decimals = {"omega_diff": "+.4f", "low": "+.4f", "high": "+.4f", "p_value": ".3f"}
+    texts = {name: verdict[name].map(f"{{:{spec}}}".format) for name, spec in decimals.items()}
+    events = result.events
+    stress = None
+    if any(len(run.forced_sales) for run in result.runs.values()):
+        stress = result.delisting_stress()
+        for name, spec in {"omega": ".3f", "growth_rate": ".1%"}.items():
+            for column in (name, f"{name}_after_loss"):
+                stress[column] = stress[column].map(f"{{:{spec}}}".format)
+
+    def policy_map(name: str) -> str:
+        regimes = result.fitted[name].learned.regimes
+        left = min(0.3 + 0.07 * max(map(len, regimes)), 4.5)
+        size = (left + 4, 1.6 + 0.35 * len(regimes))
+        return _figure(partial(result.plot_policy, name), size, left, 0.1)
+
+    return render(
+        "backtest.html",
+        result=result,
+        audit=audit,
+        data=data,
+        notes=notes,
+        failures=[*result.failures.values(), *(audit.failures() if audit else [])],
+        verdict=verdict.assign(**texts).set_index(["strategy", "baseline"]),
+        events=events.assign(date=events.date.map(lambda x: f"{x:%Y-%m-%d}")).set_index("date"),
+        stress=stress,
+        wealth=_figure(result.plot_wealth, wide),
+        drawdown=_figure(result.plot_drawdown, (10, 2.8)),
+        omega=[
+            _figure(plot, half) for plot in (result.plot_rolling_omega, result.plot_omega_curve)
+        ],
+        weights={name: _figure(partial(result.plot_weights, name), half) for name in result.runs},
+        policies={name: policy_map(name) for name in learners},
+        curves={
+            name: _figure(partial(result.plot_learning, name), half, 0.85) for name in learners
+        },
+    )
