@@ -35,6 +35,13 @@ def test_the_command_writes_the_plan_that_the_library_makes(made):
     assert all(verdict in output for verdict in small_plan().verdicts())
 
 
+def test_an_earlier_plan_is_not_replaced_unasked(made, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "plan").mkdir()
+    run(*made[1], *TERMS.split())
+    assert [path.parent.name for path in tmp_path.glob("*/plan.json")] == ["plan-2"]
+
+
 def test_a_saved_plan_is_followed(made, tmp_path):
     out, prices, _ = made
     position = ["--elapsed", 1, "--wealth", 1.1, "--held", 0.4]

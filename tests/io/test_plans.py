@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import ratiorl as rr
 from ratiorl.errors import InputError
 from ratiorl.io import plans
 from ratiorl.io.plans import load_plan, save_plan
@@ -19,6 +20,11 @@ def test_a_plan_comes_back_as_it_was_saved(tmp_path):
     save_plan(plan, tmp_path / "plan.json")
     assert load_plan(tmp_path / "plan.json") == load_plan(tmp_path) == plan
     assert '"shares": [0.0, 0.2, 0.4, 0.6, 0.8, 1.0]' in (tmp_path / "plan.json").read_text()
+
+
+def test_rr_save_and_rr_load_take_a_plan(tmp_path):
+    rr.save(small_plan(), tmp_path / "mine.json")
+    assert rr.load(tmp_path / "mine.json") == small_plan()
 
 
 def test_a_version_1_file_is_still_followed_as_it_is_written():
