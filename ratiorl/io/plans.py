@@ -1,6 +1,5 @@
 """A plan as a file: JSON that a person can read, and that runs no code when it is loaded."""
 
-import re
 from itertools import pairwise
 from os import PathLike
 from pathlib import Path
@@ -9,32 +8,20 @@ import msgspec
 
 from ratiorl.errors import InputError
 from ratiorl.io.atomic import write_files
+from ratiorl.io.stored import damaged, read_stored, stored_json
 from ratiorl.market.checks import as_weights, check_number, check_share
 from ratiorl.portfolio.planner import Plan
 from ratiorl.portfolio.planner.evidence import FAN_LEVELS
 
-FORMAT = "ratiorl-plan"
 VERSION = 1
-MAX_BYTES = 100_000_000
-
-# No string can match, since JSON's strings hold no line breaks.
-_NUMBER_LIST = re.compile(rb"\[\n[-+.,\deE\s]+\]")
 
 
-class _Header(msgspec.Struct):
-    format: str = ""
-    version: int = 0
-
-
-class _File(_Header, kw_only=True):
+class _File(msgspec.Struct):
     plan: Plan
 
 
 def plan_json(plan: Plan) -> bytes:
-    """The file's text, with each list of numbers on one line."""
-    file = _File(FORMAT, VERSION, plan=plan)
-    text = msgspec.json.format(msgspec.json.encode(file, enc_hook=lambda x: x.item()), indent=1)
-    return _NUMBER_LIST.sub(lambda found: b"[%s]" % b" ".join(found[0][1:-1].split()), text) + b"\n"
+    return stored_json("plan", VERSION, {"plan": plan})
 
 
 def save_plan(plan: Plan, path: str | PathLike[str]) -> None:
@@ -44,29 +31,12 @@ def save_plan(plan: Plan, path: str | PathLike[str]) -> None:
 def load_plan(path: str | PathLike[str]) -> Plan:
     """Read a plan from its file, or from the folder that `ratiorl plan --out` wrote."""
     file = Path(path).expanduser()
+    file = file / "plan.json" if file.is_dir() else file
+    plan = read_stored(file, "plan", VERSION, _File).plan
     try:
-        file = file / "plan.json" if file.is_dir() else file
-        with file.open("rb") as stream:
-            text = stream.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read the plan {file}: {error.strerror}.") from error
-    if len(text) > MAX_BYTES:
-        raise InputError(f"{file} is over {MAX_BYTES // 10**6} MB, too large to be a plan.")
-    try:
-        header = msgspec.json.decode(text, type=_Header)
-        if header.format == FORMAT and header.version == VERSION:
-            return _checked(msgspec.json.decode(text, type=_File).plan)
-    except (msgspec.DecodeError, ValueError, RecursionError) as error:
-        raise InputError(
-            f"{file} is damaged, or is not a plan: {str(error).rstrip('.')}. "
-            "Restore it from a copy, or make the plan again."
-        ) from error
-    if header.format == FORMAT and header.version > VERSION:
-        raise InputError(
-            f"{file} is a version {header.version} plan, and this ratiorl reads version "
-            f"{VERSION}. Upgrade ratiorl."
-        )
-    raise InputError(f"{file} is not a saved plan. Name the plan.json that `ratiorl plan` wrote.")
+        return _checked(plan)
+    except InputError as error:
+        raise damaged(file, "plan", error) from error
 
 
 def _checked(plan: Plan) -> Plan:

@@ -7,7 +7,7 @@ import pytest
 
 import ratiorl as rr
 from ratiorl.errors import InputError
-from ratiorl.io import plans
+from ratiorl.io import stored
 from ratiorl.io.plans import load_plan, save_plan
 from tests.portfolio.planner.markets import small_plan
 
@@ -73,8 +73,8 @@ def test_a_file_that_is_cut_short_or_of_another_kind_is_refused(tmp_path, conten
 
 
 def test_a_missing_or_huge_file_is_refused(tmp_path, monkeypatch):
-    with pytest.raises(InputError, match="Cannot read the plan"):
+    with pytest.raises(InputError, match="Cannot read"):
         load_plan(tmp_path / "none.json")
-    monkeypatch.setattr(plans, "MAX_BYTES", 100)
+    monkeypatch.setattr(stored, "MAX_BYTES", 100)
     with pytest.raises(InputError, match="too large"):
         load_plan(VERSION_1)
