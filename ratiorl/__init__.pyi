@@ -19,7 +19,9 @@ from .exact.evaluation import UndefinedRatio as UndefinedRatio
 from .exact.evaluation import evaluate as evaluate
 from .exact.ratio import solve as solve
 from .exact.utility import Infeasible as Infeasible
+from .exact.utility import SlaterWarning as SlaterWarning
 from .exact.utility import UtilityMDP as UtilityMDP
+from .exact.utility import UtilitySolver as UtilitySolver
 from .exact.utility import solve_utility as solve_utility
 from .io.holdings import read_holdings as read_holdings
 from .io.policies import load as load

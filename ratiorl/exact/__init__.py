@@ -1,1 +1,3 @@
 """Exact evaluation and solvers."""
+
+from ratiorl.exact import utilities as utilities

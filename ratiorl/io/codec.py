@@ -46,10 +46,12 @@ def encode(value: Any) -> Any:
         return {"array": value.tolist(), "dtype": value.dtype.name}
     if isinstance(value, list | tuple):
         return [encode(item) for item in value]
-    if isinstance(value, Mapping):
-        return {"table": {str(key): encode(item) for key, item in value.items()}}
+    if isinstance(value, Mapping):  # As pairs, since their order numbers a menu's actions.
+        return {"pairs": [[str(key), encode(item)] for key, item in value.items()]}
     if _MODULES.get(kind.__name__) == kind.__module__:
-        parts = {each.name: encode(getattr(value, each.name)) for each in fields(value)}
+        parts = {
+            each.name: encode(getattr(value, each.name)) for each in fields(value) if each.init
+        }
         return {"type": kind.__name__, **parts}
     raise InputError(
         f"{getattr(value, '__name__', kind.__name__)} is your own code, and a policy file holds "
@@ -65,8 +67,8 @@ def decode(value: Any) -> Any:
         return value
     if "array" in value:
         return np.array(value["array"], dtype=value["dtype"])
-    if "table" in value:
-        return {key: decode(item) for key, item in value["table"].items()}
+    if "pairs" in value:
+        return {key: decode(item) for key, item in value["pairs"]}
     kind = getattr(import_module(_MODULES[value["type"]]), value["type"])
     return kind(**{key: decode(item) for key, item in value.items() if key != "type"})
 

@@ -1,4 +1,4 @@
-"""A plan as a file: JSON that a person can read, and that runs no code when it is loaded."""
+"""A plan as a file."""
 
 from itertools import pairwise
 from os import PathLike
@@ -8,7 +8,7 @@ import msgspec
 
 from ratiorl.errors import InputError
 from ratiorl.io.atomic import write_files
-from ratiorl.io.stored import damaged, read_stored, stored_json
+from ratiorl.io.stored import read_stored, stored_json
 from ratiorl.market.checks import as_weights, check_number, check_share
 from ratiorl.portfolio.planner import Plan
 from ratiorl.portfolio.planner.evidence import FAN_LEVELS
@@ -18,6 +18,9 @@ VERSION = 1
 
 class _File(msgspec.Struct):
     plan: Plan
+
+    def __post_init__(self) -> None:
+        _check(self.plan)
 
 
 def plan_json(plan: Plan) -> bytes:
@@ -31,15 +34,10 @@ def save_plan(plan: Plan, path: str | PathLike[str]) -> None:
 def load_plan(path: str | PathLike[str]) -> Plan:
     """Read a plan from its file, or from the folder that `ratiorl plan --out` wrote."""
     file = Path(path).expanduser()
-    file = file / "plan.json" if file.is_dir() else file
-    plan = read_stored(file, "plan", VERSION, _File).plan
-    try:
-        return _checked(plan)
-    except InputError as error:
-        raise damaged(file, "plan", error) from error
+    return read_stored(file / "plan.json" if file.is_dir() else file, "plan", VERSION, _File).plan
 
 
-def _checked(plan: Plan) -> Plan:
+def _check(plan: Plan) -> None:
     """What the types alone cannot promise. Someone will trade on this file."""
     as_weights("risky_weights", plan.risky_weights, tuple(plan.risky_weights))
     check_number("cash_rate", plan.assumptions.cash_rate, -0.5, 1)
@@ -62,7 +60,6 @@ def _checked(plan: Plan) -> Plan:
             for changes, shares in holdings
         ):
             raise InputError(f"the rule for step {step} is not valid")
-    return plan
 
 
 def _rising(values: tuple[float, ...]) -> bool:

@@ -18,7 +18,7 @@ from ratiorl.backtest.trials import Cell, Trial, run_trial
 from ratiorl.errors import InputError, RatioRLError
 from ratiorl.io.atomic import write_files
 from ratiorl.io.codec import digest, digest_prices, encode
-from ratiorl.io.config import anchored, as_config, merged, read_toml
+from ratiorl.io.config import Config, anchored, as_config, merged, read_toml
 from ratiorl.io.source import Market, Source
 
 MAX_CELLS = 5000
@@ -66,7 +66,9 @@ def read_study(path: Path) -> Study:
     for name, point, seed in product(markets, product(*grid.values()), axes.seeds or [-1]):
         values = merged(shared, markets[name]) | ({} if not axes.seeds else {"seed": seed})
         for key, value in zip(grid, point, strict=True):
-            for part in reversed(key.split(".")):
+            # Under a name of the user's own, a table is several settings that vary together.
+            bundle = isinstance(value, dict) and key.split(".")[0] not in Config.__struct_fields__
+            for part in () if bundle else reversed(key.split(".")):
                 value = {part: value}
             values = merged(values, value)
         config = as_config(anchored(values, path.parent), f"{path} (market {name})")

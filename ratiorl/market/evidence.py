@@ -1,12 +1,16 @@
 """How much of the differences in mean return to believe.
 
 Risk is estimated well and mean returns badly. So the table of means [regime, action] is split into
-three effects, and each is shrunk by how far it stands out of its own noise (James-Stein).
+three effects, and each is shrunk by how far it stands out of its own noise.
 """
 
 import numpy as np
 
 from ratiorl.market.outcomes import Outcomes
+
+# Belief in an effect starts where its mean square is this many times what chance would give.
+# The bar is highest for an action's own effect, since one sleeve's good decade seldom repeats.
+_CAUTION = np.array([3.0, 9.0, 3.0])
 
 
 class Evidence:
@@ -28,7 +32,7 @@ class Evidence:
 
         noises = (noise(market)[1] * np.mean(self.loading**2), *noise(own))
         seen = [frequency @ (effect**2).mean(axis=1) for effect in self._effects(means, frequency)]
-        self.doubt = np.minimum(np.array(noises) / np.maximum(seen, 1e-300), 1)
+        self.doubt = np.minimum(_CAUTION * np.array(noises) / np.maximum(seen, 1e-100), 1) ** 2
 
     def _effects(self, means: np.ndarray, frequency: np.ndarray) -> list[np.ndarray]:
         """The regime's effect, the action's, and that of the two together."""

@@ -67,7 +67,7 @@ class Sleeves(Menu):
         "equal-weight",
         "min-variance",
         "momentum",
-        "trend",
+        "diversified",
     )
     tilt: float = 0.5
 
@@ -161,7 +161,7 @@ class Actions:
 
     @classmethod
     def of(cls, menu: Menu, context: Context, history: History) -> "Actions":
-        key = (menu, context.max_weight, context.mandate, context.min_exposure)
+        key = (menu, repr(menu), context.max_weight, context.mandate, context.min_exposure)
         return history.shared(key, lambda: cls(menu, context, history.assets))
 
     def at(self, history: History, row: int) -> np.ndarray:

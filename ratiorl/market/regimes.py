@@ -25,14 +25,10 @@ def _trailing_mean(history: History, values: np.ndarray, days: int, rows: int) -
     return (totals[stop] - totals[start]) / (stop - start)
 
 
-def _average(history: History, values: np.ndarray) -> np.ndarray:
-    """Each row's mean over the investable assets."""
-    investable = history.investable
-    return (values * investable).sum(axis=1) / np.maximum(investable.sum(axis=1), 1)
-
-
 def _market(history: History) -> np.ndarray:
-    return _average(history, history.returns)
+    """Each row's mean return over the investable assets."""
+    investable = history.investable
+    return (history.returns * investable).sum(axis=1) / np.maximum(investable.sum(axis=1), 1)
 
 
 def _volatility(history: History) -> np.ndarray:
@@ -44,29 +40,7 @@ def _trend(history: History) -> np.ndarray:
     return level / _trailing_mean(history, level, 290, 9) - 1
 
 
-def _drawdown(history: History) -> np.ndarray:
-    level = np.cumprod(1 + _market(history))
-    return 1 - level / np.maximum.accumulate(level)
-
-
-def _dispersion(history: History) -> np.ndarray:
-    spread = _average(history, (history.returns - _market(history)[:, None]) ** 2)
-    return np.sqrt(np.maximum(_trailing_mean(history, spread, 91, 6), 0))
-
-
-def _correlation(history: History) -> np.ndarray:
-    """The share of the assets' variance that is common to them."""
-    common, own = _volatility(history) ** 2, _dispersion(history) ** 2
-    return common / np.maximum(common + own, 1e-30)
-
-
-SIGNALS = {
-    "volatility": _volatility,
-    "trend": _trend,
-    "drawdown": _drawdown,
-    "dispersion": _dispersion,
-    "correlation": _correlation,
-}
+SIGNALS = {"volatility": _volatility, "trend": _trend}
 
 
 @dataclass(frozen=True)

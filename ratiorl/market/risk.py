@@ -38,23 +38,29 @@ def _descend(scores: np.ndarray, pull: np.ndarray, parity: bool, shrinkage: floa
     return x
 
 
-def standardise(returns: np.ndarray, half_life: float = np.inf) -> tuple[np.ndarray, np.ndarray]:
-    """Scores [asset, row] whose products are correlations, and each asset's volatility.
+def standardise(returns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Scores [asset, row] whose products are correlations, and each asset's volatility."""
+    scores = np.ascontiguousarray((returns - returns.mean(axis=0)).T)
+    length = np.maximum(np.sqrt(np.einsum("it,it->i", scores, scores)), 1e-12)
+    return scores / length[:, None], length / np.sqrt(len(returns))
 
-    Rows lose half their weight every `half_life` rows.
-    """
-    decay = 0.5 ** (np.arange(len(returns))[::-1] / half_life)
-    scores = np.ascontiguousarray((returns - returns.mean(axis=0)).T) * np.sqrt(decay / decay.sum())
-    volatility = np.maximum(np.sqrt(np.einsum("it,it->i", scores, scores)), 1e-12)
-    return scores / volatility[:, None], volatility
+
+def _portfolio(
+    scores: np.ndarray, volatility: np.ndarray, pull: np.ndarray, parity: bool = False
+) -> np.ndarray:
+    weights = _descend(scores, pull, parity, SHRINKAGE) / volatility
+    return weights / weights.sum()
 
 
 def minimum_variance(scores: np.ndarray, volatility: np.ndarray) -> np.ndarray:
-    weights = _descend(scores, 1 / volatility, False, SHRINKAGE) / volatility
-    return weights / weights.sum()
+    return _portfolio(scores, volatility, 1 / volatility)
+
+
+def maximum_diversification(scores: np.ndarray, volatility: np.ndarray) -> np.ndarray:
+    """The highest ratio of the assets' mean volatility to the portfolio's."""
+    return _portfolio(scores, volatility, np.ones(len(scores)))
 
 
 def risk_parity(scores: np.ndarray, volatility: np.ndarray) -> np.ndarray:
     """The weights with which every asset adds the same amount to the variance."""
-    weights = _descend(scores, volatility, True, SHRINKAGE) / volatility
-    return weights / weights.sum()
+    return _portfolio(scores, volatility, np.ones(len(scores)), parity=True)

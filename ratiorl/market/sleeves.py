@@ -61,6 +61,7 @@ def _trend(window: Window) -> np.ndarray:
 _RULES: dict[str, Callable[[Window], np.ndarray]] = {
     "min-variance": lambda window: window.minimum_variance,
     "momentum": _momentum,
+    "diversified": lambda window: risk.maximum_diversification(*window.risk),
     "trend": _trend,
     "risk-parity": lambda window: risk.risk_parity(*window.risk),
 }

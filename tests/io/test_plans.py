@@ -11,7 +11,7 @@ from ratiorl.io import stored
 from ratiorl.io.plans import load_plan, save_plan
 from tests.portfolio.planner.markets import small_plan
 
-VERSION_1 = Path(__file__).with_name("data") / "plan-v1.json"
+VERSION_1 = Path(__file__).with_name("stored") / "plan_v1.json"
 
 
 def test_a_plan_comes_back_as_it_was_saved(tmp_path):

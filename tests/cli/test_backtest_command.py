@@ -1,0 +1,130 @@
+import base64
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import ratiorl as rr
+from ratiorl.cli.main import main
+from ratiorl.cli.options import STRATEGY_NAMES
+from ratiorl.portfolio.catalogue import STRATEGIES
+from tests.markets import ragged_market, random_market
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    random_market().to_csv("prices.csv", index_label="date")
+
+
+def run(line, code=0):
+    result = CliRunner().invoke(main, line.split(), catch_exceptions=False)
+    assert result.exit_code == code, result.output
+    return result.output
+
+
+def test_the_default_command_writes_every_file():
+    output = run("backtest")
+    assert "survivors only" in output and "CARVI's Omega is" in output
+    page = Path("ratiorl-backtest/report.html").read_text()
+    assert "survivors only" in page and page.count("<img") == 14
+    assert not re.findall(r'(?:src|href)="(?!data:|#)', page)
+    returns = pd.read_csv("ratiorl-backtest/returns.csv")
+    assert ",".join(returns) == "date,carvi,caac,max-omega,max-sharpe,equal-weight,blend"
+    assert len(pd.read_csv("ratiorl-backtest/verdict.csv")) == 8
+    assert len(pd.read_csv("ratiorl-backtest/weights.csv")) == 6 * 348
+
+
+def test_run_json_repeats_the_run_and_nothing_is_replaced_unasked():
+    run("backtest --prices prices.csv --strategies caac,fixed-mix --mix A0=0.6,A1=0.4 --seed 3")
+    assert "differ" not in run("backtest --config ratiorl-backtest/run.json")
+    for name in ("returns.csv", "summary.csv", "weights.csv", "run.json", "report.html"):
+        assert (
+            Path("ratiorl-backtest", name).read_text()
+            == Path("ratiorl-backtest-2", name).read_text()
+        )
+    random_market(seed=1).to_csv("prices.csv", index_label="date")
+    assert "These prices differ" in run("backtest --config ratiorl-backtest/run.json")
+
+
+def test_flags_override_the_config_whose_paths_are_its_own():
+    Path("configs").mkdir()
+    Path("configs/c.toml").write_text(
+        'prices = "../prices.csv"\nstrategies = ["blend"]\nfee_bps = 50\nstart = 2004-06-15\n'
+        "[mandate]\nmax_weight = {A0 = 0.01}"
+    )
+    run("backtest --config configs/c.toml --fee-bps 0 --out o")
+    terms = {"fee_bps": 0, "start": "2004-06-15", "mandate": rr.Mandate(max_weight={"A0": 0.01})}
+    expected = rr.compare(random_market(), {"blend": rr.Blend()}, **terms).returns.blend
+    assert pd.read_csv("o/returns.csv").blend.to_numpy() == pytest.approx(expected.to_numpy())
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        ("fee = 1", "Unknown key fee"),
+        ("[mandate]\nturnover = 1", "turnover"),
+        ("[settings.carvi]\nbag = 1", "no setting 'bag'"),
+        ("[settings.carvy]\nbags = 1", "carvy"),
+        ("[settings.carvi.learner]\nepsilon = 7", "epsilon"),
+        ('lag = "one"', "lag"),
+        ("lag = ", "not valid TOML"),
+        ("max_weight = 0.01", "cannot all be met"),
+        ('strategies = ["fixed-mix"]', "--mix"),
+    ],
+)
+def test_a_bad_config_is_named(config, message):
+    Path("c.toml").write_text(config)
+    assert message in run("backtest --config c.toml", 1)
+    assert not Path("ratiorl-backtest").exists()
+
+
+def test_ragged_prices_and_awkward_names_reach_the_report_as_text():
+    prices = ragged_market().rename(columns={"A0": "=1+1", "A1": "$x^$", "A2": "<script>"})
+    prices.to_csv("ragged.csv", index_label="date")
+    run("audit --prices ragged.csv --strategies carvi,blend --out o")
+    page = Path("o/report.html").read_text()
+    for words in ("late listing", "delisted", "prices resume", "gaps", "cost 30%", "Look-ahead"):
+        assert words in page
+    pictures = "".join(base64.b64decode(x).decode() for x in re.findall(r'base64,([^"]+)', page))
+    assert "<script>" not in page + pictures and "&lt;script&gt;" in page and "$x^$" in pictures
+    assert ",'=1+1," in Path("o/weights.csv").read_text()
+
+
+def test_a_failed_strategy_leaves_the_others_results():
+    line = "backtest --prices prices.csv --warmup 30 --strategies carvi,blend --out o"
+    assert "carvi failed on 2000-02-29" in run(line, 1)
+    assert pd.read_csv("o/summary.csv").strategy.tolist() == ["blend"]
+
+
+def test_inputs_are_never_overwritten():
+    Path("prices.csv").rename("weights.csv")
+    assert "is an input" in run("backtest --prices weights.csv --strategies blend --out .", 1)
+    assert "is an input" in run("fit --prices weights.csv --out weights.csv", 1)
+
+
+def test_fit_then_orders():
+    run("fit --prices prices.csv --strategy caac --out policy.json")
+    Path("holdings.csv").write_text('Symbol,Name,Quantity\nA0,First,"1,200"\nZZZ,Other,5\n')
+    output = run(
+        "orders policy.json --prices prices.csv --holdings holdings.csv --cash 1000 --out o.csv"
+    )
+    assert "Regime:" in output and "ZZZ" in output and "stale" in output
+    expected = rr.orders(
+        rr.OmegaRL(rr.CAAC()).fit(random_market()), random_market(), {"A0": 1200}, 1000
+    )
+    pd.testing.assert_frame_equal(pd.read_csv("o.csv"), expected.table, check_dtype=False)
+    assert "--prices" in run("orders policy.json --cash 1000", 1)
+
+
+def test_help_lists_every_strategy_and_imports_no_numerics():
+    assert STRATEGY_NAMES.split(", ") == list(STRATEGIES)
+    script = (
+        "import sys; from ratiorl.cli.main import main; main(['--help'], standalone_mode=False);"
+        "assert 'numpy' not in sys.modules"
+    )
+    assert b"backtest" in subprocess.check_output([sys.executable, "-c", script])

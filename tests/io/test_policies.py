@@ -1,0 +1,70 @@
+import json
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ratiorl as rr
+from ratiorl.io.config import as_config, read_settings
+from ratiorl.portfolio.catalogue import STRATEGIES, build
+from tests.markets import random_market
+
+STORED = Path(__file__).with_name("stored")
+PRICES = random_market(900)
+
+
+@pytest.mark.parametrize("name", [n for n in STRATEGIES if n != "carvi-deep" or find_spec("jax")])
+def test_every_strategy_loads_to_identical_weights(name, tmp_path):
+    settings = {"fixed-mix": {"weights": {"A0": 0.6, "A1": 0.4}}, "carvi-deep": {"steps": 1200}}
+    context = rr.Context(
+        risk_free=rr.RiskFree.from_yields(pd.Series(0.02, PRICES.index)),
+        mandate=rr.Mandate({"A2": 0.05}, groups={"type": rr.Group(["A0", "A1"], 0, 0.5)}),
+        min_exposure=0.5,
+    )
+    fitted = build(name, settings.get(name, {})).fit(PRICES[:800], context)
+    rr.save(fitted, tmp_path / "policy.json")
+    loaded = rr.load(tmp_path / "policy.json")
+    assert (loaded.strategy, loaded.context) == (fitted.strategy, fitted.context)
+    for held in (None, pd.Series({"A3": 0.7})):
+        assert loaded.weights(PRICES.iloc[:, ::-1], held).equals(fitted.weights(PRICES, held))
+
+
+def test_version_1_files_still_open():
+    expected = json.loads((STORED / "policy_v1_weights.json").read_text())
+    for name, weights in expected.items():
+        found = rr.load(STORED / f"policy_v1_{name}.json").weights(rr.sample_prices())
+        np.testing.assert_allclose(found, weights, atol=1e-6)
+    config = as_config(read_settings(STORED / "run_v1.json"), "run")
+    assert (config.fee_bps, config.end, config.strategies) == (5, "1996-12-31", ("carvi", "blend"))
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda text: text[: len(text) // 2], "damaged"),
+        (lambda text: text.replace('"fee_bps": 10.0', '"fee_bps": 11.0'), "changed since"),
+        (lambda text: text.replace('"EqualWeight"', '"os.system"'), "damaged"),
+        (lambda text: text.replace('"version": 1', '"version": 2'), "Upgrade"),
+        (lambda text: "{}", "not a saved policy"),
+    ],
+)
+def test_a_damaged_or_newer_file_is_refused(damage, message, tmp_path):
+    rr.save(rr.EqualWeight().fit(PRICES), path := tmp_path / "policy.json")
+    path.write_text(damage(path.read_text()))
+    with pytest.raises(rr.InputError, match=message):
+        rr.load(path)
+
+
+def test_reformatting_a_file_does_not_damage_it(tmp_path):
+    rr.save(fitted := rr.OmegaRL().fit(PRICES), path := tmp_path / "policy.json")
+    path.write_text(json.dumps(json.loads(path.read_text()), sort_keys=True))
+    assert rr.load(path).weights(PRICES).equals(fitted.weights(PRICES))
+
+
+def test_a_users_function_cannot_be_saved(tmp_path):
+    fitted = rr.OmegaRL(regimes=rr.Regimes([lambda past: past.A0])).fit(PRICES)
+    with pytest.raises(rr.InputError, match="your own code"):
+        rr.save(fitted, tmp_path / "policy.json")
+    assert not list(tmp_path.iterdir())

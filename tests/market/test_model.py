@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+
+import ratiorl as rr
+from tests.markets import as_prices, omega, planted_market, random_market
+
+
+def test_always_one_allocation_has_the_omega_that_the_ledger_measures():
+    prices = random_market(2000)
+    menu = rr.Allocations({"even": "equal-weight", "first": {"A0": 1.0}})
+    terms = {"rebalance": "daily", "fee_bps": 50, "lag": 0, "threshold": 0.05}
+    strategy = rr.OmegaRL(menu=menu, regimes=rr.Regimes([]), shrink=False)
+    mdp = strategy.camdp(prices, rr.Context(**terms))
+    walked = rr.compare(prices, {"even": rr.EqualWeight()}, warmup=65, **terms).excess_returns
+    modelled = rr.evaluate(mdp, [0, 0], start=[1, 0]).ratio
+    assert modelled == pytest.approx(omega(walked.even.to_numpy()[1:]), abs=1e-5)
+
+
+def test_switching_costs_the_fee_on_both_legs():
+    prices = as_prices(np.zeros((600, 2)))
+    strategy = rr.OmegaRL(menu=rr.SingleAssets(), regimes=rr.Regimes([]))
+    fee = 2 * 0.001 / 1.001
+    np.testing.assert_allclose(strategy.camdp(prices).cost, [[0, fee], [fee, 0]], atol=1e-12)
+
+
+@pytest.mark.parametrize("shrink", [True, False])
+@pytest.mark.parametrize("learner", [rr.CARVI(), rr.CAAC()])
+def test_learners_get_95_percent_of_the_exact_gain_over_equal_weight(learner, shrink):
+    prices = rr.sample_prices()
+    menu = rr.Allocations(["equal-weight", "min-variance", "momentum", "risk-parity"])
+    strategy = rr.OmegaRL(learner, menu=menu, bags=1, shrink=shrink)
+    mdp = strategy.camdp(prices)
+    equal = rr.evaluate(mdp, np.zeros(16, dtype=int)).ratio
+    learned = rr.evaluate(mdp, strategy.fit(prices).policy_table().to_numpy()).ratio
+    assert learned - equal >= 0.95 * (rr.solve(mdp).ratio - equal) > 0
+
+
+def test_mean_returns_are_believed_only_where_there_is_evidence():
+    def share_believed(strength):
+        prices = planted_market(8000, strength=strength)
+        spreads = []
+        for shrink in (True, False):
+            mdp = rr.OmegaRL(shrink=shrink).camdp(prices, rr.Context(fee_bps=0))
+            mean = mdp.reward - mdp.cost
+            spreads.append(mean.std(axis=1).mean())
+        return spreads[0] / spreads[1]
+
+    assert share_believed(0) < 0.05
+    assert share_believed(2) > 0.6
+
+
+def test_the_market_passes_gymnasiums_checker_and_can_be_trained_on():
+    env = rr.MarketEnv(random_market())
+    check_env(env, skip_render_check=True)
+    policy = rr.train(rr.LinearCARVI(), env, steps=2000).policy
+    assert policy(env.reset(seed=0)[0]).sum() == pytest.approx(1)
