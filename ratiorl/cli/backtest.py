@@ -25,7 +25,7 @@ def command(**flags: Any) -> None:
 def run(flags: dict[str, Any], audited: bool) -> None:
     from ratiorl.backtest.audit import audit
     from ratiorl.backtest.compare import compare
-    from ratiorl.io.atomic import check_folder, unused_folder
+    from ratiorl.io.atomic import check_folder
     from ratiorl.io.codec import digest_prices
     from ratiorl.io.runs import recorded_digest
     from ratiorl.report.backtest import write_report
@@ -33,9 +33,7 @@ def run(flags: dict[str, Any], audited: bool) -> None:
     config = configure(flags)
     strategies = config.build_strategies()
     market = config.load()
-    folder = check_folder(
-        config.out or unused_folder("ratiorl-audit" if audited else "ratiorl-backtest")
-    )
+    check_folder(config.out or ".")
     notes = list(market.notes)
     repeated = flags["config"] and flags["config"].suffix.lower() == ".json"
     if repeated and recorded_digest(flags["config"]) != digest_prices(market.prices):
@@ -47,7 +45,7 @@ def run(flags: dict[str, Any], audited: bool) -> None:
         checked = audit(market.prices, strategies, **options) if audited else None
         result = checked.result if checked else compare(market.prices, strategies, **options)
         progress("report", 1, 1)
-        write_report(checked or result, folder, market.description, notes, config)
+        page = write_report(checked or result, config.out, market.description, notes, config)
 
     show(result.summary_text())
     say(result.conventions(), "", *result.verdict_sentences(), "")
@@ -63,6 +61,6 @@ def run(flags: dict[str, Any], audited: bool) -> None:
     warn(f"{a} on {d:%Y-%m-%d}: {e}, {x}." for d, a, e, x in flagged[:_MOST_FLAGS].to_numpy())
     if more := len(result.events) - min(len(flagged), _MOST_FLAGS):
         warn([f"The report lists {more} more events in the prices, such as gaps."])
-    say(f"Report: {folder / 'report.html'}")
+    say(f"Report: {page}")
     if failures := [*result.failures.values(), *(checked.failures() if checked else [])]:
         raise RatioRLError("\n".join([*failures, "The other results were written."]))

@@ -19,6 +19,17 @@ STRATEGY_NAMES = (
 )
 
 
+def parse_mix(
+    ctx: click.Context, param: click.Parameter, text: str | None
+) -> dict[str, float] | None:
+    if text is None:
+        return None
+    parts = [part.rpartition("=") for part in text.split(",")]
+    if not all(name for name, _, _ in parts) or len({x[0].strip() for x in parts}) < len(parts):
+        raise click.BadParameter("name each asset once, with its weight: SPY=0.6,IEF=0.4.")
+    return {name.strip(): click.FLOAT(weight, param, ctx) for name, _, weight in parts}
+
+
 def _number(flag: str, text: str, kind: type = float) -> Any:
     return click.option(flag, type=kind, metavar="N" if kind is int else "X", help=text)
 
@@ -45,7 +56,12 @@ term_options = together(
     _number("--min-exposure", "Let learned policies hold cash, with at least this invested."),
     _number("--trade-share", "The part of the way to the target to go each time. [default: 1]"),
     _number("--seed", "[default: 0]", int),
-    click.option("--mix", metavar="A=0.6,B=0.4", help="The weights of the fixed-mix strategy."),
+    click.option(
+        "--mix",
+        metavar="A=0.6,B=0.4",
+        callback=parse_mix,
+        help="The weights of the fixed-mix strategy.",
+    ),
 )
 
 backtest_options = together(
@@ -70,17 +86,9 @@ def configure(flags: dict[str, Any]) -> Config:
     given = {name: value for name, value in flags.items() if value not in (None, ())}
     path = given.pop("config", None)
     if mix := given.pop("mix", None):
-        given["settings"] = {"fixed-mix": {"weights": _weights(mix)}}
+        given["settings"] = {"fixed-mix": {"weights": mix}}
     values = merged(read_settings(path) if path else {}, anchored(given, Path()))
     config = as_config(values, str(path or "the options"))
     if mix and "fixed-mix" not in config.strategies:
         raise InputError("--mix sets the weights of fixed-mix: name that among the strategies.")
     return config
-
-
-def _weights(text: str) -> dict[str, float]:
-    try:
-        pairs = (part.rsplit("=", 1) for part in text.split(","))
-        return {asset.strip(): float(weight) for asset, weight in pairs}
-    except ValueError:
-        raise InputError(f"--mix takes weights such as SPY=0.6,IEF=0.4, not {text!r}.") from None

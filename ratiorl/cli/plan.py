@@ -7,6 +7,7 @@ import click
 from click.core import ParameterSource
 
 from ratiorl.cli.inputs import price_options
+from ratiorl.cli.options import parse_mix
 from ratiorl.cli.terminal import say
 
 FOLLOWING = ("elapsed", "wealth", "held")
@@ -14,15 +15,6 @@ FOLLOWING = ("elapsed", "wealth", "held")
 
 def _premium(ctx: click.Context, param: click.Parameter, text: str | None) -> float | str | None:
     return text if text in (None, "history") else click.FLOAT(text, param, ctx)
-
-
-def _mix(ctx: click.Context, param: click.Parameter, text: str | None) -> dict[str, float] | None:
-    if text is None:
-        return None
-    parts = [part.rpartition("=") for part in text.split(",")]
-    if not all(name for name, _, _ in parts) or len({x[0].strip() for x in parts}) < len(parts):
-        raise click.BadParameter("name each asset once, with its weight: SPY=0.6,IEF=0.4.")
-    return {name.strip(): click.FLOAT(weight, param, ctx) for name, _, weight in parts}
 
 
 @click.command(context_settings={"show_default": True})
@@ -55,7 +47,7 @@ def _mix(ctx: click.Context, param: click.Parameter, text: str | None) -> dict[s
 )
 @click.option(
     "--mix",
-    callback=_mix,
+    callback=parse_mix,
     metavar="SPY=0.6,IEF=0.4",
     help="Fixed weights for the risky portfolio, in place of the backtester's blend.",
 )

@@ -1,11 +1,12 @@
 """Checks on settings, worded for the person who typed them."""
 
 from collections.abc import Collection, Mapping
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from ratiorl.core.schedules import check_count as check_count
 from ratiorl.errors import InputError
 from ratiorl.market.prices import listed
 
@@ -18,11 +19,6 @@ def check_number(name: str, value: Any, low: float, high: float, hint: str = "")
 
 def check_share(name: str, value: Any) -> None:
     check_number(name, value, 0, 1, "Write 25% as 0.25.")
-
-
-def check_count(name: str, value: Any, low: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < low:
-        raise InputError(f"{name} must be a whole number, {low} or more, not {value!r}.")
 
 
 def check_choice(name: str, value: Any, choices: Collection[str]) -> None:

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from ratiorl.backtest.audit import SECTIONS, Audit
 from ratiorl.backtest.result import Comparison
-from ratiorl.io.atomic import refuse_overwriting, write_files
+from ratiorl.io.atomic import refuse_overwriting, unused_folder, write_files
 from ratiorl.io.config import Config
 from ratiorl.io.csv_out import to_csv
 from ratiorl.io.runs import run_json
@@ -21,14 +21,15 @@ from ratiorl.report.page import embed, render
 
 def write_report(
     result: Comparison | Audit,
-    folder: str | PathLike[str],
+    folder: str | PathLike[str] | None = None,
     data: str = "",
     notes: Sequence[str] = (),
     config: Config | None = None,
-) -> None:
+) -> Path:
     """Write report.html, run.json and the CSV tables of a backtest or an audit: all, or none.
 
-    `data` says what the prices are, and `notes` are shown at the top of the page.
+    `data` says what the prices are, and `notes` are shown at the top of the page. The folder is a
+    new one unless named. Gives the page's path.
     """
     audit, result = (result, result.result) if isinstance(result, Audit) else (None, result)
     notes = list(notes)
@@ -46,9 +47,13 @@ def write_report(
     }
     for name in SECTIONS if audit else ():
         files[f"audit_{name}.csv"] = to_csv(getattr(audit, name))
-    paths = {Path(folder).expanduser() / name: content for name, content in files.items()}
+    place = Path(
+        folder or unused_folder(f"ratiorl-{'audit' if audit else 'backtest'}")
+    ).expanduser()
+    paths = {place / name: content for name, content in files.items()}
     refuse_overwriting(paths, config.input_files() if config else [])
     write_files(paths)
+    return place / "report.html"
 
 
 def _figure(
