@@ -1,5 +1,6 @@
 """The `ratiorl` command. Each subcommand imports the library only when it runs."""
 
+import gc
 from importlib import import_module
 from typing import Any
 
@@ -28,3 +29,5 @@ class Commands(click.Group):
 @click.version_option(package_name="ratiorl")
 def main() -> None:
     """Learn Omega-ratio portfolio policies, and test them against convex baselines."""
+    # Importing the numerical libraries makes a million objects, which would be scanned many times.
+    gc.set_threshold(100_000)

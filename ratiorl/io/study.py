@@ -1,5 +1,6 @@
 """A study: a TOML grid of backtests, and a folder that remembers the finished trials."""
 
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -98,6 +99,9 @@ def run_study(
     waiting = [key for key in paths if key not in outcomes]
     failures: list[str] = []
     with ExitStack() as stack:
+        # joblib replaces a worker whose memory has grown, as importing JAX makes it. No trial is lost.
+        stack.enter_context(warnings.catch_warnings())
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
         if cluster:
             stack.enter_context(_connect(cluster))
             stack.enter_context(joblib.parallel_config("dask"))

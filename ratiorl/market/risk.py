@@ -52,6 +52,15 @@ def _portfolio(
     return weights / weights.sum()
 
 
+def promise(returns: np.ndarray, reward: np.ndarray) -> np.ndarray:
+    """Positive for assets in the portfolio with the best reward to volatility; the less negative,
+    the nearer to entering it."""
+    scores, volatility = standardise(returns)
+    pull, shrinkage = reward / volatility, 0.02
+    held = _descend(scores, pull, False, shrinkage)
+    return np.where(held > 0, held, pull - (1 - shrinkage) * (scores @ (held @ scores)))
+
+
 def minimum_variance(scores: np.ndarray, volatility: np.ndarray) -> np.ndarray:
     return _portfolio(scores, volatility, 1 / volatility)
 

@@ -13,9 +13,9 @@ from functools import lru_cache
 import cvxpy as cp
 import numpy as np
 
+from ratiorl.market import risk
 from ratiorl.market.mandate import Limits
 
-_BATCH = 16
 # A portfolio whose loss is this many times its mean return counts as having no mean return.
 _HOPELESS = 1e7
 
@@ -41,16 +41,16 @@ def _quadratic(assets: int, rules: int, thread: int) -> cp.Problem:
     return cp.Problem(objective, [rows @ y <= cp.Parameter(rules, name="slack")])
 
 
-def _padded(count: int) -> int:
+def _padded(count: int, step: int = 8) -> int:
     """Sizes are rounded up, so that a few compiled problems serve a whole run."""
-    return -(-count // 8) * 8
+    return -(-count // step) * step
 
 
 def least_loss(
     returns: np.ndarray, reward: np.ndarray, rows: np.ndarray, chosen: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     periods, count = len(returns), len(chosen)
-    shape = (1 << max(periods - 1, 1).bit_length() if periods % 12 else periods, _padded(count))
+    shape = (_padded(periods, 1 << max(periods.bit_length() - 3, 3)), _padded(count))
     problem = _omega_dual(*shape, _padded(len(rows)), threading.get_ident())
     columns = np.zeros(problem.param_dict["columns"].shape)
     columns[:count, :periods] = returns[:, chosen].T
@@ -109,14 +109,14 @@ def optimise(
     """The weights with the best ratio of reward to risk, or None if none has a positive reward."""
     returns = returns / np.abs(returns).mean()
     reward = reward / max(np.abs(reward).max(), 1e-300)
-    promise = np.where(limits.low > 0, np.inf, reward / (returns.std(axis=0) + 1e-12))
+    promise = np.where(limits.low > 0, np.inf, risk.promise(returns, reward))
     ranked = np.argsort(-promise, kind="stable")
     enough = np.searchsorted(np.cumsum(limits.high[ranked]), 1.5 * total) + (limits.low > 0).sum()
-    chosen = ranked[: _padded(max(_BATCH, enough + 1))]
+    chosen = ranked[: _padded(max(int(1.25 * (promise > 0).sum()) + 3, enough + 1))]
     while True:
         y, benefit = program(returns, reward, _cone(limits, total, chosen), chosen)
         benefit[chosen] = 0
-        best = np.argsort(-benefit, kind="stable")[: _BATCH + len(chosen) // 2]
+        best = np.argsort(-benefit, kind="stable")[: 8 + len(chosen) // 2]
         if not (entering := best[benefit[best] > 1e-7]).size:
             break
         chosen = np.r_[chosen, entering]
