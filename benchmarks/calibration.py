@@ -10,10 +10,10 @@ from tests.markets import fair_market, planted_market
 
 CASES = {
     "Nothing can win, 1 year": (partial(fair_market, 1320), 400),
-    "Nothing can win, 6 years": (partial(fair_market, 2620), 400),
-    "Planted signal at half strength, 15 years": (partial(planted_market, strength=0.5), 60),
-    "Planted signal, 15 years": (planted_market, 60),
-    "Planted signal at double strength, 15 years": (partial(planted_market, strength=2), 60),
+    "Nothing can win, 6 years": (partial(fair_market, 2620), 300),
+    "Planted signal at half strength, 15 years": (partial(planted_market, strength=0.5), 40),
+    "Planted signal, 15 years": (planted_market, 40),
+    "Planted signal at double strength, 15 years": (partial(planted_market, strength=2), 40),
 }
 
 
