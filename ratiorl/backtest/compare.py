@@ -16,6 +16,7 @@ from ratiorl.errors import InputError
 from ratiorl.market.context import Context
 from ratiorl.market.history import History
 from ratiorl.market.prices import cash_like_assets, listed
+from ratiorl.market.spacing import check_spacing
 from ratiorl.portfolio.catalogue import DEFAULT_STRATEGIES, build_all
 from ratiorl.portfolio.external import as_built_in
 from ratiorl.portfolio.strategy import BuiltIn, Strategy
@@ -61,9 +62,12 @@ def prepare(
     """An engine for these prices and options, all checked before any work is done."""
     known = [each.name for each in fields(Context)]
     if unknown := terms.keys() - set(known):
-        raise InputError(f"There is no option {listed(unknown)}. The terms are {', '.join(known)}.")
+        raise InputError(
+            f"There is no option {listed(unknown)}. The terms are {', '.join(known)}; slice or read the prices before you pass them."
+        )
     context, history = Context(**terms), History.of(prices)
     rows = trade_rows(history.dates, context, warmup, start, offset)
+    check_spacing(history, rows[0])
     context.fee_rates(history.assets)
     refuse_cash_without_rate(history, context)
     context.cash_returns(history.dates[rows[0] :])  # Refuses dates that the rate does not cover.

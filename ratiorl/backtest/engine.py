@@ -1,8 +1,10 @@
 """The walk forward. The engine owns the clock, and hands a strategy only the past."""
 
+import traceback
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -17,6 +19,13 @@ from ratiorl.portfolio.strategy import BuiltIn, Fitted
 
 class StrategyError(RatioRLError, ValueError):
     """A strategy could not fit or decide. The message names it and the date."""
+
+
+def _located(error: Exception) -> str:
+    """The error, and the last line outside any installed library that led to it."""
+    frames = traceback.extract_tb(error.__traceback__)
+    frame = next((f for f in reversed(frames) if "site-packages" not in f.filename), frames[-1])
+    return f"{error!r} in {frame.name} ({Path(frame.filename).name}, line {frame.lineno})."
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +68,7 @@ class Engine:
                     fitted = fits[row] = strategy.fit_history(past, self.context)
                 decision = fitted.decide(past, ledger.held(row, after_trading=lag > 0))
             except Exception as error:  # A user's code may raise anything.
-                cause = str(error) if isinstance(error, RatioRLError) else repr(error)
+                cause = str(error) if isinstance(error, RatioRLError) else _located(error)
                 raise StrategyError(
                     f"{name} failed on {past.dates[-1]:%Y-%m-%d}: {cause}"
                 ) from error

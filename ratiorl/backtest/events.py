@@ -8,6 +8,7 @@ import pandas as pd
 from ratiorl.backtest.engine import Run
 from ratiorl.market.history import History
 from ratiorl.market.prices import listed, suspicious_moves
+from ratiorl.market.spacing import holes
 
 
 def list_events(history: History, runs: Mapping[str, Run]) -> pd.DataFrame:
@@ -20,6 +21,15 @@ def list_events(history: History, runs: Mapping[str, Run]) -> pd.DataFrame:
         (history.dates[row], asset, event, detail)
         for column, asset in enumerate(history.assets)
         for row, event, detail in _asset_events(history, column, holders)
+    ]
+    rows += [
+        (
+            history.dates[row],
+            "all assets",
+            "missing dates",
+            f"no rows since {history.dates[row - 1]:%Y-%m-%d}",
+        )
+        for row in holes(history)
     ]
     odd = suspicious_moves(history.frame())
     events = sorted([*rows, *odd.itertuples(index=False, name=None)])
@@ -40,6 +50,12 @@ def _asset_events(
     def day(row: int) -> str:
         return f"{history.dates[row]:%Y-%m-%d}"
 
+    frozen = history.frozen[:, column] & history.returns[:, column].any()
+    for row in (np.flatnonzero(frozen[1:] & ~frozen[:-1]) + 1).tolist():
+        thaw = row + np.flatnonzero(~frozen[row:])
+        until = day(thaw[0]) if thaw.size else "the end"
+        detail = f"unchanged for over two weeks, until {until}; if filled in, empty those cells"
+        yield row, "frozen price", detail
     for row in (np.flatnonzero(alive[1:] != alive[:-1]) + 1).tolist():
         if alive[row]:
             ready = row + np.flatnonzero(history.investable[row:, column])

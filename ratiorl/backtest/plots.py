@@ -59,6 +59,7 @@ def _lines(ax: Axes, table: pd.DataFrame) -> Axes:
         ax.plot(table.index.to_numpy(), values, color=COLOURS[k % len(COLOURS)], linewidth=1)[0]
         for k, values in enumerate(table.to_numpy().T)
     ]
+    lines[0].set_linewidth(2.2)  # Two learners often agree, and the second would hide the first.
     ax.grid(alpha=0.25)
     ax.margins(x=0)
     _legend(ax, lines, list(table.columns))
@@ -157,20 +158,21 @@ def learning(result: Comparison, name: str, ax: Axes | None = None) -> Axes:
     levels = {"exact optimum": found.optimum, f"always {fitted.learned.actions[0]}": found.fixed}
     ax = _axes(ax, f"Learning curve: {_short(name)} (in sample, last refit)")
     _lines(ax, pd.DataFrame({"learned policy": found.curve, **levels}, found.sweeps))
-    for line in ax.lines[1:]:
-        line.set_linestyle("--")
+    ax.margins(y=0.2)
     ax.set(xlabel="Synchronous sweeps", ylabel="Ratio in the model")
     ax.ticklabel_format(useOffset=False)
     return ax
 
 
 def policy(result: Comparison, name: str, ax: Axes | None = None) -> Axes:
-    """The share that the last fit gives each allocation, in each regime, from the first."""
+    """The share that the last fit gives each allocation, in each regime."""
     _check_tabular(result, name)
     learned = result.fitted[name].learned
-    shares = learned.shares[:, 0]
+    # The allocation that the policy most often chooses is the one it is most often holding.
+    held = int(learned.shares.sum(axis=(0, 1)).argmax())
+    shares = learned.shares[:, held]
     used = np.sort(np.argsort(-shares.max(axis=0), kind="stable")[:12])
-    ax = _axes(ax, f"Policy: {_short(name)}, when holding {_short(learned.actions[0])}")
+    ax = _axes(ax, f"Policy: {_short(name)}, when holding {_short(learned.actions[held])}")
     ax.imshow(shares[:, used], cmap="Blues", vmin=0, vmax=1, aspect="auto")
     for (row, column), share in np.ndenumerate(shares[:, used]):
         colour = "white" if share > 0.55 else "black"

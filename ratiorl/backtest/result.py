@@ -36,6 +36,15 @@ MEASURES = {
 }
 
 
+def as_text(table: pd.DataFrame, styles: Mapping[str, tuple[str, str]]) -> pd.DataFrame:
+    """A table with each column under its heading and in its format."""
+    columns = {
+        styles[name][0]: [format(x, styles[name][1]) if x == x else "n/a" for x in column]
+        for name, column in table.items()
+    }
+    return pd.DataFrame(columns, table.index)
+
+
 def comparisons(strategies: Mapping[str, BuiltIn]) -> list[tuple[str, str]]:
     """Each learned or user strategy with each baseline: its own blend first, then max-Omega."""
 
@@ -118,12 +127,7 @@ class Comparison:
 
     def summary_text(self) -> pd.DataFrame:
         """The summary as people read it."""
-        summary = self.summary()
-        columns = {
-            heading: [format(x, spec) if x == x else "n/a" for x in summary[name]]
-            for name, (heading, spec) in MEASURES.items()
-        }
-        return pd.DataFrame(columns, summary.index)
+        return as_text(self.summary(), MEASURES)
 
     def conventions(self) -> str:
         context, per_year = self.engine.context, periods_per_year(self.dates)
@@ -131,12 +135,18 @@ class Comparison:
         period = period or ("daily" if per_year > 150 else "per-row")
         omega_over, sharpe_over = context.describe_hurdles()
         fees = f"{context.fee_bps:g} bp" + (" or the mandate's" if context.mandate.fee_bps else "")
+        every_row = len(self.engine.trade_rows) >= len(self.dates) - 1
+        schedule = "on every row" if every_row else context.rebalance
+        short = " The run is under a year long, so yearly figures are extrapolated." * (
+            self.years < 0.98
+        )
         return (
             f"{self.dates[0]:%Y-%m-%d} to {self.dates[-1]:%Y-%m-%d}, rebalanced "
-            f"{context.rebalance}, net of fees of {fees}, with a lag of {context.lag} "
+            f"{schedule}, net of fees of {fees}, with a lag of {context.lag} "
             f"row{'s' * (context.lag != 1)}. Omega is of {period} returns over a threshold of "
             f"{omega_over}; Sharpe and Sortino are over {sharpe_over}. CVaR is {period}; growth, "
             f"volatility, one-way turnover and fees are yearly ({per_year:.0f} periods a year)."
+            f"{short}"
         )
 
     @property

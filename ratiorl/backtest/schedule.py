@@ -27,6 +27,10 @@ def trade_rows(
     With `start`, the first trade is on that date whatever the period.
     """
     check_count("offset", offset, 0)
+    if offset and offset >= (holding := context.holding_rows(dates)):
+        raise InputError(
+            f"offset must be under {holding}, the rows in a {context.rebalance} period."
+        )
     rows = period_starts(dates, context.rebalance) + offset
     span = f"The prices run from {dates[0]:%Y-%m-%d} to {dates[-1]:%Y-%m-%d} ({len(dates)} rows)"
     if warmup is not None:

@@ -28,6 +28,7 @@ def run(flags: dict[str, Any], audited: bool) -> None:
     from ratiorl.io.atomic import check_folder
     from ratiorl.io.codec import digest_prices
     from ratiorl.io.runs import recorded_digest
+    from ratiorl.market.prices import describe_events
     from ratiorl.report.backtest import write_report
 
     config = configure(flags)
@@ -54,13 +55,13 @@ def run(flags: dict[str, Any], audited: bool) -> None:
         show(table)
     warn(notes)
     warn(f"{name}, on {n} dates: {rule}." for name, rule, n in result.exceptions().to_numpy())
-    events = result.events[result.events.event != "gaps"]
-    flagged = events.sort_values(
-        "event", key=lambda x: ~x.str.contains("split|print"), kind="stable"
-    )
-    warn(f"{a} on {d:%Y-%m-%d}: {e}, {x}." for d, a, e, x in flagged[:_MOST_FLAGS].to_numpy())
-    if more := len(result.events) - min(len(flagged), _MOST_FLAGS):
-        warn([f"The report lists {more} more events in the prices, such as gaps."])
+    events = result.events
+    doubtful = ~events.event.isin(["gaps", "late listing", "delisted", "prices resume"])
+    traded = (events.event != "gaps") & (events.date >= result.dates[0])
+    flagged = [*describe_events(events[doubtful]), *describe_events(events[traded & ~doubtful])]
+    warn(flagged[:_MOST_FLAGS])
+    if len(events) > len(flagged[:_MOST_FLAGS]):
+        warn([f"The report lists all {len(events)} events: {', '.join(events.event.unique())}."])
     say(f"Report: {page}")
     if failures := [*result.failures.values(), *(checked.failures() if checked else [])]:
         raise RatioRLError("\n".join([*failures, "The other results were written."]))

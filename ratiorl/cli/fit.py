@@ -7,33 +7,41 @@ import click
 
 from ratiorl.cli.options import STRATEGY_NAMES, configure, term_options
 from ratiorl.cli.terminal import say, warn
+from ratiorl.errors import InputError
 
 
 @click.command()
 @term_options
-@click.option("--strategy", default="carvi", help=f"One of {STRATEGY_NAMES}. [default: carvi]")
+@click.option(
+    "--strategy", help=f"One of {STRATEGY_NAMES}. [default: carvi, or the config's only one]"
+)
 @click.option("--out", required=True, type=click.Path(path_type=Path), metavar="FILE")
-def command(strategy: str, out: Path, **flags: Any) -> None:
+def command(strategy: str | None, out: Path, **flags: Any) -> None:
     """Fit a strategy on all the prices, and save it for `ratiorl orders`."""
     from ratiorl.backtest.compare import refuse_cash_without_rate
     from ratiorl.io.atomic import refuse_overwriting, write_files
     from ratiorl.io.policies import policy_json
     from ratiorl.market.context import Context
     from ratiorl.market.history import History
-    from ratiorl.market.prices import suspicious_moves
+    from ratiorl.market.prices import describe_events, suspicious_moves
+    from ratiorl.market.spacing import check_spacing
 
-    config = configure(flags | {"strategies": (strategy,)})
+    config = configure(flags | {"strategies": strategy and (strategy,)})
+    if "carvi" not in config.strategies and len(config.strategies) != 1:
+        raise InputError(
+            f"Choose one of the config's {', '.join(config.strategies)} with --strategy."
+        )
     refuse_overwriting([out], [*config.input_files(), flags["config"]])
-    chosen = config.build_strategies()[strategy]
+    chosen = config.build_strategies()[
+        "carvi" if len(config.strategies) > 1 else config.strategies[0]
+    ]
     market = config.load()
     history, context = History.of(market.prices), Context(**config.terms(market))
+    check_spacing(history, history.length - 1 - history.rows_in(365))
     refuse_cash_without_rate(history, context)
     fitted = chosen.fit_history(history, context)
     source = {"tickers": config.tickers, "currency": config.currency} if config.tickers else {}
     write_files({out: policy_json(fitted, source | {"own_rate": config.risk_free is not None})})
     say(f"{fitted!r}. Saved to {out}.")
     warn(market.notes)
-    warn(
-        f"{a} on {d:%Y-%m-%d}: {e}, {x}."
-        for d, a, e, x in suspicious_moves(market.prices).to_numpy()
-    )
+    warn(describe_events(suspicious_moves(market.prices)))

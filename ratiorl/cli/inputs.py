@@ -1,12 +1,32 @@
 """The options that say where prices come from. Their names are the fields of `Source`."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
 import click
 
 
-class SeveralPaths(click.Option):
+class _Number(click.ParamType):
+    """A number as people type it: 0.25, 25% or 10,000."""
+
+    name = "number"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> float:
+        text = str(value).strip()
+        if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?", text):
+            text = text.replace(",", "")
+        if text.endswith("%") and param.name in _SHARES:
+            return click.FLOAT(text[:-1], param, ctx) / 100
+        return click.FLOAT(text, param, ctx)
+
+
+NUMBER = _Number()
+# Elsewhere, as in --fee-bps 0.1%, a percent sign would be misread.
+_SHARES = {"threshold", "max_weight", "min_exposure", "trade_share", "delisting_loss"}
+
+
+class SeveralWords(click.Option):
     """An option that takes every word up to the next option, as a shell glob gives them."""
 
     def add_to_parser(self, parser: Any, ctx: click.Context) -> None:
@@ -60,7 +80,7 @@ price_options = together(
     click.argument("tickers", nargs=-1, metavar="[TICKER]..."),
     click.option(
         "--prices",
-        cls=SeveralPaths,
+        cls=SeveralWords,
         multiple=True,
         metavar="FILE...",
         help="Price files, or a folder of them. With no files and no tickers, the sample is used.",

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ratiorl.cli.inputs import price_options, together
+from ratiorl.cli.inputs import NUMBER, SeveralWords, price_options, together
 from ratiorl.errors import InputError
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def parse_mix(
     return {name.strip(): click.FLOAT(weight, param, ctx) for name, _, weight in parts}
 
 
-def _number(flag: str, text: str, kind: type = float) -> Any:
+def _number(flag: str, text: str, kind: Any = NUMBER) -> Any:
     return click.option(flag, type=kind, metavar="N" if kind is int else "X", help=text)
 
 
@@ -68,6 +68,8 @@ backtest_options = together(
     term_options,
     click.option(
         "--strategies",
+        cls=SeveralWords,
+        multiple=True,
         metavar="A,B,...",
         help=f"From {STRATEGY_NAMES}. [default: the first six]",
     ),
@@ -85,6 +87,8 @@ def configure(flags: dict[str, Any]) -> Config:
 
     given = {name: value for name, value in flags.items() if value not in (None, ())}
     path = given.pop("config", None)
+    if "strategies" in given:
+        given["strategies"] = ",".join(given["strategies"])
     if mix := given.pop("mix", None):
         given["settings"] = {"fixed-mix": {"weights": mix}}
     values = merged(read_settings(path) if path else {}, anchored(given, Path()))

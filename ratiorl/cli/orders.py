@@ -5,21 +5,22 @@ from typing import Any
 
 import click
 
-from ratiorl.cli.inputs import price_options
+from ratiorl.cli.inputs import NUMBER, price_options
 from ratiorl.cli.terminal import say, show, warn
 from ratiorl.errors import InputError
 
 _FILE = click.Path(path_type=Path)
-_RECENT_DAYS = 400
 
 
 @click.command()
 @click.argument("policy", metavar="POLICY.json", type=_FILE)
 @price_options
 @click.option("--holdings", type=_FILE, metavar="FILE", help="A table of symbol and quantity.")
-@click.option("--cash", type=float, default=0.0, help="Cash in the account. [default: 0]")
+@click.option("--cash", type=NUMBER, default=0.0, help="Cash in the account. [default: 0]")
 @click.option("--fractional", is_flag=True, help="Allow parts of a share.")
-@click.option("--min-trade", type=float, default=10.0, help="The least value traded. [default: 10]")
+@click.option(
+    "--min-trade", type=NUMBER, default=10.0, help="The least value traded. [default: 10]"
+)
 @click.option("--out", type=_FILE, metavar="FILE", help="Write the orders here, as CSV.")
 def command(
     policy: Path,
@@ -41,7 +42,6 @@ def command(
     from ratiorl.io.holdings import read_holdings_with_notes
     from ratiorl.io.policies import read_policy
     from ratiorl.io.source import Source
-    from ratiorl.market.prices import suspicious_moves
     from ratiorl.portfolio.orders import orders
 
     if flags["returns"]:
@@ -68,6 +68,7 @@ def command(
     if out:
         write_files({out: to_csv(found.table, index=False)})
 
+    warn([*market.notes, *notes, *found.notes])
     say(*found.lines(), "")
     show(found.weights[found.weights.any(axis=1)].map("{:.2%}".format))
     if len(found.table):
@@ -75,7 +76,4 @@ def command(
         texts = {name: found.table[name].map(spec.format) for name, spec in formats.items()}
         show(found.table.assign(**texts), index=False)
     else:
-        say("No trade is needed.")
-    odd = suspicious_moves(market.prices[list(fitted.assets)].tail(_RECENT_DAYS))
-    warn([*market.notes, *notes, *found.notes])
-    warn(f"{a} on {d:%Y-%m-%d}: {e}, {x}." for d, a, e, x in odd.to_numpy())
+        say("There are no orders.")

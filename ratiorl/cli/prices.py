@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from ratiorl.cli.inputs import reading_options
+from ratiorl.cli.terminal import say
 
 
 @click.command()
@@ -17,11 +18,8 @@ def command(files: tuple[str, ...], **options: Any) -> None:
     """
     from ratiorl.io.csv_out import to_csv
     from ratiorl.io.source import Source
-    from ratiorl.market.prices import suspicious_moves
+    from ratiorl.market.prices import describe_events, suspicious_moves
 
     market = Source(prices=files, **options).load()
     click.echo(to_csv(market.prices).encode(), nl=False)
-    for note in market.notes:
-        click.echo(note, err=True)
-    for date, asset, event, detail in suspicious_moves(market.prices).itertuples(index=False):
-        click.echo(f"{asset} on {date.date()}: {event}, {detail}.", err=True)
+    say(*market.notes, *describe_events(suspicious_moves(market.prices)), err=True)

@@ -91,9 +91,12 @@ class Config(Source, frozen=True, forbid_unknown_fields=True, kw_only=True):
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_bytes(path).decode("utf-8-sig"))
+        values = tomllib.loads(read_bytes(path).decode("utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from error
+    if not values:
+        raise InputError(f"{path} has no settings in it.")
+    return values
 
 
 def read_settings(path: Path) -> dict[str, Any]:
@@ -135,6 +138,16 @@ def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any
     return result
 
 
+def invalid(where: object, error: msgspec.ValidationError) -> InputError:
+    hint = "Write numbers without quotes or %, as in 0.25, and lists in [ ]."
+    if "$.mandate." in str(error):
+        hint = (
+            'A mandate\'s limits are tables by asset, such as { SPY = 0.3, "BRK.B" = 0.1 }, with '
+            "quotes around a name that has a dot. A cap on all assets is the top-level max_weight."
+        )
+    return InputError(f"In {where}: {str(error).replace('$.', '')}. {hint}")
+
+
 def as_config(values: Mapping[str, Any], where: str) -> Config:
     known = Config.__struct_fields__
     if unknown := [key for key in values if key not in known]:
@@ -147,6 +160,6 @@ def as_config(values: Mapping[str, Any], where: str) -> Config:
     try:
         config = msgspec.convert(plain, Config)
     except msgspec.ValidationError as error:
-        raise InputError(f"In {where}: {str(error).replace('$.', '')}.") from error
+        raise invalid(where, error) from error
     Context(**config.terms())  # Refuses bad options before any download.
     return config

@@ -21,6 +21,7 @@ from ratiorl.market.prices import MAX_ASSETS
 
 MAX_CELLS = 50 * MAX_ASSETS
 
+_SIDE = re.compile(r"side|direction|long\W*short|l/s|position( type)?", re.IGNORECASE)
 _TOTAL = re.compile(r"(\S+ )?(sub)?totals?:?|(sub)?totals? .*|summe|gesamt", re.IGNORECASE)
 # Fidelity marks its cash fund with two stars.
 _CASH = re.compile(r"\W*(\w{3} )?cash\b.*|\w+\*\*|pending activity", re.IGNORECASE)
@@ -55,7 +56,8 @@ def _read_lots(table: Table, spelling: Spelling) -> list[tuple[str, float]]:
     decimal = spelling.decimal_mark(table, [columns[quantity]], top + 1, counts=True)
     amounts, _ = parse_numbers(columns[quantity], decimal)
     texts = [column.cast(pa.string()).fill_null("").to_pylist() for column in columns]
-    lots = []
+    sides = (i for i, name in enumerate(table.head[top]) if _SIDE.fullmatch(name.strip()))
+    side, lots = next(sides, None), []
     for row, (amount, *cells) in enumerate(zip(amounts, *texts, strict=True), start=top + 1):
         line, length = table.line(row), len(table.uneven.get(row, range(table.width)))
         cells = [cell.strip() for cell in cells + table.uneven.get(row, [])[len(cells) :]]
@@ -82,7 +84,8 @@ def _read_lots(table: Table, spelling: Spelling) -> list[tuple[str, float]]:
                 "Correct it, or name the decimal mark with --decimal."
             )
         else:
-            lots.append((name, amount))
+            short = side is not None and cells[side].casefold() in ("short", "s", "sell")
+            lots.append((name, -abs(amount) if short else amount))
     return lots
 
 

@@ -1,5 +1,6 @@
 """Saving and loading fitted strategies."""
 
+from dataclasses import fields
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ VERSION = 1
 class _File(msgspec.Struct):
     assets: list[str]
     training_window: list[str]
+    days_a_row: float | None
     strategy: dict[str, Any]
     context: dict[str, Any]
     learned: dict[str, Any] | None
@@ -31,8 +33,8 @@ def _checksum(file: _File) -> str:
 
 def policy_json(fitted: Fitted, source: dict[str, Any]) -> bytes:
     """`source` says where `ratiorl orders` should get prices when it is given none."""
-    parts = (fitted.assets, fitted.training_window, fitted.strategy, fitted.context, fitted.learned)
-    file = _File(*map(encode, (*parts, source)))
+    parts = {each.name: encode(getattr(fitted, each.name)) for each in fields(Fitted)}
+    file = _File(**parts, source=encode(source))
     file.checksum = _checksum(file)
     return stored_json("policy", VERSION, msgspec.structs.asdict(file))
 
@@ -42,8 +44,7 @@ def read_policy(path: Path) -> tuple[Fitted, dict[str, Any]]:
     if file.checksum != _checksum(file):
         raise damaged(path, "policy", "it has changed since it was saved (its checksum differs)")
     try:
-        parts = (file.strategy, file.context, file.assets, file.training_window, file.learned)
-        fitted = Fitted(*map(decode, parts))
+        fitted = Fitted(*(decode(getattr(file, each.name)) for each in fields(Fitted)))
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise damaged(path, "policy", repr(error)) from error
     if not isinstance(fitted.strategy, BuiltIn):

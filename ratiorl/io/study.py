@@ -19,7 +19,7 @@ from ratiorl.backtest.trials import Cell, Trial, run_trial
 from ratiorl.errors import InputError, RatioRLError
 from ratiorl.io.atomic import write_files
 from ratiorl.io.codec import digest, digest_prices, encode
-from ratiorl.io.config import Config, anchored, as_config, merged, read_toml
+from ratiorl.io.config import Config, anchored, as_config, invalid, merged, read_toml
 from ratiorl.io.source import Market, Source
 
 MAX_CELLS = 5000
@@ -59,7 +59,7 @@ def read_study(path: Path) -> Study:
             {k: shared.pop(k) for k in _Axes.__struct_fields__ if k in shared}, _Axes
         )
     except msgspec.ValidationError as error:
-        raise InputError(f"In {path}: {str(error).replace('$.', '')}.") from error
+        raise invalid(path, error) from error
     grid, markets = dict(_flattened(axes.grid)), axes.markets or {"market": {}}
     if len(markets) * prod(map(len, grid.values())) * max(len(axes.seeds), 1) > MAX_CELLS:
         raise InputError(f"{path} has over {MAX_CELLS:,} backtests. Try fewer values.")
@@ -99,7 +99,7 @@ def run_study(
     waiting = [key for key in paths if key not in outcomes]
     failures: list[str] = []
     with ExitStack() as stack:
-        # joblib replaces a worker whose memory has grown, as importing JAX makes it. No trial is lost.
+        # joblib replaces a worker whose memory has grown, as JAX makes it. No trial is lost.
         stack.enter_context(warnings.catch_warnings())
         warnings.filterwarnings("ignore", "A worker stopped while some jobs")
         if cluster:

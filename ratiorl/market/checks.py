@@ -31,6 +31,8 @@ def by_asset(
 ) -> np.ndarray:
     """Values keyed by asset, as an array in the order of `assets`."""
     named = {str(asset): value for asset, value in values.items()}
+    if len(named) < len(values):
+        raise InputError(f"{what} names an asset twice. Add its weights up first.")
     if unknown := named.keys() - set(assets):
         raise InputError(
             f"{what} names {listed(sorted(unknown))}, not among the assets ({listed(assets)})."
@@ -47,7 +49,7 @@ def as_weights(what: str, weights: Any, assets: tuple[str, ...]) -> np.ndarray:
         raise
     except (TypeError, ValueError) as error:
         raise InputError(f"{what} must be numbers, one for each asset.") from error
-    if values.shape != (len(assets),) or len(weights) > len(assets):
+    if values.shape != (len(assets),):
         raise InputError(f"{what} must be a Series with one weight for each asset.")
     # Solvers leave dust just outside the bounds.
     if (bad := np.flatnonzero(~(values >= -1e-6))).size:

@@ -53,7 +53,8 @@ class Context:
                 "annual yields, or rr.RiskFree.from_returns(series) for returns per period."
             )
         if not isinstance(self.risk_free, RiskFree | None):
-            check_number("risk_free", self.risk_free, -0.5, 0.99, annual)
+            hint = f"{annual} Read a file with rr.read_risk_free."
+            check_number("risk_free", self.risk_free, -0.5, 0.99, hint)
             object.__setattr__(self, "risk_free", RiskFree.annual(self.risk_free))
         if not isinstance(self.mandate, Mandate):
             raise InputError("mandate must be an rr.Mandate.")

@@ -12,6 +12,7 @@ from ratiorl.market.prices import check_prices
 
 GRACE_DAYS = 14
 SEASONING_DAYS = 365
+_LIVELY_ROWS = 20
 
 T = TypeVar("T")
 
@@ -26,9 +27,30 @@ class _Tables:
     returns: np.ndarray
     fresh: np.ndarray
     alive: np.ndarray
-    listed_row: np.ndarray
+    frozen: np.ndarray
+    usable_row: np.ndarray
     investable: np.ndarray
     shared: list[tuple[Any, Any]] = field(default_factory=list)
+
+
+def _frozen(
+    moved: np.ndarray, fresh: np.ndarray, continues: np.ndarray, days: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where a price looks filled in, and whether it had been lively before that.
+
+    It has stood still beyond the grace period, either since it listed or after moving on most
+    rows. A price that is merely quoted in coarse ticks does neither.
+    """
+    row = np.arange(len(days), dtype=np.int32)[:, None]
+    since = np.maximum.accumulate(np.where(moved | ~continues, row, 0), axis=0)
+    moves, quotes = (np.cumsum(x, axis=0, dtype=np.int32) for x in (moved, fresh))
+
+    def at(totals: np.ndarray, back: int = 0) -> np.ndarray:
+        return np.take_along_axis(totals, np.maximum(since - back, 0), axis=0)
+
+    was_lively = at(moves) - at(moves, _LIVELY_ROWS) >= 0.6 * _LIVELY_ROWS
+    still = continues & (days[:, None] - days[since] > GRACE_DAYS) & (quotes - at(quotes) >= 3)
+    return still & (was_lively | (moves == 0)), was_lively
 
 
 def _tabulate(prices: pd.DataFrame) -> _Tables:
@@ -47,14 +69,17 @@ def _tabulate(prices: pd.DataFrame) -> _Tables:
     returns = np.zeros_like(values)
     returns[1:] = np.where(continues[1:], carried[1:] / carried[:-1] - 1, 0)
 
+    frozen, was_lively = _frozen(returns != 0, fresh, continues, days)
     listed_row = np.maximum.accumulate(np.where(continues, 0, row), axis=0)
     listed_day = days[listed_row]
     founder = listed_day - days[0] <= GRACE_DAYS
     investable = alive & (founder | (days[:, None] - listed_day >= SEASONING_DAYS))
+    investable &= ~(frozen & was_lively)
     none_seasoned = ~investable.any(axis=1)
-    investable[none_seasoned] = alive[none_seasoned]
+    investable[none_seasoned] = (alive & ~(frozen & was_lively))[none_seasoned]
+    usable_row = np.maximum.accumulate(np.where(frozen, row, listed_row), axis=0)
     assets = tuple(prices.columns)
-    return _Tables(prices, assets, days, returns, fresh, alive, listed_row, investable)
+    return _Tables(prices, assets, days, returns, fresh, alive, frozen, usable_row, investable)
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,13 +135,18 @@ class History:
 
     @property
     def investable(self) -> np.ndarray:
-        """Whether the asset is alive, and has a year of history or was there from the start."""
+        """Whether it is alive, has not frozen, and is a year old or was there from the start."""
         return self._tables.investable[: self.length]
 
     @property
+    def frozen(self) -> np.ndarray:
+        """Whether the price looks filled forward after a delisting, or back before a listing."""
+        return self._tables.frozen[: self.length]
+
+    @property
     def age(self) -> np.ndarray:
-        """How many returns each asset has had since it last listed, as of the last row."""
-        return self.length - 1 - self._tables.listed_row[self.length - 1]
+        """How many returns each asset has had since it last listed or thawed, as of the last row."""
+        return self.length - 1 - self._tables.usable_row[self.length - 1]
 
     def rows_in(self, days: int, at_least: int = 1) -> int:
         """How many returns fall in the last `days` calendar days."""

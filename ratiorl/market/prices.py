@@ -126,6 +126,11 @@ def suspicious_moves(prices: pd.DataFrame) -> pd.DataFrame:
     return events.astype({"date": "datetime64[us]"})
 
 
+def describe_events(events: pd.DataFrame) -> list[str]:
+    rows = events.itertuples(index=False)
+    return [f"{asset} on {date.date()}: {event}, {detail}." for date, asset, event, detail in rows]
+
+
 def _odd_moves(quotes: np.ndarray) -> Iterator[tuple[int, str, str]]:
     moves = np.diff(np.log(quotes))
     explained = -1

@@ -17,8 +17,10 @@ class Window:
         returns = history.returns[history.length - rows :]
         self.history = history
         self.investable = history.investable[-1]
-        # A price that never moves says nothing of risk, and would take the whole portfolio.
+        # A price that stood still says nothing of risk, and would take the whole portfolio.
         self.rated = self.investable & returns.any(axis=0)
+        if (whole := self.rated & ~history.frozen[history.length - rows :].any(axis=0)).any():
+            self.rated = whole
         self.returns = returns[:, self.rated]
 
     @cached_property

@@ -15,20 +15,30 @@ NO_MEAN = "no portfolio's mean beat the threshold, so held the least variance"
 NO_LOSS = "some portfolio never lost, so held the highest mean among those"
 NO_DATA = "there were too few returns to estimate from, so held equal weights"
 
-# A few days' holiday at the start of a file should not make an asset a late listing.
-_SLACK_ROWS = 5
+_OLD_ENOUGH_DAYS = 3 * 365
 
 
 def estimation_window(history: History, lookback: int) -> tuple[np.ndarray, np.ndarray]:
-    """The last `lookback` returns of the assets that have them all, and which those are.
+    """The last `lookback` returns of the assets that are old enough, and which those are.
 
-    The window is shorter only while no investable asset is that old.
+    The window is shorter only while no investable asset is that old. On monthly prices it can span
+    decades, so three years is old enough: the returns that such an asset lacks are the older
+    assets' average, scaled to its own volatility.
     """
     investable, age = history.investable[-1], history.age
     rows = min(lookback, int(age[investable].max()))
     returns = history.returns[history.length - rows :]
-    eligible = investable & (age >= rows - min(_SLACK_ROWS, rows // 50)) & returns.any(axis=0)
-    return returns[:, eligible], eligible
+    # A few days' holiday at the start of a file should not make an asset a late listing.
+    needed = min(rows - min(5, rows // 50), history.rows_in(_OLD_ENOUGH_DAYS, at_least=12))
+    eligible = investable & (age >= needed) & returns.any(axis=0)
+    returns, age = returns[:, eligible], age[eligible]
+    if (young := np.flatnonzero(age < rows)).size and young.size < len(age):
+        market = returns[:, age >= rows].mean(axis=1)
+        for i in young:
+            lacking = rows - age[i]
+            scale = returns[lacking:, i].std() / max(market[lacking:].std(), 1e-12)
+            returns[:lacking, i] = market.mean() + (market[:lacking] - market.mean()) * scale
+    return returns, eligible
 
 
 @dataclass(frozen=True)

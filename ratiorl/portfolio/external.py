@@ -33,8 +33,12 @@ class UserStrategy(BuiltIn):
     def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
         holding = pd.Series(held, index=list(history.assets), copy=True)
         answer = fitted.learned.weights(history.frame(), holding)
+        trades = answer is not holding
+        if isinstance(answer, pd.Series):  # An asset that cannot be bought needs no weight.
+            barred = answer.index.isin(holding.index[~history.investable[-1]])
+            answer = answer.mask(answer.isna() & barred, 0)
         weights = as_weights("weights()", answer, history.assets)
-        return Decision(weights, trades=answer is not holding)
+        return Decision(weights, trades=trades)
 
 
 def as_built_in(name: str, strategy: Any) -> BuiltIn:

@@ -12,12 +12,13 @@ from ratiorl.market.accounting import trade
 from ratiorl.market.checks import by_asset, check_number
 from ratiorl.market.history import History
 from ratiorl.market.mandate import Limits
-from ratiorl.market.prices import listed
+from ratiorl.market.prices import describe_events, listed, suspicious_moves
 from ratiorl.portfolio.strategy import Fitted
 
 MIN_TRADE = 10.0
 _OLD_PRICES_DAYS = 5
 _REFIT_DAYS = 366
+_WIDE_MISS = 0.03
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -103,7 +104,7 @@ def orders(
         ),
         fees,
         account.cash_after(shares),
-        _notes(fitted, history, quantity, outside),
+        _notes(fitted, history, quantity, outside) + _unmet(weights, assets, tradable),
     )
 
 
@@ -174,8 +175,23 @@ class _Account:
         return shares
 
 
+def _unmet(
+    weights: dict[str, np.ndarray], assets: tuple[str, ...], tradable: np.ndarray
+) -> list[str]:
+    missed = tradable & (np.abs(weights["after"] - weights["target"]) > _WIDE_MISS)
+    if not missed.any():
+        return []
+    return [
+        f"Whole shares and the minimum trade leave {listed(np.array(assets)[missed])} over "
+        f"{_WIDE_MISS:.0%} of the account from target. See --fractional and --min-trade."
+    ]
+
+
 def _notes(fitted: Fitted, history: History, quantity: np.ndarray, outside: list[str]) -> list[str]:
-    notes, date = [], history.dates[-1]
+    date = history.dates[-1]
+    notes = describe_events(suspicious_moves(history.frame().tail(history.rows_in(365) + 1)))
+    if frozen := np.array(history.assets)[history.frozen[-1]].tolist():
+        notes.append(f"The price of {listed(frozen)} has not changed for over two weeks.")
     if outside:
         notes.append(
             f"Not among the policy's assets, so not counted or sold: {', '.join(outside)}."

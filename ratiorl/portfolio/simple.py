@@ -76,7 +76,11 @@ class FixedMix(BuiltIn):
 
     def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
         weights = as_weights("The fixed mix", self.weights, history.assets)
-        return Decision(weights * history.investable[-1], "The fixed mix.")
+        barred = weights[~history.investable[-1]].any()
+        exception = (
+            "an asset of the mix was not investable, so its share was cash" if barred else ""
+        )
+        return Decision(weights * history.investable[-1], "The fixed mix.", exception=exception)
 
 
 @dataclass(frozen=True)

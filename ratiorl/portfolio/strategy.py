@@ -14,6 +14,9 @@ from ratiorl.market.context import Context
 from ratiorl.market.history import SEASONING_DAYS, History
 from ratiorl.market.mandate import TOLERANCE, Limits
 from ratiorl.market.prices import check_prices, listed
+from ratiorl.market.spacing import usual_gap
+
+_RECENT_ROWS = 60
 
 
 class Allocator(Protocol):
@@ -52,7 +55,9 @@ class BuiltIn(ABC):
     def fit_history(self, history: History, context: Context) -> "Fitted":
         self.check(history.assets, context)
         window = (f"{history.dates[0]:%Y-%m-%d}", f"{history.dates[-1]:%Y-%m-%d}")
-        return Fitted(self, context, history.assets, window, self.learn(history, context))
+        learned = self.learn(history, context)
+        gap = usual_gap(history.days[-_RECENT_ROWS:]) if history.length > 3 else None
+        return Fitted(self, context, history.assets, window, gap, learned)
 
     def limits(self, assets: tuple[str, ...], context: Context) -> Limits:
         return context.limits(assets)
@@ -77,7 +82,8 @@ class Fitted:
     context: Context
     assets: tuple[str, ...]
     training_window: tuple[str, str]
-    learned: Any = None
+    days_a_row: float | None
+    learned: Any
 
     @cached_property
     def limits(self) -> Limits:
@@ -99,6 +105,12 @@ class Fitted:
         if missing := [asset for asset in self.assets if asset not in prices.columns]:
             raise InputError(f"The prices lack {listed(missing)}, which the policy was fitted on.")
         history = History.of(prices[list(self.assets)])
+        gap = usual_gap(history.days[-_RECENT_ROWS:])
+        if self.days_a_row and history.length > 3 and not 0.4 < gap / self.days_a_row < 2.5:
+            raise InputError(
+                f"These prices have a row every {gap:.0f} days, and the policy was fitted on one "
+                f"every {self.days_a_row:.0f}. Give prices of the same frequency, or fit again."
+            )
         first, last = map(pd.Timestamp, self.training_window)
         # Sleeves and signals would quietly run on a shorter window, and give another policy.
         needed = max(
@@ -153,6 +165,8 @@ class Fitted:
     def __repr__(self) -> str:
         first, last = self.training_window
         name = type(self.strategy).__name__
+        if learner := getattr(self.strategy, "learner", None):
+            name += f"({type(learner).__name__})"
         return f"{name} fitted on {len(self.assets)} assets, {first} to {last}"
 
     def _repr_html_(self) -> str | None:

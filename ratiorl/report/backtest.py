@@ -10,13 +10,23 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ratiorl.backtest.audit import SECTIONS, Audit
-from ratiorl.backtest.result import Comparison
+from ratiorl.backtest.result import MEASURES, Comparison, as_text
 from ratiorl.io.atomic import refuse_overwriting, unused_folder, write_files
 from ratiorl.io.config import Config
 from ratiorl.io.csv_out import to_csv
 from ratiorl.io.runs import run_json
 from ratiorl.io.sample import SAMPLE_NOTE, is_sample
 from ratiorl.report.page import embed, render
+
+_COLUMNS = MEASURES | {
+    "omega_diff": ("Gap", "+.3f"),
+    "low": ("Low", "+.3f"),
+    "high": ("High", "+.3f"),
+    "p_value": ("p", ".3f"),
+    "omega_after_loss": ("Omega at 30%", ".3f"),
+    "growth_rate_after_loss": ("Growth at 30%", ".1%"),
+    "forced_sales": ("Forced sales", "d"),
+}
 
 
 def write_report(
@@ -71,15 +81,8 @@ def _figure(
 def _page(result: Comparison, audit: Audit | None, data: str, notes: list[str]) -> str:
     wide, half = (10, 3.4), (6, 3)
     verdict, learners = result.verdict(), result.tabular_learners
-    decimals = {"omega_diff": "+.4f", "low": "+.4f", "high": "+.4f", "p_value": ".3f"}
-    texts = {name: verdict[name].map(f"{{:{spec}}}".format) for name, spec in decimals.items()}
     events = result.events
-    stress = None
-    if any(len(run.forced_sales) for run in result.runs.values()):
-        stress = result.delisting_stress()
-        for name, spec in {"omega": ".3f", "growth_rate": ".1%"}.items():
-            for column in (name, f"{name}_after_loss"):
-                stress[column] = stress[column].map(f"{{:{spec}}}".format)
+    delisted = any(len(run.forced_sales) for run in result.runs.values())
 
     def policy_map(name: str) -> str:
         regimes = result.fitted[name].learned.regimes
@@ -94,9 +97,9 @@ def _page(result: Comparison, audit: Audit | None, data: str, notes: list[str]) 
         data=data,
         notes=notes,
         failures=[*result.failures.values(), *(audit.failures() if audit else [])],
-        verdict=verdict.assign(**texts).set_index(["strategy", "baseline"]),
+        verdict=as_text(verdict.set_index(["strategy", "baseline"]), _COLUMNS),
         events=events.assign(date=events.date.map(lambda x: f"{x:%Y-%m-%d}")).set_index("date"),
-        stress=stress,
+        stress=as_text(result.delisting_stress(), _COLUMNS) if delisted else None,
         wealth=_figure(result.plot_wealth, wide),
         drawdown=_figure(result.plot_drawdown, (10, 2.8)),
         omega=[

@@ -128,3 +128,19 @@ def test_help_lists_every_strategy_and_imports_no_numerics():
         "assert 'numpy' not in sys.modules"
     )
     assert b"backtest" in subprocess.check_output([sys.executable, "-c", script])
+
+
+def test_fit_takes_the_strategy_that_the_config_tested():
+    Path("c.toml").write_text('strategies = ["min-variance"]')
+    run("fit --config c.toml --max-weight 25% --out p.json")
+    assert (rr.load("p.json").strategy, rr.load("p.json").context.max_weight) == (
+        rr.MinVariance(),
+        0.25,
+    )
+    Path("c.toml").write_text('strategies = ["caac", "blend"]')
+    assert "--strategy" in run("fit --config c.toml --out p.json", 1)
+
+
+def test_strategies_may_be_parted_by_spaces():
+    run("backtest --strategies blend equal-weight,risk-parity --prices prices.csv --out o")
+    assert len(pd.read_csv("o/summary.csv")) == 3

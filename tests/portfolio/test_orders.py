@@ -59,3 +59,17 @@ def test_fit_and_orders_date_by_date_give_the_backtests_targets(name, tmp_path):
         np.testing.assert_allclose(found.weights.after, target, atol=1e-8)
         holdings = holdings.add(found.table.set_index("asset").shares, fill_value=0)
         cash = found.cash_after
+
+
+def test_a_bad_last_price_and_an_unaffordable_target_are_named():
+    prices = random_market(300, 2)
+    prices.iloc[-1, 0] /= 100
+    notes = rr.orders(rr.EqualWeight().fit(prices), prices, cash=40).notes
+    assert notes[0].startswith("A0 on 2001-02-26") and "leave A1 over 3%" in notes[-1]
+
+
+def test_a_short_position_is_refused_however_it_is_marked(tmp_path):
+    (tmp_path / "h.csv").write_text("Symbol,Side,Quantity\nA,Long,5\nB,Short,100\n")
+    prices = flat(A=100.0, B=30.0)
+    with pytest.raises(rr.InputError, match=r"quantity of B .* not -100"):
+        rr.orders(rr.EqualWeight().fit(prices), prices, rr.read_holdings(tmp_path / "h.csv"))

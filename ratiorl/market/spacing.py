@@ -1,0 +1,45 @@
+"""Prices whose rows do not all mean the same length of time, which would bend every ratio."""
+
+import numpy as np
+
+from ratiorl.errors import InputError
+from ratiorl.market.history import GRACE_DAYS, History
+
+# Exchanges have shut for five weeks.
+_LONGEST_CLOSURE_DAYS = 45
+_MOST_CLOSURES = 3
+
+
+def usual_gap(days: np.ndarray) -> float:
+    """The median days from one row to the next."""
+    return float(np.median(np.diff(days))) if len(days) > 1 else 1.0
+
+
+def holes(history: History) -> np.ndarray:
+    """The rows that follow a stretch with no rows at all."""
+    longest = max(GRACE_DAYS, 2.5 * usual_gap(history.days))
+    return np.flatnonzero(np.diff(history.days) > longest) + 1
+
+
+def check_spacing(history: History, first_row: int = 0) -> None:
+    """Refuse an asset priced far less often than the rest, and long holes after `first_row`."""
+    days, gap = history.days, usual_gap(history.days)
+    for i in np.flatnonzero(~history.fresh.all(axis=0)):
+        priced = days[history.fresh[:, i]]
+        if len(priced) > 5 and (own := usual_gap(priced)) > max(4, 2.5 * gap):
+            raise InputError(
+                f"{history.assets[i]} has a price about every {own:.0f} days, and the table a row "
+                f"every {gap:.0f}. Give all assets at one frequency, or leave it out."
+            )
+    rows = holes(history)
+    rows = rows[rows > first_row]
+    lengths = days[rows] - days[rows - 1]
+    if len(rows) > _MOST_CLOSURES or (lengths > max(_LONGEST_CLOSURE_DAYS, 3.5 * gap)).any():
+        row = rows[-1] if len(rows) > _MOST_CLOSURES else rows[lengths.argmax()]
+        before, after = history.dates[[row - 1, row]]
+        others = f", the last of {len(rows)} such holes" if len(rows) > _MOST_CLOSURES else ""
+        raise InputError(
+            f"There are no rows between {before:%Y-%m-%d} and {after:%Y-%m-%d}{others}, so one "
+            "return would span that time and bend every ratio. Add the prices, or keep to one side "
+            "with --start or --end."
+        )
