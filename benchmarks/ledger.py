@@ -25,7 +25,7 @@ def ledger(prices: pd.DataFrame) -> Row:
     sizes = result.weights["even"].reindex(prices.index)
     terms = {"size_type": "targetpercent", "cash_sharing": True, "call_seq": "auto", "fees": 0.001}
     peer, value = timed(lambda: vectorbt.Portfolio.from_orders(prices, sizes, **terms).value())
-    ours, returns = timed(lambda: result.engine.rebook(result.runs["even"]), 20)
+    ours, returns = timed(lambda: result.engine.rebook(result.runs["even"])[0], 20)
     np.testing.assert_allclose(np.prod(1 + returns), value.iloc[-1] / 100, rtol=1e-3)
     whole = timed(lambda: equal_weight(prices, 10))[0]
     job = f"Ledger, given the orders, {prices.shape[1]} assets × {len(prices)} days"

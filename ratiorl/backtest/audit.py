@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from html import escape
 from typing import Any
 
@@ -9,17 +10,17 @@ import numpy as np
 import pandas as pd
 
 from ratiorl.backtest import metrics
-from ratiorl.backtest.compare import Progress, compare, walk_all
+from ratiorl.backtest.compare import Progress, check_strategies, prepare, walk_all
 from ratiorl.backtest.engine import Engine
 from ratiorl.backtest.learning import learning_evidence
-from ratiorl.backtest.look_ahead import LookAhead
+from ratiorl.backtest.look_ahead import LookAhead, copy_of
 from ratiorl.backtest.result import Comparison, comparisons
 from ratiorl.backtest.schedule import period_starts
 from ratiorl.market.mandate import MAX_FEE_BPS
 from ratiorl.market.menu import Sleeves
 from ratiorl.portfolio.convex import MaxOmega
 from ratiorl.portfolio.simple import Blend
-from ratiorl.portfolio.strategy import Strategy
+from ratiorl.portfolio.strategy import BuiltIn, Strategy
 
 SEEDS = 5
 SUB_PERIODS = 4
@@ -74,7 +75,7 @@ class Audit:
 
     def failures(self) -> list[str]:
         failed = self.look_ahead[~self.look_ahead.passed].finding
-        return [f"{name} failed the look-ahead check: {why}." for name, why in failed.items()]
+        return [f"{name} did not pass the look-ahead check: {why}." for name, why in failed.items()]
 
     def sections(self) -> list[tuple[str, str, pd.DataFrame]]:
         """Heading, explanation and table as text, for each table that has rows."""
@@ -109,11 +110,15 @@ def audit(
     if strategies is not None and not isinstance(strategies, Mapping):
         blend = Blend(getattr(strategies, "menu", None) or Sleeves())
         strategies = {"strategy": strategies, "blend": blend, "max-omega": MaxOmega()}
-    result = compare(prices, strategies, progress=progress, **options)
+    engine = prepare(prices, **options)
+    # Every run gets new copies: what a strategy remembers from one run is the next one's future.
+    unused = check_strategies(strategies, engine)
+    result = walk_all(engine, _copies(unused), progress)
+    unused = {name: unused[name] for name in result.runs}
     steps: list[tuple[str, Callable[[Comparison], pd.DataFrame]]] = [
-        ("look-ahead", _look_ahead),
-        ("seeds", _seeds),
-        ("rebalance days", _rebalance_days),
+        ("look-ahead", partial(_look_ahead, unused)),
+        ("seeds", partial(_seeds, unused)),
+        ("rebalance days", partial(_rebalance_days, unused)),
         ("sub-periods", _sub_periods),
         ("fees", _break_even_fees),
         ("lags", _lags),
@@ -127,10 +132,19 @@ def audit(
     return Audit(result, *tables)
 
 
-def _look_ahead(result: Comparison) -> pd.DataFrame:
+def _copies(strategies: Mapping[str, BuiltIn]) -> dict[str, BuiltIn]:
+    return {name: copy_of(strategy) for name, strategy in strategies.items()}
+
+
+def _look_ahead(unused: Mapping[str, BuiltIn], result: Comparison) -> pd.DataFrame:
     test = LookAhead(result.engine)
-    found = [test.check(name, strategy) for name, strategy in result.strategies.items()]
-    return pd.DataFrame(found, pd.Index(list(result.runs), name="strategy"), ["passed", "finding"])
+    found = [test.check(name, strategy) for name, strategy in unused.items()]
+    found += [
+        (False, f"it could not be checked, since {why.rstrip('.')}")
+        for why in result.failures.values()
+    ]
+    names = pd.Index([*unused, *result.failures], name="strategy")
+    return pd.DataFrame(found, names, ["passed", "finding"])
 
 
 def _on_terms(engine: Engine, **terms: Any) -> Engine:
@@ -143,18 +157,18 @@ def _spread(rows: dict[Any, pd.Series], name: str) -> pd.DataFrame:
     return table.rename_axis(index=name, columns=None)
 
 
-def _seeds(result: Comparison) -> pd.DataFrame:
-    seeded = {name: each for name, each in result.strategies.items() if not each.baseline}
+def _seeds(unused: Mapping[str, BuiltIn], result: Comparison) -> pd.DataFrame:
+    seeded = {name: each for name, each in unused.items() if not each.baseline}
     if not seeded:
         return pd.DataFrame()
     first = result.engine.context.seed
     rows = {first: result.summary().omega[list(seeded)]}
     for seed in range(first + 1, first + SEEDS):
-        rows[seed] = walk_all(_on_terms(result.engine, seed=seed), seeded).summary().omega
+        rows[seed] = walk_all(_on_terms(result.engine, seed=seed), _copies(seeded)).summary().omega
     return _spread(rows, "seed")
 
 
-def _rebalance_days(result: Comparison) -> pd.DataFrame:
+def _rebalance_days(unused: Mapping[str, BuiltIn], result: Comparison) -> pd.DataFrame:
     engine = result.engine
     dates, first = engine.history.dates, engine.trade_rows[0]
     holding = engine.context.holding_rows(dates)
@@ -165,7 +179,7 @@ def _rebalance_days(result: Comparison) -> pd.DataFrame:
         later = period_starts(dates, engine.context.rebalance) + offset
         rows = np.r_[first, later[(later > first) & (later < len(dates))]]
         same = np.array_equal(rows, engine.trade_rows)
-        run = result if same else walk_all(replace(engine, trade_rows=rows), result.strategies)
+        run = result if same else walk_all(replace(engine, trade_rows=rows), _copies(unused))
         summaries[offset] = run.summary()
     tables = {
         measure: _spread({day: summary[measure] for day, summary in summaries.items()}, "day")
@@ -186,8 +200,7 @@ def _sub_periods(result: Comparison) -> pd.DataFrame:
 
 
 def _rebooked_omega(result: Comparison, engine: Engine, name: str) -> float:
-    returns = engine.rebook(result.runs[name])
-    return float(metrics.omega(returns - result.hurdle[-len(returns) :]))
+    return float(metrics.omega(engine.excess(engine.rebook(result.runs[name]))))
 
 
 def _break_even_fees(result: Comparison) -> pd.DataFrame:

@@ -63,7 +63,8 @@ def prepare(
     known = [each.name for each in fields(Context)]
     if unknown := terms.keys() - set(known):
         raise InputError(
-            f"There is no option {listed(unknown)}. The terms are {', '.join(known)}; slice or read the prices before you pass them."
+            f"There is no option {listed(unknown)}. The terms are {', '.join(known)}; "
+            "slice or read the prices before you pass them."
         )
     context, history = Context(**terms), History.of(prices)
     rows = trade_rows(history.dates, context, warmup, start, offset)

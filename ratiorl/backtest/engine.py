@@ -4,6 +4,7 @@ import traceback
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -80,7 +81,19 @@ class Engine:
         return Run(strategy, ledger.targets, ledger.placed, books, forced_sales, fits, exceptions)
 
     def rebook(self, run: Run) -> np.ndarray:
-        """The returns of another run's orders on this engine's terms."""
+        """The books of another run's orders on this engine's terms."""
         ledger = self._ledger()
         ledger.order_all(run.targets, run.placed)
-        return ledger.close()[0]
+        return ledger.close()
+
+    @cached_property
+    def _hurdles(self) -> tuple[np.ndarray, np.ndarray]:
+        dates = self.history.dates[self.trade_rows[0] :]
+        hurdle = self.context.omega_hurdle(dates)[1:]
+        return hurdle, np.maximum(self.context.cash_returns(dates)[1:] - hurdle, 0)
+
+    def excess(self, books: np.ndarray) -> np.ndarray:
+        """Returns over Omega's threshold. Interest above a lower threshold is left out, or sitting
+        in cash would be the best strategy of all."""
+        (returns, _, _, exposure), (hurdle, interest) = books, self._hurdles
+        return returns - hurdle - (1 - exposure) * interest

@@ -67,7 +67,7 @@ def learning_evidence(result: Comparison) -> pd.DataFrame:
         if not isinstance(strategy, OmegaRL):
             continue
         shuffled = ShuffledRegimes(strategy.regimes.signals, strategy.regimes.bins)
-        control = engine.walk(name, replace(strategy, regimes=shuffled)).books[0]
+        control = engine.excess(engine.walk(name, replace(strategy, regimes=shuffled)).books)
         gap = predicted = np.nan
         if strategy.tabular:
             fits = result.runs[name].fits.items()
@@ -76,6 +76,6 @@ def learning_evidence(result: Comparison) -> pd.DataFrame:
             if strategy.ratio == "omega":
                 predicted = float(np.mean([each.traded for each in found]))
         realised = float(result.summary().omega[name])
-        rows[name] = [gap, predicted, realised, float(metrics.omega(control - result.hurdle))]
+        rows[name] = [gap, predicted, realised, float(metrics.omega(control))]
     columns = ["gap_to_optimum", "predicted", "realised", "shuffled"]
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="strategy"), columns)

@@ -1,7 +1,9 @@
 """Does a strategy use the future? Rewrite it, and see what changes."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from ratiorl.portfolio.strategy import BuiltIn
 
 _CUTS = 3
 _TRADES_BEFORE_CUT = 4
+_LONG_TABLE = 50
 # Chance passes this t-statistic about once in a hundred thousand tries.
 _FORESIGHT = 4.5
 
@@ -27,22 +30,38 @@ def rewrite_after(table: Any, date: pd.Timestamp, seed: int = 0) -> Any:
     return rewritten
 
 
-def _with_rewritten_tables(strategy: BuiltIn, date: pd.Timestamp | None) -> BuiltIn:
-    """A copy of the strategy, in which any dated table that it carries is rewritten too."""
-    seen: dict[int, Any] = {}
+def copy_of(strategy: BuiltIn, alter: Callable[[Any], Any] = lambda part: None) -> BuiltIn:
+    """A deep copy, in which each part is replaced by what `alter` makes of it, if anything."""
+    parts: dict[int, Any] = {}
     try:
-        duplicate = copy.deepcopy(strategy, seen)
+        duplicate = copy.deepcopy(strategy, parts)
     except (TypeError, copy.Error):  # It holds a connection, a lock or the like.
         return strategy
-    rewritten = {
-        key: rewrite_after(value, date)
-        for key, value in seen.items()
-        if date is not None
-        and isinstance(value, pd.DataFrame | pd.Series)
-        and isinstance(value.index, pd.DatetimeIndex)
-        and value.to_numpy().dtype.kind in "fiu"
-    }
-    return copy.deepcopy(strategy, rewritten) if rewritten else duplicate
+    altered = {key: new for key, part in parts.items() if (new := alter(part)) is not None}
+    return copy.deepcopy(strategy, altered) if altered else duplicate
+
+
+def _is_prices(part: Any, prices: pd.DataFrame) -> bool:
+    return isinstance(part, pd.DataFrame) and part.equals(prices.reindex_like(part))
+
+
+def _rewritten_part(part: Any, date: pd.Timestamp) -> Any:
+    dated = isinstance(getattr(part, "index", None), pd.DatetimeIndex)
+    if dated and isinstance(part, pd.DataFrame | pd.Series) and part.to_numpy().dtype.kind in "fiu":
+        return rewrite_after(part, date)
+    return None
+
+
+def _shuffled_part(part: Any, prices: pd.DataFrame) -> Any:
+    """A long table, other than the prices themselves, with its rows in another order."""
+    tabular = isinstance(part, pd.DataFrame | pd.Series | np.ndarray) and part.ndim > 0
+    if not tabular or _is_prices(part, prices):
+        return None
+    dated = isinstance(getattr(part, "index", None), pd.DatetimeIndex)
+    if not dated and len(part) <= max(prices.shape[1], _LONG_TABLE):
+        return None
+    order = np.random.default_rng(0).permutation(len(part))
+    return part[order] if isinstance(part, np.ndarray) else part.iloc[order].set_axis(part.index)
 
 
 class LookAhead:
@@ -70,12 +89,18 @@ class LookAhead:
         return not finding, finding or "no use of the future was found"
 
     def _past_changes(self, name: str, strategy: BuiltIn) -> str:
+        unchecked, prices = "", self.engine.history.frame()
         for trade, altered in self.rewritten.items():
             rows = self.engine.trade_rows[max(trade + 1 - _TRADES_BEFORE_CUT, 0) : trade + 1]
             date = self._decision_date(trade)
-            real, again, rewritten = (
-                replace(engine, trade_rows=rows).walk(name, _with_rewritten_tables(strategy, cut))
-                for engine, cut in [(self.engine, None), (self.engine, None), (altered, date)]
+            runs = [
+                (self.engine, copy_of(strategy)),
+                (self.engine, copy_of(strategy)),
+                (altered, copy_of(strategy, partial(_rewritten_part, date=date))),
+                (self.engine, copy_of(strategy, partial(_shuffled_part, prices=prices))),
+            ]
+            real, again, rewritten, shuffled = (
+                replace(engine, trade_rows=rows).walk(name, each) for engine, each in runs
             )
             if not np.allclose(real.targets, again.targets, rtol=0, atol=1e-9):
                 return (
@@ -83,12 +108,17 @@ class LookAhead:
                 )
             if not np.allclose(real.targets, rewritten.targets, rtol=0, atol=1e-9):
                 return f"it peeks: rewriting data after {date:%Y-%m-%d} changed earlier weights"
-        return ""
+            if not np.allclose(real.targets, shuffled.targets, rtol=0, atol=1e-9):
+                unchecked = (
+                    "it cannot be checked, since its weights rest on a table made before the run, "
+                    "whose rows may already hold the future: compute it from the prices it is given"
+                )
+        return unchecked
 
     def _foresight(self, name: str, strategy: BuiltIn) -> str:
         """Catches a leak from anywhere: shown only noise, it should not time the real returns."""
         history, rows = self.engine.history, self.engine.trade_rows
-        targets = self.rewritten[0].walk(name, _with_rewritten_tables(strategy, None)).targets[:-1]
+        targets = self.rewritten[0].walk(name, copy_of(strategy)).targets[:-1]
         if len(targets) < 12:
             return ""
         levels = np.cumsum(np.log1p(history.returns), axis=0)

@@ -36,7 +36,7 @@ def growth_rate(returns: np.ndarray, years: float) -> np.ndarray:
 
 def summarise(
     books: np.ndarray,
-    omega_hurdle: np.ndarray,
+    over_threshold: np.ndarray,
     sharpe_hurdle: np.ndarray,
     per_year: float,
     years: float,
@@ -51,7 +51,7 @@ def summarise(
         return values.std(axis=0, ddof=1) if len(values) > 1 else np.full(len(growth), np.nan)
 
     return {
-        "omega": omega(returns - omega_hurdle[:, None]),
+        "omega": omega(over_threshold),
         "growth_rate": growth,
         "volatility": spread(returns) * root,
         "sharpe": quotient(excess.mean(axis=0), spread(excess)) * root,

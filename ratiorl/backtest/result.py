@@ -88,14 +88,11 @@ class Comparison:
         """Each period's return, net of fees, with a column for each strategy."""
         return pd.DataFrame(self._books[0], self.dates[1:], list(self.runs), copy=True)
 
-    @cached_property
-    def hurdle(self) -> np.ndarray:
-        """Omega's threshold in each period."""
-        return self.engine.context.omega_hurdle(self.dates)[1:]
-
     @property
     def excess_returns(self) -> pd.DataFrame:
-        return self.returns.sub(self.hurdle, axis=0)
+        """The returns over the threshold, of which Omega is taken."""
+        excess = {name: self.engine.excess(run.books) for name, run in self.runs.items()}
+        return pd.DataFrame(excess, self.dates[1:])
 
     @cached_property
     def weights(self) -> dict[str, pd.DataFrame]:
@@ -122,7 +119,9 @@ class Comparison:
         """A row of measures for each strategy. `conventions()` says how they are measured."""
         sharpe_hurdle = self.engine.context.sharpe_hurdle(self.dates)[1:]
         per_year = periods_per_year(self.dates)
-        found = metrics.summarise(self._books, self.hurdle, sharpe_hurdle, per_year, self.years)
+        found = metrics.summarise(
+            self._books, self.excess_returns.to_numpy(), sharpe_hurdle, per_year, self.years
+        )
         return pd.DataFrame(found, pd.Index(list(self.runs), name="strategy"))
 
     def summary_text(self) -> pd.DataFrame:
@@ -185,10 +184,10 @@ class Comparison:
     def delisting_stress(self) -> pd.DataFrame:
         """Omega and growth as run, and with the same orders had every delisting cost 30%."""
         harsh = replace(self.engine, delisting_loss=STRESS_LOSS)
-        returns = np.column_stack([harsh.rebook(run) for run in self.runs.values()])
+        books = [harsh.rebook(run) for run in self.runs.values()]
         return self.summary()[["omega", "growth_rate"]].assign(
-            omega_after_loss=metrics.omega(returns - self.hurdle[:, None]),
-            growth_rate_after_loss=metrics.growth_rate(returns, self.years),
+            omega_after_loss=[float(metrics.omega(harsh.excess(each))) for each in books],
+            growth_rate_after_loss=[metrics.growth_rate(each[0], self.years) for each in books],
             forced_sales=[len(run.forced_sales) for run in self.runs.values()],
         )
 

@@ -96,7 +96,7 @@ def in_words(verdict: pd.DataFrame) -> list[str]:
         title = _TITLES.get(strategy, strategy)
         names = [f"{_TITLES.get(name, name)}'s" for name in shown.baseline]
         if not np.isfinite(shown.omega_diff).all():
-            sentences.append(f"{title}'s Omega cannot be compared: some strategy never lost.")
+            sentences.append(f"{title}'s Omega cannot be compared: it, or a baseline, never lost.")
             continue
         gaps = [
             f"{abs(gap):.3f} {'above' if gap > 0 else 'below'} {name}"

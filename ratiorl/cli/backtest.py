@@ -63,5 +63,5 @@ def run(flags: dict[str, Any], audited: bool) -> None:
     if len(events) > len(flagged[:_MOST_FLAGS]):
         warn([f"The report lists all {len(events)} events: {', '.join(events.event.unique())}."])
     say(f"Report: {page}")
-    if failures := [*result.failures.values(), *(checked.failures() if checked else [])]:
+    if failures := checked.failures() if checked else list(result.failures.values()):
         raise RatioRLError("\n".join([*failures, "The other results were written."]))

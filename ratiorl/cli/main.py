@@ -1,6 +1,8 @@
 """The `ratiorl` command. Each subcommand imports the library only when it runs."""
 
 import gc
+import os
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -23,6 +25,11 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except RatioRLError as error:
             raise click.ClickException(str(error)) from error
+        except KeyboardInterrupt:
+            if "jax" in sys.modules:  # Its threads can crash an orderly exit. No file is open now.
+                click.echo("\nAborted!", err=True)
+                os._exit(1)
+            raise
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -41,9 +41,10 @@ def command(
     import pandas as pd
 
     from ratiorl.deep.carvi import require_jax
-    from ratiorl.io.atomic import write_files
+    from ratiorl.io.atomic import check_folder, write_files
     from ratiorl.report import paper, paper_figures
 
+    check_folder(out)
     if steps % paper.WINDOW:
         raise click.BadParameter(f"{steps} is not a multiple of 1,000.", param_hint="--steps")
     if paper_network and not mountaincar:

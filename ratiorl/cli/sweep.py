@@ -37,10 +37,15 @@ def command(path: Path, out: str | None, jobs: int | None, cluster: str | None) 
             show(overall.round(4).loc[:, (overall != "").any()], index=False)
             real = verdict.omega_diff[verdict.p_value <= LEVEL]
             say(
-                f"Of {len(verdict)} single comparisons, corrected for all of them, "
-                f"{sum(real > 0)} are wins and {sum(real < 0)} losses beyond luck."
+                f"Single comparisons: {len(verdict)}. Beyond luck, corrected for all of them: "
+                f"{sum(real > 0)} won, {sum(real < 0)} lost."
+            )
+        else:
+            show(tables["results"].round(4), index=False)
+            say(
+                "There is no verdict, which needs a learned strategy and a baseline, such as blend."
             )
         warn(study.notes)
-        say(f"{ran} trials run, {len(study.trials) - ran} kept from before. Tables: {folder}")
+        say(f"Trials: {ran} run, {len(study.trials) - ran} kept from before. Tables: {folder}")
     if failures:
         raise RatioRLError("\n".join(failures))

@@ -1,4 +1,4 @@
-"""Compiling a loop so that numba's disk cache cannot go stale."""
+"""Compiling loops, with a disk cache that cannot go stale."""
 
 import zlib
 from collections.abc import Callable
@@ -10,6 +10,18 @@ from numba import njit
 _RULES_DIGEST = zlib.crc32(Path(__file__).with_name("rules.py").read_bytes())
 
 
+def compiled(**options: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """numba's `njit`, cached on disk wherever numba finds a folder that it can write."""
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        try:
+            return njit(cache=True, nogil=True, **options)(function)
+        except RuntimeError:  # A read-only install, and no home folder.
+            return njit(nogil=True, **options)(function)
+
+    return decorate
+
+
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile and cache a loop whose callees are in its own file or in `rules.py`.
 
@@ -17,4 +29,4 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     of the rules in that name makes an edit to them recompile the loop.
     """
     function.__qualname__ += f"_{_RULES_DIGEST:08x}"
-    return njit(cache=True, nogil=True, error_model="numpy")(function)
+    return compiled(error_model="numpy")(function)

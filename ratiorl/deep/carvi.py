@@ -65,4 +65,6 @@ class DeepCARVI:
 
 def require_jax() -> None:
     if not (find_spec("jax") and find_spec("optax")):
-        raise RatioRLError("Deep CARVI needs JAX and optax. Run: pip install 'ratiorl[deep]'")
+        raise RatioRLError(
+            'Deep CARVI needs the extra ratiorl[deep]. In the checkout, run: pip install ".[deep]"'
+        )

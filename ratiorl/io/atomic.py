@@ -50,5 +50,7 @@ def check_folder(folder: Path | str) -> Path:
     path = Path(folder).expanduser()
     nearest = next(each for each in (path, *path.absolute().parents) if os.path.exists(each))  # noqa: PTH110 (never raises)
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise InputError(f"Cannot write to {path}: {nearest} is a file, or is read-only.")
+        raise InputError(
+            f"Cannot write to {nearest.absolute()}: a file, or read-only. Choose another --out."
+        )
     return path

@@ -1,5 +1,6 @@
 """A study: a TOML grid of backtests, and a folder that remembers the finished trials."""
 
+import logging
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
@@ -8,7 +9,7 @@ from importlib.metadata import version
 from itertools import product
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import joblib
 import msgspec
@@ -21,12 +22,13 @@ from ratiorl.io.atomic import write_files
 from ratiorl.io.codec import digest, digest_prices, encode
 from ratiorl.io.config import Config, anchored, as_config, invalid, merged, read_toml
 from ratiorl.io.source import Market, Source
+from ratiorl.market.prices import listed
 
 MAX_CELLS = 5000
 
 
 class _Axes(msgspec.Struct):
-    seeds: list[int] = []
+    seeds: Annotated[list[int], msgspec.Meta(min_length=1)] | None = None
     grid: dict[str, Any] = {}
     markets: dict[str, dict[str, Any]] = {}
 
@@ -61,10 +63,16 @@ def read_study(path: Path) -> Study:
     except msgspec.ValidationError as error:
         raise invalid(path, error) from error
     grid, markets = dict(_flattened(axes.grid)), axes.markets or {"market": {}}
-    if len(markets) * prod(map(len, grid.values())) * max(len(axes.seeds), 1) > MAX_CELLS:
+    if len(markets) * prod(map(len, grid.values())) * len(axes.seeds or [0]) > MAX_CELLS:
         raise InputError(f"{path} has over {MAX_CELLS:,} backtests. Try fewer values.")
+    if clash := [key for key in grid for market in markets.values() if key in market]:
+        raise InputError(f"{path} sets {clash[0]} both in the grid and in a market. Keep one.")
+    if isinstance(shared.get("seed"), list):
+        raise InputError(f"In {path}: a list of seeds goes under seeds, not seed.")
     study, loaded = Study(), dict[str, Market]()
-    for name, point, seed in product(markets, product(*grid.values()), axes.seeds or [-1]):
+    for name, point, seed in product(
+        markets, product(*grid.values()), dict.fromkeys(axes.seeds or [-1])
+    ):
         values = merged(shared, markets[name]) | ({} if not axes.seeds else {"seed": seed})
         for key, value in zip(grid, point, strict=True):
             # Under a name of the user's own, a table is several settings that vary together.
@@ -72,7 +80,12 @@ def read_study(path: Path) -> Study:
             for part in () if bundle else reversed(key.split(".")):
                 value = {part: value}
             values = merged(values, value)
-        config = as_config(anchored(values, path.parent), f"{path} (market {name})")
+        where = f"{path} (market {name})" if axes.markets else str(path)
+        config = as_config(anchored(values, path.parent), where)
+        if unused := config.settings.keys() - set(config.strategies):
+            raise InputError(
+                f"{where} has settings for {listed(unused)}, which is not in strategies."
+            )
         source = repr([getattr(config, key) for key in (*Source.__struct_fields__, "assets")])
         market = loaded[source] = loaded.get(source) or config.load()
         options = config.options(market)
@@ -131,9 +144,12 @@ def _connect(address: str) -> Any:
         from distributed import Client
     except ImportError as error:
         raise RatioRLError(
-            '--cluster needs Dask. Install the extra: pip install ".[cluster]" in the checkout.'
+            '--cluster needs the extra ratiorl[cluster]. In the checkout: pip install ".[cluster]"'
         ) from error
     try:
-        return Client(address, timeout=10)
+        client = Client(address, timeout=10)
     except (OSError, ValueError) as error:
         raise RatioRLError(f"Cannot reach a Dask scheduler at {address}: {error}") from error
+    if not client.nthreads():
+        logging.getLogger("ratiorl").warning("The scheduler has no workers yet. Waiting for one.")
+    return client

@@ -5,10 +5,11 @@ file because numba's cache does not notice a change in another.
 """
 
 import numpy as np
-from numba import njit
+
+from ratiorl.core.compiled import compiled
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def drift(position: np.ndarray, returns: np.ndarray, cash_return: float) -> float:
     """Move a position through one row's returns, in place, and give its new worth."""
     position[-1] *= 1 + cash_return
@@ -19,7 +20,7 @@ def drift(position: np.ndarray, returns: np.ndarray, cash_return: float) -> floa
     return wealth
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def trade(
     position: np.ndarray, target: np.ndarray, tradable: np.ndarray, fee_rates: np.ndarray
 ) -> tuple[float, float]:
@@ -57,7 +58,7 @@ def trade(
     return fee, traded
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def keep_books(
     first_tick: int,
     last_tick: int,
@@ -112,7 +113,7 @@ def keep_books(
         books[row, 3] = 1 - position[-1] / books[row, 0] if wealth > 0 else 0.0
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def hold_each_allocation(
     returns: np.ndarray,
     cash_returns: np.ndarray,

@@ -145,7 +145,7 @@ class History:
 
     @property
     def age(self) -> np.ndarray:
-        """How many returns each asset has had since it last listed or thawed, as of the last row."""
+        """How many returns each asset has had since it last listed or thawed."""
         return self.length - 1 - self._tables.usable_row[self.length - 1]
 
     def rows_in(self, days: int, at_least: int = 1) -> int:

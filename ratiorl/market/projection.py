@@ -1,14 +1,15 @@
 """The nearest portfolio that meets weight and group limits."""
 
 import numpy as np
-from numba import njit
+
+from ratiorl.core.compiled import compiled
 
 # A multiplier this large means that its limit cannot be met. Ceilings may push hardest.
 _GIVE_UP_FLOOR = 4.0
 _GIVE_UP_CEILING = 64.0
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _total(
     free: np.ndarray, low: np.ndarray, high: np.ndarray, members: np.ndarray, shift: float
 ) -> float:
@@ -18,7 +19,7 @@ def _total(
     return total
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _shift_into(
     free: np.ndarray,
     low: np.ndarray,
@@ -42,7 +43,7 @@ def _shift_into(
     return enough
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def project(
     weights: np.ndarray,
     low: np.ndarray,

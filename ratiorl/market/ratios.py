@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ratiorl.errors import InputError
+
 
 def gain(excess: np.ndarray) -> np.ndarray:
     return np.maximum(excess, 0)
@@ -25,6 +27,23 @@ class Ratio:
     name: str
     reward: Callable[[np.ndarray], np.ndarray]
     cost: Callable[[np.ndarray], np.ndarray]
+
+    def __post_init__(self) -> None:
+        probe = np.linspace(-0.1, 0.1, 8).reshape(2, 4)
+        try:
+            reward, cost = (
+                np.asarray(part(probe), dtype=float) for part in (self.reward, self.cost)
+            )
+            elementwise = reward.shape == cost.shape == probe.shape
+        except (TypeError, ValueError):
+            elementwise = False
+        if not elementwise:
+            raise InputError(
+                f"The reward and cost of {self.name} must be vectorised, and give one value for "
+                "each return: use numpy, such as np.maximum(x, 0) in place of max."
+            )
+        if not (cost >= 0).all():
+            raise InputError(f"The cost of {self.name} must never be negative.")
 
 
 RATIOS = {

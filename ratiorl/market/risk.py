@@ -1,12 +1,13 @@
 """Long-only portfolios built from risk alone."""
 
 import numpy as np
-from numba import njit
+
+from ratiorl.core.compiled import compiled
 
 SHRINKAGE = 0.2
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _descend(scores: np.ndarray, pull: np.ndarray, parity: bool, shrinkage: float) -> np.ndarray:
     """Minimise x'Cx/2 - pull'x over x >= 0, or x'Cx/2 - sum(log x), one coordinate at a time.
 

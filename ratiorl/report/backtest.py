@@ -1,13 +1,11 @@
 """A backtest's page and tables."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
-from matplotlib.figure import Figure
 
 from ratiorl.backtest.audit import SECTIONS, Audit
 from ratiorl.backtest.result import MEASURES, Comparison, as_text
@@ -16,7 +14,7 @@ from ratiorl.io.config import Config
 from ratiorl.io.csv_out import to_csv
 from ratiorl.io.runs import run_json
 from ratiorl.io.sample import SAMPLE_NOTE, is_sample
-from ratiorl.report.page import embed, render
+from ratiorl.report.page import picture, render
 
 _COLUMNS = MEASURES | {
     "omega_diff": ("Gap", "+.3f"),
@@ -66,16 +64,8 @@ def write_report(
     return place / "report.html"
 
 
-def _figure(
-    plot: Callable[..., Any], size: tuple[float, float], left: float = 0.7, right: float = 1.45
-) -> str:
-    """Margins are fixed, in inches, since automatic layout would draw each figure twice."""
-    width, height = size
-    figure = Figure(figsize=size)
-    bottom = 0.85 if right < 1 else 0.5
-    figure.subplots_adjust(left / width, bottom / height, 1 - right / width, 1 - 0.35 / height)
-    plot(ax=figure.subplots())
-    return embed(figure)
+# The legend stands in the right margin.
+_figure = partial(picture, margins=(0.7, 0.5, 1.45))
 
 
 def _page(result: Comparison, audit: Audit | None, data: str, notes: list[str]) -> str:
@@ -88,7 +78,7 @@ def _page(result: Comparison, audit: Audit | None, data: str, notes: list[str]) 
         regimes = result.fitted[name].learned.regimes
         left = min(0.3 + 0.07 * max(map(len, regimes)), 4.5)
         size = (left + 4, 1.6 + 0.35 * len(regimes))
-        return _figure(partial(result.plot_policy, name), size, left, 0.1)
+        return picture(partial(result.plot_policy, name), size, (left, 0.95, 0.1))
 
     return render(
         "backtest.html",
@@ -96,7 +86,7 @@ def _page(result: Comparison, audit: Audit | None, data: str, notes: list[str]) 
         audit=audit,
         data=data,
         notes=notes,
-        failures=[*result.failures.values(), *(audit.failures() if audit else [])],
+        failures=audit.failures() if audit else list(result.failures.values()),
         verdict=as_text(verdict.set_index(["strategy", "baseline"]), _COLUMNS),
         events=events.assign(date=events.date.map(lambda x: f"{x:%Y-%m-%d}")).set_index("date"),
         stress=as_text(result.delisting_stress(), _COLUMNS) if delisted else None,
@@ -108,6 +98,7 @@ def _page(result: Comparison, audit: Audit | None, data: str, notes: list[str]) 
         weights={name: _figure(partial(result.plot_weights, name), half) for name in result.runs},
         policies={name: policy_map(name) for name in learners},
         curves={
-            name: _figure(partial(result.plot_learning, name), half, 0.85) for name in learners
+            name: picture(partial(result.plot_learning, name), half, (0.95, 0.5, 1.45))
+            for name in learners
         },
     )

@@ -1,6 +1,7 @@
 """A plan's page and tables."""
 
 from collections.abc import Iterable
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -8,8 +9,8 @@ from ratiorl.io.atomic import refuse_overwriting, write_files
 from ratiorl.io.csv_out import to_csv
 from ratiorl.io.plans import plan_json
 from ratiorl.portfolio.planner import Plan
-from ratiorl.report import plan_figures, plan_text
-from ratiorl.report.page import embed, render
+from ratiorl.report import plan_text
+from ratiorl.report.page import picture, render
 
 
 def write_plan(plan: Plan, folder: str | PathLike[str], inputs: Iterable[str] = ()) -> None:
@@ -31,12 +32,13 @@ def write_plan(plan: Plan, folder: str | PathLike[str], inputs: Iterable[str] = 
 def plan_page(plan: Plan) -> str:
     """One HTML page that needs nothing else."""
     regimes = sorted(range(len(plan.regime_names)), key=lambda regime: regime != plan.regime)
+    panel = partial(picture, size=(4.8, 3.3), margins=(0.7, 0.5, 0.3))
     return render(
         "plan.html",
         plan=plan,
         text=plan_text,
         today=plan.today,
-        fans=[embed(plan_figures.fan_chart(plan, i)) for i in range(len(plan.cases))],
-        maps={plan.regime_names[r]: embed(plan_figures.allocation_map(plan, r)) for r in regimes},
-        frontier=embed(plan_figures.frontier_chart(plan)),
+        fans=[panel(partial(plan.plot_fan, i)) for i in range(len(plan.cases))],
+        maps={plan.regime_names[r]: panel(partial(plan.plot_map, r)) for r in regimes},
+        frontier=picture(plan.plot_frontier, (4.8, 4.2), (0.75, 1.25, 0.2)),
     )

@@ -1,16 +1,10 @@
 """A plan in words and short tables, for both the terminal and the page."""
 
+import numpy as np
 import pandas as pd
 
 from ratiorl.portfolio.planner import Allocation, Plan
-from ratiorl.portfolio.planner.evidence import Figures
-
-
-def chance(value: float) -> str:
-    """A percentage that never rounds a risk down to nothing, or a hope up to a certainty."""
-    if 0 < value < 0.0005:
-        return "<0.1%"
-    return ">99.9%" if 0.9995 <= value < 1 else f"{value:.1%}"
+from ratiorl.portfolio.planner.evidence import Figures, chance
 
 
 def holding(allocation: Allocation) -> str:
@@ -50,12 +44,13 @@ def warnings(plan: Plan) -> list[str]:
     """What the two headline chances hide."""
     terms, facts, (happened, *_, model) = plan.terms, plan.assumptions, plan.cases
     lines = []
-    if happened.premium > facts.premium + 0.02:
+    at_risk = any(np.ptp(case.fan[-1]) > 1e-9 for case in plan.cases)
+    if at_risk and happened.premium > facts.premium + 0.02:
         lines.append(
             f"The later history paid {happened.premium:.1%} a year over cash, against the "
             f"{facts.premium:.1%} assumed, so the replay as it happened flatters the plan."
         )
-    if happened.volatility < 0.85 * model.volatility:
+    if at_risk and happened.volatility < 0.85 * model.volatility:
         lines.append(
             f"The replays are calmer than the model: over the whole plan, their volatility is "
             f"{happened.volatility:.1%} a year against {model.volatility:.1%}. So they may "
@@ -103,8 +98,8 @@ def assumptions(plan: Plan) -> list[str]:
             f"before the draw. Seed {facts.seed} drew the rule with a chance of "
             f"{chance(draw.chances[draw.drawn])}, and it is the one saved. Taken alone, in the "
             f"model, its goal chance is {chance(draw.figures.goal_chance)} and its loss chance "
-            f"{chance(draw.figures.loss_chance)}"
-            + (", so it breaks a limit by itself." if plan.breaches(draw.figures) else ".")
+            f"{draw.figures.loss_chance:.2%}"
+            + (", which is over a limit." if plan.breaches(draw.figures) else ".")
         )
     return [*lines, *plan.notes]
 

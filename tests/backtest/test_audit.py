@@ -6,6 +6,7 @@ import ratiorl as rr
 from tests.markets import planted_market, random_market
 
 PRICES = random_market(2600)
+LEAKY = PRICES.pct_change(252).shift(-252).fillna(0)
 
 
 class Rule:
@@ -30,6 +31,8 @@ def next_month(table, prices):
         (Rule(lambda past, own: own.iloc[len(past) - 1].idxmax(), PRICES), "no use of the future"),
         (Rule(lambda past, own: own.iloc[-1].idxmax(), PRICES), "changed earlier weights"),
         (Rule(lambda past, own: next_month(own, past), PRICES), "changed earlier weights"),
+        (Rule(lambda past, own: own.loc[past.index[-1]].idxmax(), LEAKY), "cannot be checked"),
+        (Rule(lambda past, own: f"A{own[-1].argmax()}", PRICES.to_numpy()), "cannot be checked"),
         (Rule(lambda past, _: next_month(PRICES, past)), "still timed the real returns"),
         (
             Rule(lambda past, _: np.random.default_rng().choice(past.columns)),
@@ -71,3 +74,20 @@ def test_shuffled_regimes_lose_a_planted_signal(planted):
     found = planted[0].learning.loc["carvi"]
     assert found.realised > found.shuffled + 0.02
     assert -1e-9 <= found.gap_to_optimum < 0.002
+
+
+def test_a_strategy_remembers_nothing_from_the_audits_other_runs():
+    class Smooth(Rule):
+        def weights(self, prices, held=None):
+            self.table = 0.9 * self.table + 0.1 * (prices.iloc[-1] == prices.iloc[-1].max())
+            return self.table
+
+    audit = rr.audit(PRICES, {"smooth": Smooth(None, 1 / 6)})
+    assert audit.passed and audit.seeds.smooth["range"] == 0
+
+
+def test_a_strategy_that_crashes_does_not_pass():
+    audit = rr.audit(
+        PRICES, {"broken": Rule(lambda past, _: past.missing), "even": rr.EqualWeight()}
+    )
+    assert not audit.passed and "test_audit.py, line" in audit.look_ahead.finding["broken"]

@@ -53,3 +53,10 @@ def test_returns_handed_out_cannot_alter_the_result():
     before, returns = result.summary(), result.returns
     returns.iloc[:] = 0
     assert result.summary().equals(before)
+
+
+def test_interest_on_cash_cannot_inflate_omega():
+    strategies = {"little": rr.FixedMix({"A0": 0.05}), "all": rr.FixedMix({"A0": 1})}
+    terms = {"risk_free": 0.03, "threshold": 0, "rebalance": "daily", "fee_bps": 0}
+    omega = rr.compare(random_market(), strategies, **terms).summary().omega
+    assert omega.little == pytest.approx(omega["all"])

@@ -55,7 +55,7 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("study")
     random_market(2000).to_csv(folder / "prices.csv", index_label="date")
     (folder / "study.toml").write_text(STUDY)
-    assert f"{TRIALS} trials run" in finished(sweep(folder, "serial", "--jobs", "1"))
+    assert f"{TRIALS} run" in finished(sweep(folder, "serial", "--jobs", "1"))
     return folder
 
 
@@ -75,7 +75,7 @@ def test_a_killed_sweep_resumes_with_nothing_lost_or_repeated(folder):
     process.communicate()
     kept = len(list(folder.glob("killed/trials/*.parquet")))
     assert kept < TRIALS
-    assert f"{TRIALS - kept} trials run, {kept} kept" in finished(sweep(folder, "killed"))
+    assert f"{TRIALS - kept} run, {kept} kept" in finished(sweep(folder, "killed"))
     assert tables(folder / "killed") == tables(folder / "serial")
 
 

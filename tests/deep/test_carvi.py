@@ -20,7 +20,7 @@ def jax():
 
 def test_without_jax_the_error_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "jax", None)
-    with pytest.raises(rr.RatioRLError, match=r"pip install 'ratiorl\[deep\]'"):
+    with pytest.raises(rr.RatioRLError, match=r'pip install "\.\[deep\]"'):
         rr.train(rr.DeepCARVI(), Signal(), 10)
 
 

@@ -17,7 +17,7 @@ def test_a_hand_worked_account():
     # Half of 10,000 less fees is 49.96 A and 166.5 B. What is left buys the fiftieth A back.
     assert found.table.to_numpy().tolist() == [["A", -30, 100, -3000], ["B", 166, 30, 4980]]
     assert found.fees == pytest.approx(7.98) and found.cash_after == pytest.approx(12.02)
-    assert "GOLD" in found.notes[0] and "2020-02-11" in found.notes[1]
+    assert "GOLD" in found.notes[1] and "2020-02-11" in found.notes[2]
 
 
 @pytest.mark.parametrize("seed", range(60))

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ratiorl.report import plan_figures, plan_text
+from ratiorl.report import plan_text
 from ratiorl.report.plan import plan_page, write_plan
 from tests.portfolio.planner.markets import small_plan
 
@@ -26,7 +26,7 @@ def test_an_assets_name_stays_text_on_the_page_and_in_the_tables(tmp_path):
 
 def test_the_map_shows_the_rule_that_is_followed():
     plan = small_plan()
-    image = plan_figures.allocation_map(plan).axes[0].images[0]
+    image = plan.plot_map().images[0]
     shares, (_, _, low, high) = image.get_array(), image.get_extent()
     followed = [plan.follow(1, w).risky_share for w in np.linspace(low, high, len(shares))]
     assert shares[:, plan.steps // 2].tolist() == followed

@@ -9,7 +9,8 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from ratiorl.core.compiled import compiled
 
 from .model import Kernel
 from .policy import Rule
@@ -52,7 +53,7 @@ def evaluate(reach: Reach, rule: Rule, width: float, origin: np.ndarray) -> Atom
     return atoms._replace(totals=reach.final_totals(atoms.states, atoms.totals))
 
 
-@njit(cache=True)
+@compiled()
 def _scatter(
     kernel: Kernel,
     discount: float,
@@ -85,7 +86,7 @@ def _scatter(
         start = stop
 
 
-@njit(cache=True)
+@compiled()
 def _collect(bins: np.ndarray, used: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Empty the bins into atoms."""
     room, count = np.maximum(used[:, 1] - used[:, 0], 0).sum(), 0

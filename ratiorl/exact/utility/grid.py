@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from fractions import Fraction
 
 import numpy as np
-from numba import njit
+
+from ratiorl.core.compiled import compiled
 
 from .model import Kernel
 from .policy import Rule, band_starts
@@ -124,7 +125,7 @@ class Grid:
         return self.mdp.kernel, self.live[t], self.rows[t + 1], shifts
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def _overlap(shift: float, start: int, stop: int, size: int) -> tuple[int, float, int, int]:
     """A shift's whole and fractional parts, and the nodes that it keeps inside the next grid."""
     whole = math.floor(shift)
@@ -132,7 +133,7 @@ def _overlap(shift: float, start: int, stop: int, size: int) -> tuple[int, float
     return whole, shift - whole, low, min(max(size - 1 - whole, low), stop)
 
 
-@njit(cache=True, fastmath={"contract"})
+@compiled(fastmath={"contract"})
 def _back_up(
     kernel: Kernel,
     states: np.ndarray,
@@ -169,7 +170,7 @@ def _back_up(
     return values
 
 
-@njit(cache=True, fastmath={"contract"})
+@compiled(fastmath={"contract"})
 def _push(
     kernel: Kernel,
     states: np.ndarray,

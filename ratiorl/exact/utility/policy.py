@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike
 
+from ratiorl.core.compiled import compiled
 from ratiorl.core.schedules import check_count
 from ratiorl.errors import InputError
 
 from .model import Kernel, UtilityMDP
-from .reach import Reach
+from .reach import Reach, safest_actions
 
 Seed = int | np.random.Generator | None
 MAX_PATHS = 20_000_000
@@ -34,7 +34,7 @@ class Rule:
     first_band: np.ndarray  # indexed by step × n_states + state
     lower: np.ndarray  # where each band begins; -inf for the first of a step and state
     actions: np.ndarray
-    endless: bool = False  # whether the last step's bands serve for ever after
+    ever_after: np.ndarray | None = None  # each state's action past the cut of an infinite horizon
 
     @classmethod
     def from_bands(cls, mdp: UtilityMDP, layers: Sequence[Bands]) -> "Rule":
@@ -45,7 +45,7 @@ class Rule:
             np.concatenate([[0], *counts]).cumsum(),
             np.concatenate(lower),
             np.concatenate(actions).astype(np.int64),
-            mdp.horizon is None,
+            safest_actions(mdp) if mdp.horizon is None else None,
         )
 
     @property
@@ -58,10 +58,8 @@ class Rule:
         check_count("state", state, 0)
         if not np.isfinite(total):
             raise InputError(f"total must be a finite number, not {total!r}.")
-        if self.endless and step >= self.steps and state < self.n_states:
-            # Any action keeps within the truncation error, so a state with no bands takes 0.
-            lower, actions = self.bands(self.steps - 1, state)
-            return int(actions[lower <= total][-1]) if len(actions) else 0
+        if self.ever_after is not None and step >= self.steps and state < self.n_states:
+            return int(self.ever_after[state])
         return int(self.act(step, np.array([state]), np.array([total], dtype=float))[0])
 
     def act(self, step: int, states: ArrayLike, totals: ArrayLike) -> np.ndarray:
@@ -133,7 +131,7 @@ class Policy:
             yield states, totals
 
 
-@njit(cache=True)
+@compiled()
 def _find_bands(
     first: np.ndarray, lower: np.ndarray, states: np.ndarray, totals: np.ndarray
 ) -> np.ndarray:
@@ -148,7 +146,7 @@ def _find_bands(
     return bands
 
 
-@njit(cache=True)
+@compiled()
 def _pick_outcomes(kernel: Kernel, pairs: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
     outcomes = np.empty(len(pairs), np.int64)
     for i, pair in enumerate(pairs):

@@ -4,8 +4,8 @@ import math
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 
+from ratiorl.core.compiled import compiled
 from ratiorl.errors import InputError
 
 from .model import Kernel, UtilityMDP
@@ -20,7 +20,9 @@ class Reach:
     """An MDP laid out over a finite number of steps.
 
     An infinite horizon is cut where the rest of B is at most `tolerance` of its largest size,
-    M / (1 − β). From final state s, that rest lies within `tail_radius[s]` of `tail[s]`.
+    M / (1 − β). After the cut every rule takes the action with the best worst reward, so a total
+    that sits on a threshold can stay there. From final state s, the rest of B then lies within
+    `tail_radius[s]` of `tail[s]`, and under any policy within `truncation_error` of it.
     """
 
     def __init__(self, mdp: UtilityMDP, tolerance: float) -> None:
@@ -31,9 +33,15 @@ class Reach:
         self.live, self.possible = _extremes(mdp.kernel, mdp.start > 0, self.discounts)
         self.size = float(np.abs(self.possible).max()) or 1.0
         self.tail = self.tail_radius = np.zeros(mdp.n_states)
+        self.truncation_error = 0.0
         if mdp.horizon is None:
-            least, most = _reward_range(mdp) * mdp.discount**self.steps / (1 - mdp.discount)
+            kernel, rest = mdp.kernel, mdp.discount**self.steps / (1 - mdp.discount)
+            pairs = np.arange(len(kernel.first_outcome) - 1)
+            taken = np.isin(pairs, kernel.first_pair[:-1] + safest_actions(mdp))
+            least, most = _reward_range(mdp, np.repeat(taken, np.diff(kernel.first_outcome))) * rest
             self.tail, self.tail_radius = (least + most) / 2, (most - least) / 2
+            furthest = np.abs(_reward_range(mdp, True) * rest - self.tail)
+            self.truncation_error = float(furthest[:, self.live[-1]].max())
 
     @cached_property
     def likely(self) -> np.ndarray:
@@ -71,20 +79,28 @@ def _check_size(mdp: UtilityMDP, steps: int) -> None:
         )
 
 
-def _reward_range(mdp: UtilityMDP) -> np.ndarray:
-    """The least and greatest reward that can ever follow each state."""
+def safest_actions(mdp: UtilityMDP) -> np.ndarray:
+    """Each state's action with the best worst reward."""
+    kernel = mdp.kernel
+    worst = np.minimum.reduceat(kernel.reward, kernel.first_outcome[:-1])
+    return np.array([each.argmax() for each in np.split(worst, kernel.first_pair[1:-1])])
+
+
+def _reward_range(mdp: UtilityMDP, allowed: np.ndarray | bool) -> np.ndarray:
+    """The least and greatest reward that can ever follow each state, by the allowed outcomes."""
     kernel = mdp.kernel
     firsts = kernel.first_outcome[kernel.first_pair[:-1]]
     signed = np.stack([-kernel.reward, kernel.reward])
     known = np.full((2, mdp.n_states), -np.inf)
     while True:
-        found = np.maximum.reduceat(np.maximum(signed, known[:, kernel.next_state]), firsts, axis=1)
+        following = np.where(allowed, np.maximum(signed, known[:, kernel.next_state]), -np.inf)
+        found = np.maximum.reduceat(following, firsts, axis=1)
         if (found == known).all():
             return known * [[-1], [1]]
         known = found
 
 
-@njit(cache=True)
+@compiled()
 def _extremes(
     kernel: Kernel, starts: np.ndarray, discounts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -107,7 +123,7 @@ def _extremes(
     return live, bounds
 
 
-@njit(cache=True)
+@compiled()
 def _largest_cumulants(kernel: Kernel, slopes: np.ndarray) -> np.ndarray:
     """For each slope θ, the largest log E exp(θ · reward) of any state and action."""
     largest = np.full(len(slopes), -np.inf)

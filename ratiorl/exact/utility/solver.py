@@ -220,7 +220,7 @@ class UtilitySolver:
             multipliers_reliable=saddle.excess < -INTERIOR,
             grid=points,
             grid_value=float(saddle.mix.means[0]),
-            truncation_error=float(self.reach.tail_radius[self.reach.live[-1]].max()),
+            truncation_error=self.reach.truncation_error,
             steps=self.reach.steps,
             distribution=mixed_distribution(chosen, weights),
             policy=Policy(tuple(x.rule for x in chosen), weights, self.reach),
@@ -235,7 +235,8 @@ class UtilitySolver:
             self.payoffs.names[1:],
             np.flatnonzero(best > master.limits + SLACK * master.sizes),
         )
-        verdict = "No policy meets" if search.lattice.exact else "No policy was found that meets"
+        certain = search.lattice.exact and not self.reach.truncation_error
+        verdict = "No policy meets" if certain else "No policy was found that meets"
         if len(alone):
             detail = "; ".join(
                 f"{names[i]} is limited to {master.limits[i]:.7g}, and the best level that can "

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from ratiorl.core.compiled import compiled
 
 from .model import Kernel
 from .policy import Rule, band_starts
@@ -83,7 +84,7 @@ class Tree:
         return Rule.from_bands(self.mdp, bands)
 
 
-@njit(cache=True)
+@compiled()
 def _back_up(kernel: Kernel, layer: Layer, later: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """One step of equation (3.2)."""
     values, actions = np.empty(len(layer.states)), np.zeros(len(layer.states), np.int32)
@@ -99,7 +100,7 @@ def _back_up(kernel: Kernel, layer: Layer, later: np.ndarray) -> tuple[np.ndarra
     return values, actions
 
 
-@njit(cache=True)
+@compiled()
 def _push(
     kernel: Kernel, layer: Layer, actions: np.ndarray, mass: np.ndarray, size: int
 ) -> np.ndarray:

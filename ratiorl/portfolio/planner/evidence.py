@@ -57,3 +57,10 @@ class Draw:
     chances: tuple[float, ...]
     drawn: int
     figures: Figures  # of that rule alone, in the model
+
+
+def chance(value: float) -> str:
+    """A percentage that never rounds a risk down to nothing, or a hope up to a certainty."""
+    if 0 < value < 0.0005:
+        return "<0.1%"
+    return ">99.9%" if 0.9995 <= value < 1 else f"{value:.1%}"

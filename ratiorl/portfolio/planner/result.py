@@ -14,7 +14,8 @@ from ratiorl.market.history import History
 from ratiorl.market.prices import check_prices, listed
 from ratiorl.market.regimes import Regimes, label
 
-from .evidence import FAN_LEVELS, Assumptions, Case, Draw, Figures
+from . import plots
+from .evidence import FAN_LEVELS, Assumptions, Case, Draw, Figures, chance
 from .terms import MULTIPLE, Risky, Terms
 
 STALE_DAYS = 31
@@ -200,10 +201,14 @@ class Plan:
         columns = ["years", "regime", "held", "from_wealth", "risky_share"]
         return pd.DataFrame(rows, columns=columns).set_index(columns[:3])
 
+    plot_map = plots.allocation_map
+    plot_fan = plots.fan_chart
+    plot_frontier = plots.frontier_chart
+
     def __repr__(self) -> str:
         lines = [self.terms.describe(), f"On {self.as_of}: {self.today.risky_share:.0%} at risk."]
         lines += [
-            f"On {x.name}: goal {x.plan.goal_chance:.1%}, loss {x.plan.loss_chance:.1%}."
+            f"On {x.name}: goal {chance(x.plan.goal_chance)}, loss {chance(x.plan.loss_chance)}."
             for x in self.cases
         ]
         return "\n".join([*lines, *self.verdicts()])

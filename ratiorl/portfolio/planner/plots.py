@@ -1,26 +1,31 @@
 """A plan's pictures: the allocation map, the fan of wealth, and the frontier."""
 
-import numpy as np
-from matplotlib import colormaps
-from matplotlib.axes import Axes
-from matplotlib.colors import BoundaryNorm, ListedColormap
-from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter, StrMethodFormatter
+from __future__ import annotations
 
-from ratiorl.portfolio.planner import Plan
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from .result import Plan
 
 PLAN, CONSTANT, GOAL, FLOOR = "#0072b2", "#e69f00", "#00795a", "#c0392b"
 MAP_ROWS = 300
 
 
-def allocation_map(plan: Plan, regime: int | None = None) -> Figure:
+def allocation_map(plan: Plan, regime: int | None = None, ax: Axes | None = None) -> Axes:
     """The risky share by time and wealth, in one regime (today's by default)."""
+    from matplotlib import colormaps
+    from matplotlib.colors import BoundaryNorm, ListedColormap
+
     regime, held = plan.regime if regime is None else regime, plan.today.risky_share
     low, high = _wealth_range(plan)
     wealth = np.linspace(low, high, MAP_ROWS)
     shares = np.transpose([plan.share(t, regime, held, wealth) for t in range(plan.steps)])
 
-    figure, axes = _panel(plan.regime_names[regime].capitalize())
+    axes = _panel(ax, plan.regime_names[regime].capitalize())
     menu = np.array(plan.shares)
     colours = ListedColormap(colormaps["Blues"](np.linspace(0.02, 0.85, len(menu))))
     image = axes.imshow(
@@ -32,17 +37,17 @@ def allocation_map(plan: Plan, regime: int | None = None) -> Figure:
         origin="lower",
         extent=(0, plan.terms.years, low, high),
     )
-    figure.colorbar(image, ticks=menu, format=PercentFormatter(1), label="Share at risk")
+    axes.figure.colorbar(image, ax=axes, ticks=menu, format="{x:.0%}", label="Share at risk")
     if regime == plan.regime:
         axes.plot(0, 1, "o", color="black", clip_on=False, zorder=5)
     _wealth_axes(axes, plan)
-    return figure
+    return axes
 
 
-def fan_chart(plan: Plan, case: int = 0) -> Figure:
+def fan_chart(plan: Plan, case: int = 0, ax: Axes | None = None) -> Axes:
     """Percentiles of wealth over time, in one of `plan.cases`."""
     shown = plan.cases[case]
-    figure, axes = _panel(f"{shown.name.capitalize()} ({shown.premium:+.1%})")
+    axes = _panel(ax, f"{shown.name.capitalize()} ({shown.premium:+.1%})")
     years, fan = np.linspace(0, plan.terms.years, plan.steps + 1), np.transpose(shown.fan)
     axes.fill_between(years, fan[0], fan[4], color=PLAN, alpha=0.15, lw=0, label="5–95%")
     axes.fill_between(years, fan[1], fan[3], color=PLAN, alpha=0.3, lw=0, label="25–75%")
@@ -50,12 +55,12 @@ def fan_chart(plan: Plan, case: int = 0) -> Figure:
     axes.set_ylim(_wealth_range(plan))
     axes.legend(loc="lower left", ncols=3, frameon=False, fontsize="small")
     _wealth_axes(axes, plan)
-    return figure
+    return axes
 
 
-def frontier_chart(plan: Plan) -> Figure:
+def frontier_chart(plan: Plan, ax: Axes | None = None) -> Axes:
     """Goal chance against loss chance, in the model."""
-    figure, axes = _panel("In the model")
+    axes = _panel(ax, "In the model")
     axes.plot(*np.transpose(plan.plan_frontier), ".-", color=PLAN, label="Best policies")
     _, losses, goals = np.transpose(plan.constant_frontier)
     axes.plot(losses, goals, ".-", color=CONSTANT, label="Constant mixes, 0–100%")
@@ -72,21 +77,22 @@ def frontier_chart(plan: Plan) -> Figure:
     axes.set_xlabel(f"Chance of ending below {plan.terms.floor:g}×")
     axes.set_ylabel(f"Chance of reaching {plan.terms.goal:g}×")
     axes.locator_params(nbins=5)
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
-    figure.legend(loc="lower center", ncols=2, frameon=False, fontsize="small")
-    figure.set_figheight(4.2)
-    axes.set_position((0.16, 0.28, 0.8, 0.64))
-    return figure
+    axes.xaxis.set_major_formatter(lambda x, _: f"{100 * x:.3g}%")
+    axes.yaxis.set_major_formatter(lambda x, _: f"{100 * x:.3g}%")
+    axes.legend(
+        loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2, frameon=False, fontsize="small"
+    )
+    return axes
 
 
-def _panel(title: str) -> tuple[Figure, Axes]:
-    # Fixed margins: an automatic layout would draw every figure twice.
-    figure = Figure(figsize=(4.8, 3.3))
-    axes = figure.add_axes((0.14, 0.15, 0.8, 0.75))
+def _panel(axes: Axes | None, title: str) -> Axes:
+    if axes is None:
+        from matplotlib import pyplot
+
+        axes = pyplot.subplots(figsize=(6, 4), layout="constrained")[1]
     axes.set_title(title, loc="left", fontsize=10)
     axes.spines[["top", "right"]].set_visible(False)
-    return figure, axes
+    return axes
 
 
 def _wealth_range(plan: Plan) -> tuple[float, float]:
@@ -113,4 +119,4 @@ def _wealth_axes(axes: Axes, plan: Plan) -> None:
             bbox={"fc": "white", "ec": "none", "alpha": 0.8, "pad": 1},
         )
     axes.set(xlim=(0, plan.terms.years), xlabel="Years", ylabel="Wealth")
-    axes.yaxis.set_major_formatter(StrMethodFormatter("{x:g}×"))
+    axes.yaxis.set_major_formatter("{x:g}×")
