@@ -93,7 +93,9 @@ class Audit:
 
 
 def _text(value: Any) -> str:
-    return f"{value:.{4 if abs(value) < 10 else 0}f}" if isinstance(value, float) else str(value)
+    return (
+        f"{value:.{4 if 0 < abs(value) < 10 else 0}f}" if isinstance(value, float) else str(value)
+    )
 
 
 def audit(

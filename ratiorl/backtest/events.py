@@ -53,6 +53,8 @@ def _asset_events(
     frozen = history.frozen[:, column] & history.returns[:, column].any()
     for row in (np.flatnonzero(frozen[1:] & ~frozen[:-1]) + 1).tolist():
         thaw = row + np.flatnonzero(~frozen[row:])
+        if not fresh[row : thaw[0] if thaw.size else None].any():
+            continue  # Its prices had stopped, which is listed below.
         until = day(thaw[0]) if thaw.size else "the end"
         detail = f"unchanged for over two weeks, until {until}; if filled in, empty those cells"
         yield row, "frozen price", detail

@@ -26,13 +26,13 @@ class Learning:
     """Exact ratios inside the model of one training window. None is out of sample."""
 
     sweeps: np.ndarray
-    curve: np.ndarray  # one unbagged policy, as it trains
+    curve: np.ndarray  # one unbagged policy, as it trains from choosing at random
     optimum: float
     fixed: float  # always the menu's first allocation
     traded: float  # the bagged policy, its shares taken as probabilities
 
 
-def examine(fitted: Fitted, past: History, checkpoints: int = 30) -> Learning:
+def examine(fitted: Fitted, past: History, checkpoints: int = 60) -> Learning:
     strategy = fitted.strategy
     assert isinstance(strategy, OmegaRL)
     mdp = strategy.model(past, fitted.context)[0].camdp()
@@ -42,9 +42,10 @@ def examine(fitted: Fitted, past: History, checkpoints: int = 30) -> Learning:
         strategy.learner, mdp, strategy.steps or SWEEPS, fitted.context.seed, True, checkpoints
     )
     assert run.curve.policies is not None
+    untrained = np.full((states, actions), 1 / actions)
     return Learning(
-        run.curve.steps,
-        np.array([evaluate(mdp, policy, start).ratio for policy in run.curve.policies]),
+        np.r_[0, run.curve.steps],
+        np.array([evaluate(mdp, each, start).ratio for each in (untrained, *run.curve.policies)]),
         solve(mdp, start).ratio,
         evaluate(mdp, np.zeros(states, dtype=int), start).ratio,
         evaluate(mdp, fitted.learned.shares.reshape(states, actions), start).ratio,
