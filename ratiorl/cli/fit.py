@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from ratiorl.cli.inputs import FILE
 from ratiorl.cli.options import STRATEGY_NAMES, configure, term_options
 from ratiorl.cli.terminal import say, warn
 from ratiorl.errors import InputError
@@ -15,7 +16,7 @@ from ratiorl.errors import InputError
 @click.option(
     "--strategy", help=f"One of {STRATEGY_NAMES}. [default: carvi, or the config's only one]"
 )
-@click.option("--out", required=True, type=click.Path(path_type=Path), metavar="FILE")
+@click.option("--out", required=True, type=FILE, metavar="FILE")
 def command(strategy: str | None, out: Path, **flags: Any) -> None:
     """Fit a strategy on all the prices, and save it for `ratiorl orders`."""
     from ratiorl.backtest.compare import refuse_cash_without_rate

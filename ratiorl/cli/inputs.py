@@ -1,7 +1,9 @@
 """The options that say where prices come from. Their names are the fields of `Source`."""
 
+import os
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
@@ -24,6 +26,17 @@ class _Number(click.ParamType):
 NUMBER = _Number()
 # Elsewhere, as in --fee-bps 0.1%, a percent sign would be misread.
 _SHARES = {"threshold", "max_weight", "min_exposure", "trade_share", "delisting_loss"}
+
+
+class _Path(click.Path):
+    """A path with its ~ expanded, which the shell does not do in --out=~/file."""
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        return super().convert(os.path.expanduser(value), param, ctx)  # noqa: PTH111 (never raises)
+
+
+FILE = _Path(path_type=Path)
+FOLDER = _Path(path_type=Path, file_okay=False)
 
 
 class SeveralWords(click.Option):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ratiorl.cli.inputs import NUMBER, SeveralWords, price_options, together
+from ratiorl.cli.inputs import FILE, NUMBER, SeveralWords, price_options, together
 from ratiorl.errors import InputError
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ term_options = together(
     price_options,
     click.option(
         "--config",
-        type=click.Path(path_type=Path),
+        type=FILE,
         metavar="FILE",
         help="Settings from a TOML file or an earlier run.json. Flags override them.",
     ),

@@ -5,23 +5,21 @@ from typing import Any
 
 import click
 
-from ratiorl.cli.inputs import NUMBER, price_options
+from ratiorl.cli.inputs import FILE, NUMBER, price_options
 from ratiorl.cli.terminal import say, show, warn
 from ratiorl.errors import InputError
 
-_FILE = click.Path(path_type=Path)
-
 
 @click.command()
-@click.argument("policy", metavar="POLICY.json", type=_FILE)
+@click.argument("policy", metavar="POLICY.json", type=FILE)
 @price_options
-@click.option("--holdings", type=_FILE, metavar="FILE", help="A table of symbol and quantity.")
+@click.option("--holdings", type=FILE, metavar="FILE", help="A table of symbol and quantity.")
 @click.option("--cash", type=NUMBER, default=0.0, help="Cash in the account. [default: 0]")
 @click.option("--fractional", is_flag=True, help="Allow parts of a share.")
 @click.option(
     "--min-trade", type=NUMBER, default=10.0, help="The least value traded. [default: 10]"
 )
-@click.option("--out", type=_FILE, metavar="FILE", help="Write the orders here, as CSV.")
+@click.option("--out", type=FILE, metavar="FILE", help="Write the orders here, as CSV.")
 def command(
     policy: Path,
     holdings: Path | None,

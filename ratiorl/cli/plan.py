@@ -6,7 +6,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from ratiorl.cli.inputs import price_options
+from ratiorl.cli.inputs import FOLDER, price_options
 from ratiorl.cli.options import parse_mix
 from ratiorl.cli.terminal import say
 
@@ -65,7 +65,7 @@ def _premium(ctx: click.Context, param: click.Parameter, text: str | None) -> fl
 @click.option("--seed", default=0, help="For the draw among rules, and the replays.")
 @click.option(
     "--out",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=FOLDER,
     help="The folder for report.html, plan.json and the tables.  [default: a new folder here]",
 )
 @click.option("--follow", metavar="PLAN", help="Give today's allocation under a saved plan.json.")

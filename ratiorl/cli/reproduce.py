@@ -6,13 +6,15 @@ from typing import TypeVar
 
 import click
 
+from ratiorl.cli.inputs import FOLDER
+
 T = TypeVar("T")
 
 
 @click.command(context_settings={"show_default": True})
 @click.option(
     "--out",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=FOLDER,
     default="reproduction",
     help="The folder for figure1.png and figure1.csv.",
 )

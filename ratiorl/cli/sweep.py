@@ -4,12 +4,13 @@ from pathlib import Path
 
 import click
 
+from ratiorl.cli.inputs import FILE
 from ratiorl.cli.terminal import progress_bar, say, show, warn
 from ratiorl.errors import RatioRLError
 
 
 @click.command()
-@click.argument("path", metavar="STUDY.toml", type=click.Path(path_type=Path))
+@click.argument("path", metavar="STUDY.toml", type=FILE)
 @click.option("--out", metavar="DIR", help="Where to write. [default: ratiorl-sweep-STUDY]")
 @click.option("--jobs", type=click.IntRange(1), help="Trials at once. [default: all cores]")
 @click.option("--cluster", metavar="ADDRESS", help="Run on this Dask scheduler.")

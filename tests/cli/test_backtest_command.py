@@ -144,3 +144,11 @@ def test_fit_takes_the_strategy_that_the_config_tested():
 def test_strategies_may_be_parted_by_spaces():
     run("backtest --strategies blend equal-weight,risk-parity --prices prices.csv --out o")
     assert len(pd.read_csv("o/summary.csv")) == 3
+
+
+def test_a_tilde_that_the_shell_left_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    run("fit --prices prices.csv --strategy blend --out=~/policy.json")
+    run("orders ~/policy.json --prices prices.csv --cash 9000 --out=~/orders.csv")
+    assert sorted(path.name for path in Path("home").iterdir()) == ["orders.csv", "policy.json"]
+    assert not Path("~").exists()
