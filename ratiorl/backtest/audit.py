@@ -17,7 +17,7 @@ from ratiorl.backtest.look_ahead import LookAhead, copy_of
 from ratiorl.backtest.result import Comparison, comparisons
 from ratiorl.backtest.schedule import period_starts
 from ratiorl.market.mandate import MAX_FEE_BPS
-from ratiorl.market.menu import Sleeves
+from ratiorl.market.menu import Menu
 from ratiorl.portfolio.convex import MaxOmega
 from ratiorl.portfolio.simple import Blend
 from ratiorl.portfolio.strategy import BuiltIn, Strategy
@@ -110,7 +110,8 @@ def audit(
     One strategy alone is named "strategy", and set against the blend and max-Omega.
     """
     if strategies is not None and not isinstance(strategies, Mapping):
-        blend = Blend(getattr(strategies, "menu", None) or Sleeves())
+        menu = getattr(strategies, "menu", None)
+        blend = Blend(menu) if isinstance(menu, Menu) else Blend()
         strategies = {"strategy": strategies, "blend": blend, "max-omega": MaxOmega()}
     engine = prepare(prices, **options)
     # Every run gets new copies: what a strategy remembers from one run is the next one's future.

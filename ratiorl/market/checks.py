@@ -26,6 +26,11 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
         raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
 
 
+def is_list(value: Any) -> bool:
+    """Whether it holds several values, as a list, an array or an index does, and text does not."""
+    return isinstance(value, Collection) and not isinstance(value, str)
+
+
 def by_asset(
     what: str, values: Mapping[Any, float], assets: tuple[str, ...], default: float = 0.0
 ) -> np.ndarray:

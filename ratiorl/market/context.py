@@ -9,9 +9,10 @@ from ratiorl.errors import InputError
 from ratiorl.market.checks import by_asset, check_choice, check_count, check_number, check_share
 from ratiorl.market.dates import periods_per_year
 from ratiorl.market.mandate import MAX_FEE_BPS, Limits, Mandate
-from ratiorl.market.rates import RiskFree
+from ratiorl.market.rates import HIGHEST_RATE, LOWEST_RATE, RiskFree
 
 REBALANCES_PER_YEAR = {"daily": np.inf, "weekly": 52, "monthly": 12, "quarterly": 4}
+_ANNUAL_RATES = (LOWEST_RATE + 1e-9, HIGHEST_RATE - 0.01)  # inside what `RiskFree.annual` takes
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Context:
         check_number("trade_share (--trade-share)", self.trade_share, 0.01, 1)
         annual = "It is an annual rate: write 3% as 0.03."
         if self.threshold is not None:
-            check_number("threshold", self.threshold, -0.5, 0.99, annual)
+            check_number("threshold", self.threshold, *_ANNUAL_RATES, annual)
         if isinstance(self.risk_free, pd.Series | pd.DataFrame):
             raise InputError(
                 "Say what the risk_free series holds: pass rr.RiskFree.from_yields(series) for "
@@ -54,10 +55,17 @@ class Context:
             )
         if not isinstance(self.risk_free, RiskFree | None):
             hint = f"{annual} Read a file with rr.read_risk_free."
-            check_number("risk_free", self.risk_free, -0.5, 0.99, hint)
+            check_number("risk_free", self.risk_free, *_ANNUAL_RATES, hint)
             object.__setattr__(self, "risk_free", RiskFree.annual(self.risk_free))
         if not isinstance(self.mandate, Mandate):
             raise InputError("mandate must be an rr.Mandate.")
+
+    @classmethod
+    def given(cls, context: "Context | None") -> "Context":
+        """A caller's context, or the default terms for None."""
+        if not isinstance(context, cls | None):
+            raise InputError("context must be an rr.Context, such as rr.Context(fee_bps=5).")
+        return context or cls()
 
     def limits(self, assets: tuple[str, ...], cap: float | None = None) -> Limits:
         cap = min(self.max_weight, 1.0 if cap is None else cap)
@@ -92,6 +100,8 @@ class Context:
         """What Omega and Sharpe are measured over, in words."""
         rate = f"{(self.threshold or 0) * 100:g}% a year"
         if not isinstance(self.risk_free, RiskFree):
+            if self.min_exposure < 1 and (self.threshold or 0) < 0:
+                rate = "0% a year"  # What cash earns is the higher.
             return rate, rate
         cash = f"the risk-free rate ({self.risk_free.description})"
         if self.threshold is None:

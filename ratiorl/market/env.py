@@ -59,5 +59,5 @@ class MarketEnv(ReplayEnv):
         menu: Menu | None = None,
         regimes: Regimes | None = None,
     ) -> None:
-        terms = (context or Context(), menu or Sleeves(), regimes or Regimes(), RATIOS["omega"])
+        terms = (Context.given(context), menu or Sleeves(), regimes or Regimes(), RATIOS["omega"])
         super().__init__(replay(History.of(prices), *terms))

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ratiorl.errors import InputError
-from ratiorl.market.checks import by_asset, check_number, check_share
+from ratiorl.market.checks import by_asset, check_number, check_share, is_list
 from ratiorl.market.prices import listed
 
 TOLERANCE = 1e-9
@@ -23,7 +23,7 @@ class Group:
     max_weight: float = 1.0
 
     def __post_init__(self) -> None:
-        if isinstance(self.assets, str) or not len(self.assets):
+        if not is_list(self.assets) or not len(self.assets):
             raise InputError("A group's assets must be a list of names.")
         object.__setattr__(self, "assets", tuple(self.assets))
         check_share("A group's min_weight", self.min_weight)

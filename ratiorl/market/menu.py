@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ratiorl.errors import InputError
-from ratiorl.market.checks import as_weights, check_choice, check_count, check_share
+from ratiorl.market.checks import as_weights, check_choice, check_count, check_share, is_list
 from ratiorl.market.context import Context
 from ratiorl.market.history import History
 from ratiorl.market.sleeves import SLEEVES, Window
@@ -34,9 +34,14 @@ class Menu(ABC):
         """Weights [action, asset] as of the last row."""
 
 
+def check_menu(menu: object) -> None:
+    if not isinstance(menu, Menu):
+        raise InputError("menu must be a menu, such as rr.Sleeves() or rr.Allocations({...}).")
+
+
 def _check_rules(rules: Sequence[Rule] | Mapping[str, Rule]) -> dict[str, Any]:
     if not isinstance(rules, Mapping):
-        if isinstance(rules, str) or not all(isinstance(rule, str) for rule in rules):
+        if not is_list(rules) or not all(isinstance(rule, str) for rule in rules):
             raise InputError("Give a list of sleeve names, or a dict of name: rule.")
         rules = {str(rule): rule for rule in rules}
     if not rules:

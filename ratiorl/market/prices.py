@@ -4,7 +4,7 @@ A checked table has ascending, zone-free dates, one float column per asset, and 
 asset has no price. Nothing is filled or dropped.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -82,6 +82,22 @@ def check_prices(frame: pd.DataFrame | pd.Series) -> pd.DataFrame:
             "correct it, or leave the cell empty if there was no price. For returns, use --returns."
         )
     return prices
+
+
+def select_assets(prices: pd.DataFrame, assets: Sequence[str], owner: str) -> pd.DataFrame:
+    """Some of the columns, without the rows that are there only for the others.
+
+    A coin's weekends would otherwise become days on which the stocks stood still. `owner` ends the
+    sentence "The prices lack X, which ...".
+    """
+    prices = check_prices(prices)
+    if missing := [asset for asset in assets if asset not in prices.columns]:
+        raise InputError(f"The prices lack {listed(missing)}, which {owner}.")
+    chosen = prices[list(assets)]
+    unpriced = np.isnan(chosen.to_numpy()).all(axis=1)
+    if unpriced.all():
+        raise InputError(f"There are no prices for {listed(assets)}, which {owner}.")
+    return chosen[~unpriced | np.isnan(prices.to_numpy()).all(axis=1)]
 
 
 def prices_from_returns(returns: pd.DataFrame | pd.Series, unit: str) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """Market regimes: signals, cut at points that come from the training window alone."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -55,7 +55,7 @@ class Regimes:
     bins: int = 2
 
     def __post_init__(self) -> None:
-        single = isinstance(self.signals, str) or callable(self.signals)
+        single = isinstance(self.signals, str) or not isinstance(self.signals, Iterable)
         object.__setattr__(self, "signals", (self.signals,) if single else tuple(self.signals))
         check_count("bins", self.bins, 2)
         for signal in self.signals:

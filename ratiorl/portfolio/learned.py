@@ -16,7 +16,7 @@ from ratiorl.market.checks import check_choice, check_count
 from ratiorl.market.context import Context
 from ratiorl.market.features import Features
 from ratiorl.market.history import History
-from ratiorl.market.menu import Actions, Menu, Sleeves
+from ratiorl.market.menu import Actions, Menu, Sleeves, check_menu
 from ratiorl.market.model import MarketModel
 from ratiorl.market.outcomes import Outcomes, replay
 from ratiorl.market.ratios import RATIOS, Ratio
@@ -79,8 +79,7 @@ class OmegaRL(BuiltIn):
             raise InputError("OmegaRL needs a learner, such as rr.CARVI() or rr.CAAC().")
         if not isinstance(self.regimes, Regimes):
             raise InputError("regimes must be an rr.Regimes, such as rr.Regimes([my_signal]).")
-        if not isinstance(self.menu, Menu):
-            raise InputError("menu must be a menu, such as rr.Sleeves() or rr.Allocations({...}).")
+        check_menu(self.menu)
         if not isinstance(self.ratio, Ratio):
             check_choice("ratio", self.ratio, RATIOS)
         check_count("bags", self.bags, 1)
@@ -100,7 +99,7 @@ class OmegaRL(BuiltIn):
 
     def camdp(self, prices: pd.DataFrame, context: Context | None = None) -> CAMDP:
         """The market's CAMDP, without bagging. State `regime * actions + held`."""
-        return self.model(History.of(prices), context or Context())[0].camdp()
+        return self.model(History.of(prices), Context.given(context))[0].camdp()
 
     def _outcomes(self, history: History, context: Context) -> Outcomes:
         return replay(history, context, self.menu, self.regimes, self.objective)

@@ -10,7 +10,7 @@ from ratiorl.errors import InputError
 from ratiorl.market.checks import as_weights
 from ratiorl.market.context import Context
 from ratiorl.market.history import History
-from ratiorl.market.menu import Actions, Menu, Sleeves
+from ratiorl.market.menu import Actions, Menu, Sleeves, check_menu
 from ratiorl.market.sleeves import Window
 from ratiorl.portfolio.strategy import BuiltIn, Decision, Fitted
 
@@ -88,6 +88,9 @@ class Blend(BuiltIn):
     """The learners' menu with no learning: the mean of its allocations."""
 
     menu: Menu = field(default_factory=Sleeves)
+
+    def __post_init__(self) -> None:
+        check_menu(self.menu)
 
     def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
         actions = Actions.of(self.menu, fitted.context, history)

@@ -13,7 +13,7 @@ from ratiorl.market.checks import as_weights
 from ratiorl.market.context import Context
 from ratiorl.market.history import SEASONING_DAYS, History
 from ratiorl.market.mandate import TOLERANCE, Limits
-from ratiorl.market.prices import check_prices, listed
+from ratiorl.market.prices import select_assets
 from ratiorl.market.spacing import usual_gap
 
 _RECENT_ROWS = 60
@@ -50,7 +50,7 @@ class BuiltIn(ABC):
         return SEASONING_DAYS
 
     def fit(self, prices: pd.DataFrame, context: Context | None = None) -> "Fitted":
-        return self.fit_history(History.of(prices), context or Context())
+        return self.fit_history(History.of(prices), Context.given(context))
 
     def fit_history(self, history: History, context: Context) -> "Fitted":
         self.check(history.assets, context)
@@ -101,10 +101,7 @@ class Fitted:
 
     def history(self, prices: pd.DataFrame) -> History:
         """The prices of the policy's own assets, in its order."""
-        prices = check_prices(prices)
-        if missing := [asset for asset in self.assets if asset not in prices.columns]:
-            raise InputError(f"The prices lack {listed(missing)}, which the policy was fitted on.")
-        history = History.of(prices[list(self.assets)])
+        history = History.of(select_assets(prices, self.assets, "the policy was fitted on"))
         gap = usual_gap(history.days[-_RECENT_ROWS:])
         if self.days_a_row and history.length > 3 and not 0.4 < gap / self.days_a_row < 2.5:
             raise InputError(

@@ -73,3 +73,13 @@ def test_a_short_position_is_refused_however_it_is_marked(tmp_path):
     prices = flat(A=100.0, B=30.0)
     with pytest.raises(rr.InputError, match=r"quantity of B .* not -100"):
         rr.orders(rr.EqualWeight().fit(prices), prices, rr.read_holdings(tmp_path / "h.csv"))
+
+
+@pytest.mark.parametrize("name", ["max-omega", "carvi"])
+def test_another_assets_weekends_do_not_change_the_orders(name):
+    prices = random_market()
+    every_day = pd.date_range(prices.index[0], prices.index[-1] + pd.Timedelta(days=2))
+    wider = prices.reindex(every_day).assign(COIN=np.linspace(100, 200, len(every_day)))
+    fitted = build(name, {}).fit(prices)
+    alone, beside = (rr.orders(fitted, table, cash=1e6) for table in (prices, wider))
+    assert len(alone.table) and beside.table.equals(alone.table) and beside.date == alone.date

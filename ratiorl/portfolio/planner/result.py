@@ -11,7 +11,7 @@ from ratiorl.errors import InputError
 from ratiorl.market.checks import check_number, check_share
 from ratiorl.market.dates import DAYS_PER_YEAR
 from ratiorl.market.history import History
-from ratiorl.market.prices import check_prices, listed
+from ratiorl.market.prices import select_assets
 from ratiorl.market.regimes import Regimes, label
 
 from . import plots
@@ -124,10 +124,7 @@ class Plan:
     def _market(self, prices: pd.DataFrame | None) -> tuple[dt.date, int, pd.Series]:
         if prices is None:
             return self.as_of, self.regime, pd.Series(self.risky_weights, name="weight")
-        prices, assets = check_prices(prices), list(self.risky_weights)
-        if missing := [asset for asset in assets if asset not in prices.columns]:
-            raise InputError(f"The prices lack {listed(missing)}, which the plan was made on.")
-        history = History.of(prices[assets])
+        history = History.of(select_assets(prices, [*self.risky_weights], "the plan was made on"))
         if history.days[-1] - history.days[0] < 360:
             raise InputError("Give at least a year of prices: the regime and weights need it.")
         regime, weights = market_today(history, self.risky, Regimes(self.signals), self.cuts)

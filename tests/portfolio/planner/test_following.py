@@ -59,3 +59,9 @@ def test_a_narrow_failure_is_shown_with_enough_digits():
 def test_a_bad_position_is_explained(arguments, message):
     with pytest.raises(InputError, match=message):
         small_plan().follow(*arguments)
+
+
+def test_another_assets_dates_do_not_change_the_allocation():
+    wider = market().asfreq("D").assign(COIN=100.0)
+    alone, beside = (small_plan().follow(1, 1.0, held=0, prices=x) for x in (market(), wider))
+    assert beside.weights.equals(alone.weights)
