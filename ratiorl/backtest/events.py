@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from ratiorl.backtest.engine import Run
+from ratiorl.errors import listed
+from ratiorl.market.anomalies import suspicious_moves
 from ratiorl.market.history import History
-from ratiorl.market.prices import listed, suspicious_moves
 from ratiorl.market.spacing import holes
 
 

@@ -28,7 +28,7 @@ def run(flags: dict[str, Any], audited: bool) -> None:
     from ratiorl.io.atomic import check_folder
     from ratiorl.io.codec import digest_prices
     from ratiorl.io.runs import recorded_digest
-    from ratiorl.market.prices import describe_events
+    from ratiorl.market.anomalies import describe_events
     from ratiorl.report.backtest import write_report
 
     config = configure(flags)

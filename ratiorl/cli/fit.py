@@ -22,9 +22,9 @@ def command(strategy: str | None, out: Path, **flags: Any) -> None:
     from ratiorl.backtest.compare import refuse_cash_without_rate
     from ratiorl.io.atomic import refuse_overwriting, write_files
     from ratiorl.io.policies import policy_json
+    from ratiorl.market.anomalies import describe_events, suspicious_moves
     from ratiorl.market.context import Context
     from ratiorl.market.history import History
-    from ratiorl.market.prices import describe_events, suspicious_moves
     from ratiorl.market.spacing import check_spacing
 
     config = configure(flags | {"strategies": strategy and (strategy,)})

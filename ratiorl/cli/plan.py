@@ -130,7 +130,7 @@ def _make(source: Any, settings: dict[str, Any], out: Path | None) -> None:
 
 
 def _follow(path: str, source: Any, position: dict[str, Any], out: Path | None) -> None:
-    from ratiorl.io.atomic import refuse_overwriting, write_files
+    from ratiorl.io.atomic import write_folder
     from ratiorl.io.csv_out import to_csv
     from ratiorl.io.plans import load_plan
     from ratiorl.report.plan_text import allocation_text
@@ -139,8 +139,9 @@ def _follow(path: str, source: Any, position: dict[str, Any], out: Path | None) 
     market = None if source is None else source.load()
     allocation = saved.follow(**position, prices=market and market.prices)
     if out is not None:
-        refuse_overwriting([out / "today.csv"], source.prices if source else ())
-        write_files({out / "today.csv": to_csv(allocation.table())})
+        write_folder(
+            out, {"today.csv": to_csv(allocation.table())}, source.prices if source else ()
+        )
     say(f"{saved.terms.describe()}\n\n{allocation_text(allocation)}")
     for note in [*(market.notes if market else ()), *allocation.notes]:
         say(note, err=True)

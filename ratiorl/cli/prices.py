@@ -18,7 +18,7 @@ def command(files: tuple[str, ...], **options: Any) -> None:
     """
     from ratiorl.io.csv_out import to_csv
     from ratiorl.io.source import Source
-    from ratiorl.market.prices import describe_events, suspicious_moves
+    from ratiorl.market.anomalies import describe_events, suspicious_moves
 
     market = Source(prices=files, **options).load()
     click.echo(to_csv(market.prices).encode(), nl=False)

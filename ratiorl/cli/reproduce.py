@@ -1,14 +1,11 @@
 """`ratiorl reproduce`: the experiments of the cost-aware MDP paper."""
 
-from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import click
 
 from ratiorl.cli.inputs import FOLDER
-
-T = TypeVar("T")
+from ratiorl.cli.terminal import tracked
 
 
 @click.command(context_settings={"show_default": True})
@@ -56,7 +53,7 @@ def command(
 
     curves = pd.concat(
         paper.learning_curves(problem, steps // paper.WINDOW, runs, seed)
-        for problem in _progress(list(paper.problems()), "Figure 1")
+        for problem in tracked(list(paper.problems()), "Figure 1")
     )
     picture, table = out / "figure1.png", out / "figure1.csv"
     write_files({picture: paper_figures.figure1(curves, runs), table: curves.to_csv(index=False)})
@@ -76,18 +73,8 @@ def _mountain_car(out: Path, seeds: range, paper_network: bool) -> None:
     from ratiorl.report.paper_mountain_car import summary, trial
 
     learner = DeepCARVI.paper() if paper_network else DeepCARVI()
-    trials = pd.concat(trial(learner, seed) for seed in _progress(seeds, "MountainCar"))
+    trials = pd.concat(trial(learner, seed) for seed in tracked(seeds, "MountainCar"))
     picture, table = out / "mountaincar.png", out / "mountaincar.csv"
     write_files({picture: paper_figures.mountain_car(trials), table: trials.to_csv(index=False)})
     click.echo(f"\n{summary(trials).round(2).to_string(na_rep='never')}")
     click.echo(f"\nWrote {picture} and {table}.")
-
-
-def _progress(items: Sequence[T], description: str) -> Iterable[T]:
-    from rich.console import Console
-    from rich.progress import track
-
-    console = Console(stderr=True)
-    return track(
-        items, description, console=console, transient=True, disable=not console.is_terminal
-    )

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from ratiorl.backtest.compare import Progress
+
+T = TypeVar("T")
 
 
 def say(*paragraphs: str, err: bool = False) -> None:
@@ -38,8 +40,9 @@ def progress_bar() -> Iterator[Progress]:
         seen = set()
 
         def announce(stage: str, done: int, total: int) -> None:
-            if (stage, 10 * done // total * (stage == "trials")) not in seen:
-                seen.add((stage, 10 * done // total * (stage == "trials")))
+            tenth = 10 * done // total if stage == "trials" else 0
+            if (stage, tenth) not in seen:
+                seen.add((stage, tenth))
                 say(f"[{done / total:4.0%}] {stage}", err=True)
 
         yield announce
@@ -54,3 +57,14 @@ def progress_bar() -> Iterator[Progress]:
         yield lambda stage, done, total: bar.update(
             task, description=stage, completed=done, total=total
         )
+
+
+def tracked(items: Sequence[T], stage: str) -> Iterator[T]:
+    """The items, with the bar on a terminal and nothing elsewhere."""
+    if not sys.stderr.isatty():
+        yield from items
+        return
+    with progress_bar() as progress:
+        for done, item in enumerate(items):
+            progress(stage, done, len(items))
+            yield item

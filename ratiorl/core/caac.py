@@ -17,7 +17,7 @@ from ratiorl.core.agents import (
 )
 from ratiorl.core.camdp import CAMDP
 from ratiorl.core.policies import linear_policy, softmax, with_constant
-from ratiorl.core.schedules import Decay, as_record, check_number, check_steps
+from ratiorl.core.schedules import Decay, as_record, check_positive, check_steps
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class CAAC:
         )
         check_features(self.features)
         if self.bound is not None:
-            check_number("bound", self.bound)
+            check_positive("bound", self.bound)
 
     @classmethod
     def paper(cls) -> "CAAC":

@@ -17,7 +17,7 @@ from ratiorl.core.agents import (
 )
 from ratiorl.core.camdp import CAMDP
 from ratiorl.core.policies import greedy, linear_policy
-from ratiorl.core.schedules import Decay, as_record, check_count, check_number, check_steps
+from ratiorl.core.schedules import Decay, as_record, check_count, check_positive, check_steps
 from ratiorl.errors import InputError
 
 
@@ -44,7 +44,7 @@ class CARVI:
 
     def __post_init__(self) -> None:
         check_steps(step=self.step, ratio_step=self.ratio_step)
-        check_number("epsilon", self.epsilon, 1, zero=True)
+        check_positive("epsilon", self.epsilon, 1, zero=True)
         check_features(self.features)
         if self.reference_state is not None:
             check_count("reference_state", self.reference_state, 0)

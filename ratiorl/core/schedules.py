@@ -11,7 +11,7 @@ from ratiorl.errors import InputError
 SCHEDULE = np.dtype([("initial", float), ("delay", float), ("power", float)])
 
 
-def check_number(name: str, value: object, most: float = math.inf, *, zero: bool = False) -> None:
+def check_positive(name: str, value: object, most: float = math.inf, *, zero: bool = False) -> None:
     """Refuse a setting that is not a finite number in (0, most], or [0, most] with `zero`."""
     number = float(value) if isinstance(value, Real) else math.nan
     if not (math.isfinite(number) and 0 <= number <= most and (zero or number > 0)):
@@ -39,9 +39,9 @@ class Decay:
     power: float = 1.0
 
     def __post_init__(self) -> None:
-        check_number("Decay's initial", self.initial)
-        check_number("Decay's delay", self.delay)
-        check_number("Decay's power", self.power, 1)
+        check_positive("Decay's initial", self.initial)
+        check_positive("Decay's delay", self.delay)
+        check_positive("Decay's power", self.power, 1)
         if self.power <= 0.5:
             raise InputError(
                 f"Decay's power must be above 0.5 for the noise to die out, not {self.power}. "
@@ -53,7 +53,7 @@ def check_steps(**steps: float | Decay | None) -> None:
     """Refuse a step size that is not None, a `Decay` or a number of at least 0."""
     for name, step in steps.items():
         if step is not None and not isinstance(step, Decay):
-            check_number(name, step, zero=True)
+            check_positive(name, step, zero=True)
 
 
 def as_record(step: float | Decay | None, default: float | Decay) -> tuple[float, float, float]:

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 import numpy as np
 
 from ratiorl.core.agents import Agent, Task
-from ratiorl.core.schedules import check_count, check_number
+from ratiorl.core.schedules import check_count, check_positive
 from ratiorl.errors import InputError, RatioRLError
 
 
@@ -46,10 +46,10 @@ class DeepCARVI:
             check_count("A hidden width", width)
         for name in ("batch", "update_every", "replay", "warmup", "hold"):
             check_count(name, getattr(self, name))
-        check_number("step", self.step)
-        check_number("ratio_step", self.ratio_step, zero=True)
-        check_number("target_step", self.target_step, 1)
-        check_number("epsilon", self.epsilon, 1, zero=True)
+        check_positive("step", self.step)
+        check_positive("ratio_step", self.ratio_step, zero=True)
+        check_positive("target_step", self.target_step, 1)
+        check_positive("epsilon", self.epsilon, 1, zero=True)
 
     @classmethod
     def paper(cls) -> "DeepCARVI":

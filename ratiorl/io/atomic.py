@@ -39,6 +39,19 @@ def refuse_overwriting(outputs: Iterable[Path | None], inputs: Iterable[Path | s
             raise InputError(f"{path} is an input of this run. Choose another --out.")
 
 
+def write_folder(
+    folder: str | os.PathLike[str],
+    contents: Mapping[str, str | bytes],
+    inputs: Iterable[Path | str | None] = (),
+) -> Path:
+    """Write files by name: all or none, and never over `inputs`. Gives the folder's path."""
+    place = Path(folder).expanduser()
+    paths = {place / name: content for name, content in contents.items()}
+    refuse_overwriting(paths, inputs)
+    write_files(paths)
+    return place
+
+
 def unused_folder(name: str) -> Path:
     """`name`, or `name-2` and so on, so that no earlier result is replaced unasked."""
     candidates = (Path(name if n == 1 else f"{name}-{n}") for n in count(1))

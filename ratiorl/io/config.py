@@ -9,12 +9,11 @@ from typing import Any
 
 import msgspec
 
-from ratiorl.errors import InputError
+from ratiorl.errors import InputError, listed
 from ratiorl.io.source import Market, Source
 from ratiorl.io.stored import read_bytes, read_stored
 from ratiorl.market.context import Context
 from ratiorl.market.mandate import Group, Mandate
-from ratiorl.market.prices import listed
 from ratiorl.portfolio.catalogue import DEFAULT_STRATEGIES, build_all
 from ratiorl.portfolio.strategy import BuiltIn
 

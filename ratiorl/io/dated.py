@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ratiorl.errors import InputError
+from ratiorl.errors import InputError, listed
 from ratiorl.io import headings
 from ratiorl.io.csv_out import unescape
 from ratiorl.io.date_text import parse_dates
@@ -17,7 +17,7 @@ from ratiorl.io.long import spread
 from ratiorl.io.number_text import is_number, is_text, parse_numbers
 from ratiorl.io.spelling import Spelling
 from ratiorl.io.table import Table
-from ratiorl.market.prices import check_size, check_table, listed
+from ratiorl.market.prices import check_size, check_table
 
 _WORD = re.compile(r"[^\W\d]{4}")
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|average|mean|min|max|summe)\b", re.IGNORECASE)

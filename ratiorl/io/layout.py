@@ -8,14 +8,13 @@ import re
 from dataclasses import dataclass, field
 from itertools import accumulate, groupby
 
-from ratiorl.errors import InputError
+from ratiorl.errors import InputError, listed
 from ratiorl.io import headings
 from ratiorl.io.csv_out import unescape
 from ratiorl.io.date_text import is_bare_number, is_date
 from ratiorl.io.headings import key
 from ratiorl.io.number_text import is_missing, is_number
 from ratiorl.io.table import HEAD_ROWS
-from ratiorl.market.prices import listed
 
 EVERY_COLUMN = "all"
 

@@ -10,18 +10,13 @@ from typing import TypeAlias, cast
 import numpy as np
 import pandas as pd
 
-from ratiorl.errors import InputError
+from ratiorl.errors import InputError, listed
 from ratiorl.io.dated import read_dated
 from ratiorl.io.headings import asset_in_file_name
 from ratiorl.io.opening import SUFFIXES, open_table
-from ratiorl.io.spelling import Spelling, check_choice
-from ratiorl.market.prices import (
-    RETURN_UNITS,
-    check_prices,
-    check_size,
-    listed,
-    prices_from_returns,
-)
+from ratiorl.io.spelling import Spelling
+from ratiorl.market.checks import check_choice
+from ratiorl.market.prices import RETURN_UNITS, check_prices, check_size, prices_from_returns
 
 PriceSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
@@ -55,7 +50,7 @@ def read_prices_with_notes(
     spelling: Spelling,
 ) -> tuple[pd.DataFrame, list[str]]:
     """The prices, and sentences on how they were read."""
-    check_choice("--returns", returns, list(RETURN_UNITS))
+    check_choice("--returns", returns, RETURN_UNITS, optional=True)
     tables: list[tuple[str, pd.DataFrame]] = []
     files_by_note: dict[str, list[str]] = {}
     assets: set[str] = set()

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from ratiorl.errors import InputError
+from ratiorl.errors import InputError, listed
 from ratiorl.io.dated import read_dated
 from ratiorl.io.headings import asset_in_file_name, key
 from ratiorl.io.opening import open_table
-from ratiorl.io.spelling import Spelling, check_choice
+from ratiorl.io.spelling import Spelling
+from ratiorl.market.checks import check_choice
 from ratiorl.market.dates import periods_per_year
-from ratiorl.market.prices import listed
 from ratiorl.market.rates import RiskFree
 
 RATE_UNITS = ("yield-percent", "yield-decimal", "return-percent", "return-decimal")
@@ -40,7 +40,7 @@ def read_risk_free(
     `unit` is needed only where the file leaves it open. A yield is annual and a return is per
     row: "yield-percent", "yield-decimal", "return-percent" or "return-decimal".
     """
-    check_choice("--risk-free-unit", unit, RATE_UNITS)
+    check_choice("--risk-free-unit", unit, RATE_UNITS, optional=True)
     file = Path(path)
     with open_table(file) as table:
         spelling = Spelling(date_order, decimal)

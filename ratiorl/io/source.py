@@ -9,14 +9,14 @@ from typing import Literal
 import msgspec
 import pandas as pd
 
-from ratiorl.errors import InputError
+from ratiorl.errors import InputError, listed
 from ratiorl.io.opening import SUFFIXES
 from ratiorl.io.prices import read_prices_with_notes
 from ratiorl.io.rates import read_risk_free
 from ratiorl.io.sample import SAMPLE_NOTE, sample_prices
 from ratiorl.io.spelling import Spelling
 from ratiorl.market.dates import as_date
-from ratiorl.market.prices import check_prices, listed
+from ratiorl.market.prices import check_prices
 from ratiorl.market.rates import RiskFree
 
 

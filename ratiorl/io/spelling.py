@@ -1,16 +1,15 @@
 """What the user has said about a file's spelling, and what follows where they have not."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ratiorl.errors import InputError
 from ratiorl.io.date_text import DATE_ORDERS
 from ratiorl.io.number_text import DECIMAL_MARKS, is_text, mark_shown, refuse_either_way
 from ratiorl.io.table import Table
+from ratiorl.market.checks import check_choice
 
 _DOTTED_DATE = re.compile(r"\d{1,2}\.\d{1,2}\.\d\d")
 
@@ -23,8 +22,8 @@ class Spelling:
     decimal: str | None = None
 
     def __post_init__(self) -> None:
-        check_choice("--date-order", self.date_order, DATE_ORDERS)
-        check_choice("--decimal", self.decimal, DECIMAL_MARKS)
+        check_choice("--date-order", self.date_order, DATE_ORDERS, optional=True)
+        check_choice("--decimal", self.decimal, DECIMAL_MARKS, optional=True)
 
     def decimal_mark(
         self, table: Table, columns: list[pa.ChunkedArray], start: int, counts: bool = False
@@ -48,8 +47,3 @@ class Spelling:
             for column in unsure:
                 refuse_either_way(column, lambda row: table.line(start + row))
         return "point"
-
-
-def check_choice(option: str, value: str | None, choices: Sequence[str]) -> None:
-    if value is not None and value not in choices:
-        raise InputError(f"{option} is one of {', '.join(choices)}, not {value!r}.")

@@ -17,12 +17,11 @@ import pandas as pd
 
 from ratiorl.backtest.compare import Progress, check_strategies, prepare
 from ratiorl.backtest.trials import Cell, Trial, run_trial
-from ratiorl.errors import InputError, RatioRLError
+from ratiorl.errors import InputError, RatioRLError, listed
 from ratiorl.io.atomic import write_files
 from ratiorl.io.codec import digest, digest_prices, encode
 from ratiorl.io.config import Config, anchored, as_config, invalid, merged, read_toml
 from ratiorl.io.source import Market, Source
-from ratiorl.market.prices import listed
 
 MAX_CELLS = 5000
 

@@ -9,12 +9,12 @@ from typing import Any
 
 import pandas as pd
 
-from ratiorl.errors import InputError
+from ratiorl.errors import InputError, listed
 from ratiorl.io.prices import log_notes
 from ratiorl.io.rates import yields_from_discounts
 from ratiorl.io.yahoo_history import DownloadError, History, HistoryStore
 from ratiorl.market.dates import as_date
-from ratiorl.market.prices import check_prices, check_size, listed
+from ratiorl.market.prices import check_prices, check_size
 from ratiorl.market.rates import RiskFree
 
 TREASURY_BILLS = "^IRX"

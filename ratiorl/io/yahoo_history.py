@@ -17,9 +17,8 @@ import numpy as np
 import pandas as pd
 import platformdirs
 
-from ratiorl.errors import RatioRLError
+from ratiorl.errors import RatioRLError, listed
 from ratiorl.io.atomic import write_files
-from ratiorl.market.prices import listed
 
 RETRY_SECONDS = (2, 4, 8, 16)
 _THREADS = 4

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from ratiorl.core.schedules import check_count as check_count
-from ratiorl.errors import InputError
-from ratiorl.market.prices import listed
+from ratiorl.errors import InputError, listed
 
 
 def check_number(name: str, value: Any, low: float, high: float, hint: str = "") -> None:
@@ -21,7 +20,9 @@ def check_share(name: str, value: Any) -> None:
     check_number(name, value, 0, 1, "Write 25% as 0.25.")
 
 
-def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
+def check_choice(name: str, value: Any, choices: Collection[str], optional: bool = False) -> None:
+    if optional and value is None:
+        return
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
 

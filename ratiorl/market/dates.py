@@ -59,6 +59,11 @@ def day_numbers(dates: pd.Index) -> np.ndarray:
     return np.asarray(dates).astype("M8[D]").astype(np.int64)
 
 
+def usual_gap(days: np.ndarray) -> float:
+    """The median days from one row to the next."""
+    return float(np.median(np.diff(days))) if len(days) > 1 else 1.0
+
+
 def periods_per_year(dates: pd.Index) -> float:
     """Rows a year, as measured. Within 2% of 252, 365, 52, 12, 4 or 1, it is that number."""
     days = day_numbers(dates)
@@ -81,7 +86,7 @@ def periods_per_year(dates: pd.Index) -> float:
 def period_before(dates: pd.DatetimeIndex) -> pd.Timestamp:
     """The date on which the period that ends at `dates[0]` began."""
     first = dates[0]
-    gap = int(np.median(np.diff(day_numbers(dates)))) if len(dates) > 1 else 1
+    gap = int(usual_gap(day_numbers(dates)))
     if gap >= 28:
         months = round(gap * 12 / DAYS_PER_YEAR)
         start = first - pd.DateOffset(months=months)

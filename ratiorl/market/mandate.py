@@ -6,9 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ratiorl.errors import InputError
+from ratiorl.errors import InputError, listed
 from ratiorl.market.checks import by_asset, check_number, check_share, is_list
-from ratiorl.market.prices import listed
 
 TOLERANCE = 1e-9
 MAX_FEE_BPS = 1000

@@ -7,7 +7,13 @@ import numpy as np
 import pandas as pd
 
 from ratiorl.errors import InputError
-from ratiorl.market.dates import DAYS_PER_YEAR, day_numbers, period_before, periods_per_year
+from ratiorl.market.dates import (
+    DAYS_PER_YEAR,
+    day_numbers,
+    period_before,
+    periods_per_year,
+    usual_gap,
+)
 from ratiorl.market.prices import check_table
 
 LOWEST_RATE, HIGHEST_RATE = -0.2, 1.0
@@ -104,7 +110,7 @@ def _observations(series: pd.Series, per_year: float | None, kind: str) -> pd.Se
 
 def _reach(days: np.ndarray) -> int:
     """For how many days one observation may stand: its own period, or a week of holidays."""
-    return max(7, int(np.median(np.diff(days))) + 4)
+    return max(7, int(usual_gap(days)) + 4)
 
 
 def _holes(days: np.ndarray, longest: int, covered: int) -> tuple[tuple[int, int], ...]:

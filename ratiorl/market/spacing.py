@@ -3,16 +3,12 @@
 import numpy as np
 
 from ratiorl.errors import InputError
+from ratiorl.market.dates import usual_gap
 from ratiorl.market.history import GRACE_DAYS, History
 
 # Exchanges have shut for five weeks.
 _LONGEST_CLOSURE_DAYS = 45
 _MOST_CLOSURES = 3
-
-
-def usual_gap(days: np.ndarray) -> float:
-    """The median days from one row to the next."""
-    return float(np.median(np.diff(days))) if len(days) > 1 else 1.0
 
 
 def holes(history: History) -> np.ndarray:

@@ -7,12 +7,12 @@ from html import escape
 import numpy as np
 import pandas as pd
 
-from ratiorl.errors import InputError
+from ratiorl.errors import InputError, listed
 from ratiorl.market.accounting import trade
+from ratiorl.market.anomalies import describe_events, suspicious_moves
 from ratiorl.market.checks import by_asset, check_number
 from ratiorl.market.history import History
 from ratiorl.market.mandate import Limits
-from ratiorl.market.prices import describe_events, listed, suspicious_moves
 from ratiorl.portfolio.strategy import Fitted
 
 MIN_TRADE = 10.0

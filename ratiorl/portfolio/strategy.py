@@ -11,10 +11,10 @@ import pandas as pd
 from ratiorl.errors import InputError
 from ratiorl.market.checks import as_weights
 from ratiorl.market.context import Context
+from ratiorl.market.dates import usual_gap
 from ratiorl.market.history import SEASONING_DAYS, History
 from ratiorl.market.mandate import TOLERANCE, Limits
 from ratiorl.market.prices import select_assets
-from ratiorl.market.spacing import usual_gap
 
 _RECENT_ROWS = 60
 

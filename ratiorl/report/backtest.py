@@ -9,7 +9,7 @@ import pandas as pd
 
 from ratiorl.backtest.audit import SECTIONS, Audit
 from ratiorl.backtest.result import MEASURES, Comparison, as_text
-from ratiorl.io.atomic import refuse_overwriting, unused_folder, write_files
+from ratiorl.io.atomic import unused_folder, write_folder
 from ratiorl.io.config import Config
 from ratiorl.io.csv_out import to_csv
 from ratiorl.io.runs import run_json
@@ -55,13 +55,8 @@ def write_report(
     }
     for name in SECTIONS if audit else ():
         files[f"audit_{name}.csv"] = to_csv(getattr(audit, name))
-    place = Path(
-        folder or unused_folder(f"ratiorl-{'audit' if audit else 'backtest'}")
-    ).expanduser()
-    paths = {place / name: content for name, content in files.items()}
-    refuse_overwriting(paths, config.input_files() if config else [])
-    write_files(paths)
-    return place / "report.html"
+    folder = folder or unused_folder(f"ratiorl-{'audit' if audit else 'backtest'}")
+    return write_folder(folder, files, config.input_files() if config else []) / "report.html"
 
 
 # The legend stands in the right margin.

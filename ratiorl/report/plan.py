@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 from functools import partial
 from os import PathLike
-from pathlib import Path
 
-from ratiorl.io.atomic import refuse_overwriting, write_files
+from ratiorl.io.atomic import write_folder
 from ratiorl.io.csv_out import to_csv
 from ratiorl.io.plans import plan_json
 from ratiorl.portfolio.planner import Plan
@@ -24,9 +23,7 @@ def write_plan(plan: Plan, folder: str | PathLike[str], inputs: Iterable[str] = 
     }
     files: dict[str, str | bytes] = {f"{name}.csv": to_csv(x) for name, x in tables.items()}
     files |= {"report.html": plan_page(plan), "plan.json": plan_json(plan)}
-    paths = {Path(folder).expanduser() / name: content for name, content in files.items()}
-    refuse_overwriting(paths, inputs)
-    write_files(paths)
+    write_folder(folder, files, inputs)
 
 
 def plan_page(plan: Plan) -> str:

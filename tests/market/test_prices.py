@@ -3,13 +3,9 @@ import pandas as pd
 import pytest
 
 from ratiorl import InputError, sample_prices
-from ratiorl.market.prices import (
-    cash_like_assets,
-    check_prices,
-    periods_per_year,
-    prices_from_returns,
-    suspicious_moves,
-)
+from ratiorl.market.anomalies import cash_like_assets, suspicious_moves
+from ratiorl.market.dates import periods_per_year
+from ratiorl.market.prices import check_prices, prices_from_returns
 
 
 @pytest.fixture

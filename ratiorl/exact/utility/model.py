@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ratiorl.core.camdp import are_probabilities, as_floats
-from ratiorl.core.schedules import check_count, check_number
+from ratiorl.core.schedules import check_count, check_positive
 from ratiorl.errors import InputError
 
 
@@ -36,7 +36,7 @@ class UtilityMDP:
         discount: float = 1.0,
         horizon: int | None = None,
     ) -> None:
-        check_number("discount", discount, most=1)
+        check_positive("discount", discount, most=1)
         if horizon is not None:
             check_count("horizon", horizon)
         elif discount == 1:
