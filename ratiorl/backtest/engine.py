@@ -67,7 +67,7 @@ class Engine:
             try:
                 if refit[trade]:
                     fitted = fits[row] = strategy.fit_history(past, self.context)
-                decision = fitted.decide(past, ledger.held(row, after_trading=lag > 0))
+                decision = fitted.decide(past, ledger.committed(row, after_trading=lag > 0))
             except Exception as error:  # A user's code may raise anything.
                 cause = str(error) if isinstance(error, RatioRLError) else _located(error)
                 raise StrategyError(

@@ -38,6 +38,16 @@ class Ledger:
             self._tick = tick
         return self._position[:-1] / max(self._position.sum(), 1e-300)
 
+    def committed(self, row: int, after_trading: bool) -> np.ndarray:
+        """The weights that the next order starts from: those held, unless an order is on its way.
+
+        With a lag longer than the period, the holdings are stale by the time of the next trade.
+        """
+        latest = self._order_on_row[-1]
+        if latest >= 0 and self.trade_rows[latest] > row:
+            return self.targets[latest].copy()
+        return self.held(row, after_trading)
+
     def order(self, trade: int, target: np.ndarray, placed: bool = True) -> None:
         self.targets[trade], self.placed[trade] = target, placed
         if placed:

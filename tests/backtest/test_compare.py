@@ -165,3 +165,14 @@ def test_a_skfolio_optimiser_runs_as_a_strategy_and_agrees_with_ours():
     strategies = {"peer": rr.Skfolio(peer), "ours": rr.MaxSharpe()}
     weights = rr.compare(rr.sample_prices(), strategies, start="2022-01-01").weights
     np.testing.assert_allclose(weights["peer"], weights["ours"], atol=3e-3)
+
+
+@pytest.mark.parametrize("lag", [2, 5])
+def test_a_decision_starts_from_the_orders_still_on_their_way(lag):
+    prices = random_market()
+    strategies = {"restless": rr.MaxOmega(lookback=20), "still": rr.BuyAndHold()}
+    terms = {"rebalance": "daily", "lag": lag, "mandate": rr.Mandate(max_turnover=0.05)}
+    result = rr.compare(prices, strategies, start=prices.index[-40], **terms)
+    moves = result.weights["restless"].diff().abs().sum(axis=1) / 2
+    assert moves.max() == pytest.approx(0.05)
+    assert result.runs["still"].placed.sum() == 1
