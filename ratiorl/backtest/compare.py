@@ -68,7 +68,7 @@ def prepare(
         )
     context, history = Context(**terms), History.of(prices)
     rows = trade_rows(history.dates, context, warmup, start, offset)
-    check_spacing(history, rows[0])
+    check_spacing(history, rows[0], "--start or --end")
     context.fee_rates(history.assets)
     refuse_cash_without_rate(history, context)
     context.cash_returns(history.dates[rows[0] :])  # Refuses dates that the rate does not cover.

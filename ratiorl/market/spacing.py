@@ -17,8 +17,11 @@ def holes(history: History) -> np.ndarray:
     return np.flatnonzero(np.diff(history.days) > longest) + 1
 
 
-def check_spacing(history: History, first_row: int = 0) -> None:
-    """Refuse an asset priced far less often than the rest, and long holes after `first_row`."""
+def check_spacing(history: History, first_row: int = 0, flags: str = "--end") -> None:
+    """Refuse an asset priced far less often than the rest, and long holes after `first_row`.
+
+    `flags` are the command's options that can leave a hole out.
+    """
     days, gap = history.days, usual_gap(history.days)
     for i in np.flatnonzero(~history.fresh.all(axis=0)):
         priced = days[history.fresh[:, i]]
@@ -37,5 +40,5 @@ def check_spacing(history: History, first_row: int = 0) -> None:
         raise InputError(
             f"There are no rows between {before:%Y-%m-%d} and {after:%Y-%m-%d}{others}, so one "
             "return would span that time and bend every ratio. Add the prices, or keep to one side "
-            "with --start or --end."
+            f"with {flags}."
         )

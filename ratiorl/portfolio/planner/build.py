@@ -15,6 +15,7 @@ from ratiorl.market.dates import DAYS_PER_YEAR, periods_per_year
 from ratiorl.market.history import History
 from ratiorl.market.rates import RiskFree
 from ratiorl.market.regimes import Regimes, count
+from ratiorl.market.spacing import check_spacing
 
 from .assumptions import assumed_cash_rate, assumed_premium, lower_premium
 from .evidence import FAN_LEVELS, Assumptions, Case, Draw
@@ -67,6 +68,7 @@ def plan(
     context = Context(rebalance, fee_bps, risk_free=risk_free, max_weight=max_weight, seed=seed)
     risky, regimes = Risky(_named(mix), context.max_weight), _savable(regimes)
     history = History.of(prices)
+    check_spacing(history)
     steps = _steps(terms, context, history.dates)
     step_years = years / steps
     cash_rate = assumed_cash_rate(cash_rate, context, history.dates)

@@ -162,3 +162,9 @@ def test_the_same_seed_gives_the_same_plan():
 def test_bad_settings_are_explained(changes, message):
     with pytest.raises(InputError, match=message):
         variant(**changes)
+
+
+def test_a_hole_in_the_history_is_refused_and_not_taken_for_one_great_week():
+    prices = market()
+    with pytest.raises(InputError, match="no rows between 2009-12-25 and 2013-01-04"):
+        variant(prices.drop(prices.loc["2010":"2012"].index))
