@@ -35,21 +35,23 @@ def timed(job: Callable[[], Any], repeats: int = 3, warm_up: bool = True) -> tup
     return min(seconds), result
 
 
+# A child's peak memory starts from its parent's, so a small process does the launching.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
 def timed_command(*words: str | Path, repeats: int = 2, **environment: str) -> tuple[float, str]:
     """The best wall time of a Python command, in an empty folder, and its peak memory in words."""
-    best, peak = float("inf"), 0
-    root = str(Path(__file__).parents[1])
+    command = [sys.executable, "-c", _LAUNCHER, sys.executable, *words]
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])} | environment
+    runs = []
     for _ in range(repeats):
         with tempfile.TemporaryDirectory() as folder:
-            start = time.perf_counter()
-            process = subprocess.Popen(
-                [sys.executable, *words],
-                cwd=folder,
-                env=os.environ | {"PYTHONPATH": root} | environment,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-            )
-            _, status, usage = os.wait4(process.pid, 0)
-            best, peak = min(best, time.perf_counter() - start), usage.ru_maxrss
-            assert status == 0, words
-    return best, f"{peak / 1024:,.0f} MB"
+            output = subprocess.check_output(command, cwd=folder, env=environment)
+            runs.append([float(word) for word in output.split()])
+    seconds, kilobytes = min(runs)
+    return seconds, f"{kilobytes / 1024:,.0f} MB"

@@ -1,5 +1,6 @@
 """The ledger against vectorbt, the report against quantstats, and etf8's reference values."""
 
+import logging
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -48,6 +49,7 @@ def check_etf8() -> None:
 
 
 def run() -> Iterator[Row]:
+    logging.getLogger("matplotlib.font_manager").disabled = True  # quantstats asks for Arial.
     if ETF8.exists():
         check_etf8()
     yield ledger(rr.sample_prices())
