@@ -43,9 +43,11 @@ def walk(ratio: str, prices: pd.DataFrame, lookback: int, limits: str, target: f
 
 
 def run() -> Iterator[Row]:
+    # RRC stands still until April 1990. We take that for a late listing, and skfolio does not.
+    sample = rr.sample_prices()["1990-05":]
     for ratio in KINDS:
         for limits in LIMITS:
-            yield walk(ratio, rr.sample_prices(), 756, limits, 3 if limits else 5)
+            yield walk(ratio, sample, 756, limits, 3 if limits else 5)
         for assets, lookback, months in [(100, 1260, 24), (500, 2520, 3)]:
             prices = random_market(lookback + 21 * months, assets, seed=assets)
             yield walk(ratio, prices, lookback, "", 30 if ratio == "Omega" else None)
