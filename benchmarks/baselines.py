@@ -43,8 +43,8 @@ def walk(ratio: str, prices: pd.DataFrame, lookback: int, limits: str, target: f
 
 
 def run() -> Iterator[Row]:
-    # RRC stands still until April 1990. We take that for a late listing, and skfolio does not.
-    sample = rr.sample_prices()["1990-05":]
+    # RRC stands still for weeks in 1990. We take that for a late listing, and skfolio does not.
+    sample = rr.sample_prices()["1993":]
     for ratio in KINDS:
         for limits in LIMITS:
             yield walk(ratio, sample, 756, limits, 3 if limits else 5)

@@ -45,7 +45,7 @@ def read_dated(
         if len(words):
             raise body.not_a_number(int(words[0]), asset, cells)
         body.check_undated(values)
-        numbers[len(names)] = values[body.dated]
+        numbers[len(names)] = values if len(values) == numbers.shape[1] else values[body.dated]
         names.append(asset)
     if not names:
         raise InputError("It has dates, but no column of numbers.")
@@ -74,6 +74,9 @@ class _Body:
         symbol = [] if layout.symbol is None else [layout.symbol]
         unnamed = [i for i in range(layout.date + 1, table.width) if not layout.header[i]]
         indices = [layout.date, *symbol, *layout.values, *unnamed]
+        # Dotted dates come with dots for thousands, which only the text can show.
+        if spelling.decimal != "comma" and "." not in table.head[layout.start][layout.date]:
+            table.expect_numbers(layout.values)
         columns = dict(zip(indices, table.columns(indices, layout.start), strict=True))
         end = self._end(columns[layout.date], columns[layout.values[0]])
         self.labels = columns[layout.date][:end]

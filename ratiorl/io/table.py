@@ -31,6 +31,9 @@ class Table:
         """These columns from row `start` down, as text or numbers, with nulls for empty cells."""
         raise NotImplementedError
 
+    def expect_numbers(self, indices: Sequence[int]) -> None:
+        """Hint that these columns hold plain numbers, with a decimal point."""
+
     def line(self, row: int) -> str:
         return f"{'line' if self.separator else 'row'} {row + 1}"
 

@@ -6,7 +6,7 @@ import io
 import zipfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -39,6 +39,11 @@ class TextTable(Table):
         self.width = _usual_width(splits[self.separator])[0]
         check_size(1, self.width - 1)
         self._set_head(splits[self.separator])
+        self._may_hold_commas = self.separator != "," or '"' in sample
+        self._numbers: Sequence[int] = ()
+
+    def expect_numbers(self, indices: Sequence[int]) -> None:
+        self._numbers = () if self._may_hold_commas else indices
 
     def columns(self, indices: Sequence[int], start: int) -> list[pa.ChunkedArray]:
         separator = self.separator or ","
@@ -47,31 +52,38 @@ class TextTable(Table):
             self.uneven[row.number - 1] = _split(row.text, separator)[0]
             return "skip" if len(self.uneven) < _MAX_UNEVEN_ROWS else "error"
 
-        names = [str(i) for i in indices]
+        types = {str(i): pa.string() for i in indices}
+        if self._numbers and all(map(any, self.head[:start])):
+            # A clean table is converted as it is split. Any flaw sends it back to be read as text.
+            with suppress(pa.ArrowInvalid):
+                numbers = {str(i): pa.float64() for i in self._numbers}
+                return self._read(types | numbers, start, None).columns
+        return self._with_uneven_rows(self._read(types, 0, set_aside), indices, start).columns
+
+    def _read(self, types: dict[str, pa.DataType], skipped: int, on_uneven: Any) -> pa.Table:
         with self._open() as file:
-            batches = pyarrow.csv.open_csv(
+            return pyarrow.csv.read_csv(
                 file,
                 pyarrow.csv.ReadOptions(
                     column_names=[str(i) for i in range(self.width)],
-                    block_size=_BLOCK_BYTES,
-                    use_threads=False,  # or uneven rows come without their numbers
+                    skip_rows=skipped,
+                    block_size=_BLOCK_BYTES // (1 if on_uneven else 8),
+                    use_threads=on_uneven is None,  # Threads lose uneven rows' numbers.
                 ),
                 pyarrow.csv.ParseOptions(
-                    delimiter=separator,
+                    delimiter=self.separator,
                     newlines_in_values=True,
                     ignore_empty_lines=False,
-                    invalid_row_handler=set_aside,
+                    invalid_row_handler=on_uneven,
                 ),
                 pyarrow.csv.ConvertOptions(
-                    include_columns=names,
+                    include_columns=list(types),
                     include_missing_columns=True,
-                    column_types=dict.fromkeys(names, pa.string()),
+                    column_types=types,
                     null_values=[""],
                     strings_can_be_null=True,
                 ),
             )
-            even = pa.Table.from_batches(list(batches), batches.schema)
-        return self._with_uneven_rows(even, indices, start).columns
 
     def _with_uneven_rows(self, even: pa.Table, indices: Sequence[int], start: int) -> pa.Table:
         pieces, taken = [], 0
@@ -118,7 +130,7 @@ def _first_lines(text: IO[str]) -> Iterator[str]:
     for count, line in enumerate(islice(text, HEAD_ROWS)):
         yield line
         size += len(line)
-        if size > 2**18 and count > 12:
+        if size > 2**16 and count > 12:
             return
 
 
