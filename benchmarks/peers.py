@@ -2,7 +2,6 @@
 
 from skfolio import RiskMeasure
 from skfolio.datasets import load_sp500_dataset
-from skfolio.model_selection import WalkForward, cross_val_predict
 from skfolio.optimization import MeanRisk, ObjectiveFunction
 
 
@@ -13,8 +12,8 @@ def optimiser(ratio: str, **limits: object) -> MeanRisk:
 
 
 if __name__ == "__main__":
-    # The default backtest's span: 1994 to 2022, on windows of 756 returns.
-    returns = load_sp500_dataset().pct_change().iloc[1012 - 756 :]
+    # The default backtest's span, 1994 to 2022, with no ledger, statistics or report.
+    returns = load_sp500_dataset().pct_change()
     for name in ("Omega", "Sharpe"):
-        walk = cross_val_predict(optimiser(name), returns, cv=WalkForward(21, 756))
-        print(name, walk.annualized_sharpe_ratio)
+        for row in range(1012, len(returns), 21):
+            optimiser(name).fit(returns.iloc[row - 756 : row])
