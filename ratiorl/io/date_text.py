@@ -47,7 +47,7 @@ def parse_dates(cells: pa.ChunkedArray, order: str | None) -> np.ndarray:
         outside = (times < np.datetime64(f"{_YEARS.start}")) | (
             times >= np.datetime64(f"{_YEARS.stop}")
         )
-        return np.where(outside, np.datetime64("NaT"), times)[coded.indices.to_numpy()]
+        return np.where(outside, np.datetime64("NaT", "s"), times)[coded.indices.to_numpy()]
     texts = [text.strip(' "\t\xa0') for text in coded.dictionary.to_pylist()]
     times = _read_all(texts, order or "dmy")
     if order is None and not all(text[:4].isdigit() or not text for text in texts):
