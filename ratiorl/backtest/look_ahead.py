@@ -13,17 +13,17 @@ from ratiorl.backtest.engine import Engine, StrategyError
 from ratiorl.market.history import History
 from ratiorl.portfolio.strategy import BuiltIn
 
-_CUTS = 3
+_CUTS = 4
 _TRADES_BEFORE_CUT = 4
 _LONG_TABLE = 50
 # Chance passes this t-statistic about once in a hundred thousand tries.
 _FORESIGHT = 4.5
 
 
-def rewrite_after(table: Any, date: pd.Timestamp, seed: int = 0) -> Any:
+def rewrite_after(table: Any, date: pd.Timestamp) -> Any:
     """A dated table with every later value replaced by a random walk from the last known one."""
     later = table.index.tz_localize(None).normalize() > date
-    steps = np.random.default_rng(seed).normal(0, 0.015, table[later].shape)
+    steps = np.random.default_rng(0).normal(0, 0.015, table[later].shape)
     rewritten = table.astype(float)
     last = rewritten[~later].sort_index().ffill().tail(1).to_numpy()
     rewritten[later] = (last if len(last) else 1.0) * np.exp(steps.cumsum(axis=0))
@@ -41,13 +41,16 @@ def copy_of(strategy: BuiltIn, alter: Callable[[Any], Any] = lambda part: None) 
     return copy.deepcopy(strategy, altered) if altered else duplicate
 
 
+def _is_dated(part: Any) -> bool:
+    return isinstance(part, pd.DataFrame | pd.Series) and isinstance(part.index, pd.DatetimeIndex)
+
+
 def _is_prices(part: Any, prices: pd.DataFrame) -> bool:
     return isinstance(part, pd.DataFrame) and part.equals(prices.reindex_like(part))
 
 
 def _rewritten_part(part: Any, date: pd.Timestamp) -> Any:
-    dated = isinstance(getattr(part, "index", None), pd.DatetimeIndex)
-    if dated and isinstance(part, pd.DataFrame | pd.Series) and part.to_numpy().dtype.kind in "fiu":
+    if _is_dated(part) and part.to_numpy().dtype.kind in "fiu":
         return rewrite_after(part, date)
     return None
 
@@ -57,8 +60,7 @@ def _shuffled_part(part: Any, prices: pd.DataFrame) -> Any:
     tabular = isinstance(part, pd.DataFrame | pd.Series | np.ndarray) and part.ndim > 0
     if not tabular or _is_prices(part, prices):
         return None
-    dated = isinstance(getattr(part, "index", None), pd.DatetimeIndex)
-    if not dated and len(part) <= max(prices.shape[1], _LONG_TABLE):
+    if not _is_dated(part) and len(part) <= max(prices.shape[1], _LONG_TABLE):
         return None
     order = np.random.default_rng(0).permutation(len(part))
     return part[order] if isinstance(part, np.ndarray) else part.iloc[order].set_axis(part.index)
@@ -70,7 +72,7 @@ class LookAhead:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         trades = len(engine.trade_rows)
-        cuts = np.unique(np.linspace(0, trades - 1, _CUTS + 2).astype(int)[:-1]).tolist()
+        cuts = np.unique(np.linspace(0, trades - 1, _CUTS + 1).astype(int)[:-1]).tolist()
         self.rewritten = {trade: self._rewritten(trade) for trade in cuts}
 
     def _decision_date(self, trade: int) -> pd.Timestamp:
