@@ -13,7 +13,7 @@ import numpy as np
 
 import ratiorl as rr
 from benchmarks.harness import Row, timed
-from ratiorl.report.paper import problems
+from ratiorl.experiments.synthetic import problems
 
 LEARNERS = {"CARVI": rr.CARVI(), "CAAC": rr.CAAC()}
 STEPS = 500_000

@@ -12,9 +12,9 @@ from scipy import sparse
 
 import ratiorl as rr
 from benchmarks.harness import Row, timed
-from ratiorl.exact import utilities
-from ratiorl.exact.utility.grid import Grid
-from ratiorl.exact.utility.reach import Reach
+from ratiorl.utility import utilities
+from ratiorl.utility.grid import Lattice
+from ratiorl.utility.reach import Reach
 
 LOSS_CHANCE = 0.05
 LP_SECONDS = 60
@@ -41,7 +41,7 @@ def solve(horizon: int, points: int):
     return rr.solve_utility(market(horizon), goal(horizon), [(LOSS, LOSS_CHANCE)], grid=points)
 
 
-def one_lp(grid: Grid, objective, limited, limit: float) -> tuple[float, float | None]:
+def one_lp(grid: Lattice, objective, limited, limit: float) -> tuple[float, float | None]:
     """Seconds inside HiGHS and the optimum (None if it found none), over occupation measures.
 
     Variables are the chance of each (step, state, node, action), for nodes that can be reached.
@@ -99,7 +99,7 @@ def one_lp(grid: Grid, objective, limited, limit: float) -> tuple[float, float |
 def against_one_lp(horizon: int, points: int) -> Row:
     ours, solution = timed(lambda: solve(horizon, points))
     assert solution.grid == points and solution.achieved[0] <= LOSS_CHANCE
-    grid = Grid.spanning(Reach(market(horizon), 1e-6), points, None)
+    grid = Lattice.spanning(Reach(market(horizon), 1e-6), points, None)
     peer, optimum = one_lp(grid, goal(horizon), LOSS, LOSS_CHANCE)
     note = f"HiGHS gave up, or reached its limit of {LP_SECONDS} s, with no proven optimum"
     if optimum is not None:

@@ -15,12 +15,12 @@ from ratiorl.backtest.engine import Engine
 from ratiorl.backtest.learning import learning_evidence
 from ratiorl.backtest.look_ahead import LookAhead, copy_of
 from ratiorl.backtest.result import Comparison, comparisons
-from ratiorl.backtest.schedule import period_starts
-from ratiorl.market.mandate import MAX_FEE_BPS
-from ratiorl.market.menu import Menu
+from ratiorl.model.menu import Menu
 from ratiorl.portfolio.convex import MaxOmega
 from ratiorl.portfolio.simple import Blend
 from ratiorl.portfolio.strategy import BuiltIn, Strategy
+from ratiorl.trading.mandate import MAX_FEE_BPS
+from ratiorl.trading.schedule import period_starts
 
 SEEDS = 5
 SUB_PERIODS = 4

@@ -11,15 +11,15 @@ from threadpoolctl import threadpool_limits
 
 from ratiorl.backtest.engine import Engine, StrategyError
 from ratiorl.backtest.result import Comparison
-from ratiorl.backtest.schedule import trade_rows
 from ratiorl.errors import InputError, listed
 from ratiorl.market.anomalies import cash_like_assets
-from ratiorl.market.context import Context
 from ratiorl.market.history import History
 from ratiorl.market.spacing import check_spacing
 from ratiorl.portfolio.catalogue import DEFAULT_STRATEGIES, build_all
 from ratiorl.portfolio.external import as_built_in
 from ratiorl.portfolio.strategy import BuiltIn, Strategy
+from ratiorl.trading.context import Context
+from ratiorl.trading.schedule import trade_rows
 
 # Told what is being worked on, and how many steps of how many are done.
 Progress = Callable[[str, int, int], object]

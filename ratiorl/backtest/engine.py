@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from ratiorl.backtest.ledger import Ledger
-from ratiorl.backtest.schedule import refits
+from ratiorl.checks import check_share
 from ratiorl.errors import RatioRLError
-from ratiorl.market.checks import check_share
-from ratiorl.market.context import Context
 from ratiorl.market.history import History
 from ratiorl.portfolio.strategy import BuiltIn, Fitted
+from ratiorl.trading.context import Context
+from ratiorl.trading.schedule import refits
 
 
 class StrategyError(RatioRLError, ValueError):

@@ -13,7 +13,7 @@ from ratiorl.core.training import train
 from ratiorl.exact.evaluation import evaluate
 from ratiorl.exact.ratio import solve
 from ratiorl.market.history import History
-from ratiorl.market.regimes import Regimes
+from ratiorl.model.regimes import Regimes
 from ratiorl.portfolio.learned import SWEEPS, OmegaRL
 from ratiorl.portfolio.strategy import Fitted
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ratiorl.market.accounting import keep_books
-from ratiorl.market.context import Context
 from ratiorl.market.history import History
+from ratiorl.trading.accounting import keep_books
+from ratiorl.trading.context import Context
 
 
 class Ledger:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ratiorl.market.ratios import gain, loss
+from ratiorl.model.ratios import gain, loss
 
 TAIL = 0.05
 

@@ -11,7 +11,7 @@ from ratiorl.backtest import metrics
 from ratiorl.errors import InputError
 from ratiorl.market.dates import periods_per_year
 from ratiorl.market.rates import RiskFree
-from ratiorl.market.ratios import gain, loss
+from ratiorl.model.ratios import gain, loss
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ratiorl.backtest.metrics import omega, quotient
-from ratiorl.market.ratios import gain, loss
+from ratiorl.model.ratios import gain, loss
 
 LEVEL = 0.05
 DRAWS = 1999

@@ -23,9 +23,9 @@ def command(strategy: str | None, out: Path, **flags: Any) -> None:
     from ratiorl.io.atomic import refuse_overwriting, write_files
     from ratiorl.io.policies import policy_json
     from ratiorl.market.anomalies import describe_events, suspicious_moves
-    from ratiorl.market.context import Context
     from ratiorl.market.history import History
     from ratiorl.market.spacing import check_spacing
+    from ratiorl.trading.context import Context
 
     config = configure(flags | {"strategies": strategy and (strategy,)})
     if "carvi" not in config.strategies and len(config.strategies) != 1:

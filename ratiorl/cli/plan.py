@@ -113,7 +113,7 @@ def _make(source: Any, settings: dict[str, Any], out: Path | None) -> None:
     from dataclasses import replace
 
     from ratiorl.io.atomic import check_folder, unused_folder
-    from ratiorl.portfolio.planner import plan
+    from ratiorl.planner import plan
     from ratiorl.report.plan import write_plan
     from ratiorl.report.plan_text import plan_text
 

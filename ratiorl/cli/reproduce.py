@@ -40,11 +40,11 @@ def command(
     import pandas as pd
 
     from ratiorl.deep.carvi import require_jax
+    from ratiorl.experiments import figures, synthetic
     from ratiorl.io.atomic import check_folder, write_files
-    from ratiorl.report import paper, paper_figures
 
     check_folder(out)
-    if steps % paper.WINDOW:
+    if steps % synthetic.WINDOW:
         raise click.BadParameter(f"{steps} is not a multiple of 1,000.", param_hint="--steps")
     if paper_network and not mountaincar:
         raise click.UsageError("--paper-network needs --mountaincar.")
@@ -52,14 +52,14 @@ def command(
         require_jax()
 
     curves = pd.concat(
-        paper.learning_curves(problem, steps // paper.WINDOW, runs, seed)
-        for problem in tracked(list(paper.problems()), "Figure 1")
+        synthetic.learning_curves(problem, steps // synthetic.WINDOW, runs, seed)
+        for problem in tracked(list(synthetic.problems()), "Figure 1")
     )
     picture, table = out / "figure1.png", out / "figure1.csv"
-    write_files({picture: paper_figures.figure1(curves, runs), table: curves.to_csv(index=False)})
+    write_files({picture: figures.figure1(curves, runs), table: curves.to_csv(index=False)})
     click.echo(f"Exact ratio ÷ optimum after {steps:,} steps, mean of {runs} runs:\n")
-    click.echo(paper.final_shares(curves).to_string(float_format="%.3f"))
-    click.echo(f"\n{paper.PAYOFF_NOTE}\nWrote {picture} and {table}.")
+    click.echo(synthetic.final_shares(curves).to_string(float_format="%.3f"))
+    click.echo(f"\n{synthetic.PAYOFF_NOTE}\nWrote {picture} and {table}.")
     if mountaincar:
         _mountain_car(out, range(seed, seed + 10), paper_network)
 
@@ -68,13 +68,13 @@ def _mountain_car(out: Path, seeds: range, paper_network: bool) -> None:
     import pandas as pd
 
     from ratiorl.deep.carvi import DeepCARVI
+    from ratiorl.experiments import figures
+    from ratiorl.experiments.mountain_car import summary, trial
     from ratiorl.io.atomic import write_files
-    from ratiorl.report import paper_figures
-    from ratiorl.report.paper_mountain_car import summary, trial
 
     learner = DeepCARVI.paper() if paper_network else DeepCARVI()
     trials = pd.concat(trial(learner, seed) for seed in tracked(seeds, "MountainCar"))
     picture, table = out / "mountaincar.png", out / "mountaincar.csv"
-    write_files({picture: paper_figures.mountain_car(trials), table: trials.to_csv(index=False)})
+    write_files({picture: figures.mountain_car(trials), table: trials.to_csv(index=False)})
     click.echo(f"\n{summary(trials).round(2).to_string(na_rep='never')}")
     click.echo(f"\nWrote {picture} and {table}.")

@@ -10,7 +10,7 @@ import numpy as np
 from ratiorl.core.camdp import CAMDP, as_floats
 from ratiorl.errors import InputError, RatioRLError
 
-Features = Callable[[Any], Any]
+FeatureMap = Callable[[Any], Any]
 
 
 class DivergenceError(RatioRLError, ArithmeticError):
@@ -69,12 +69,12 @@ class Learner(Protocol):
     def start(self, task: Task, rng: np.random.Generator) -> Agent: ...
 
 
-def feature_vector(features: Features, observation: Any) -> np.ndarray:
+def feature_vector(features: FeatureMap, observation: Any) -> np.ndarray:
     """The user's features of one observation, flat and checked."""
     return as_floats("features", features(observation)).ravel()
 
 
-def feature_rows(features: Features | None, task: Task) -> np.ndarray | None:
+def feature_rows(features: FeatureMap | None, task: Task) -> np.ndarray | None:
     """The matrix that the compiled loops read: a row for each state, or None for a table.
 
     Without a finite set of states it has three rows: the reference, and one transition's ends.
@@ -96,7 +96,7 @@ def feature_rows(features: Features | None, task: Task) -> np.ndarray | None:
 
 
 def through_features(
-    respond: Callable[..., int], features: Features, rows: np.ndarray
+    respond: Callable[..., int], features: FeatureMap, rows: np.ndarray
 ) -> Callable[..., int]:
     """Make `respond`, which reads states as rows 1 and 2 of `rows`, take observations."""
 

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from ratiorl.checks import check_positive
 from ratiorl.core import caac_loops
 from ratiorl.core.agents import (
     CompiledAgent,
-    Features,
+    FeatureMap,
     Task,
     check_features,
     feature_rows,
@@ -17,9 +18,11 @@ from ratiorl.core.agents import (
 )
 from ratiorl.core.camdp import CAMDP
 from ratiorl.core.policies import linear_policy, softmax, with_constant
-from ratiorl.core.schedules import Decay, as_record, check_positive, check_steps
+from ratiorl.core.schedules import Decay, as_record, check_steps
+from ratiorl.storable import storable
 
 
+@storable
 @dataclass(frozen=True)
 class CAAC:
     """Gradient ascent on the ratio, by equation (7), with a critic each for reward and cost.
@@ -40,7 +43,7 @@ class CAAC:
     mean_step: float | Decay | None = None
     bound: float | None = 6.0
     scale_free: bool = True
-    features: Features | None = None
+    features: FeatureMap | None = None
 
     def __post_init__(self) -> None:
         check_steps(

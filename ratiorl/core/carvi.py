@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from ratiorl.checks import check_count, check_positive
 from ratiorl.core import carvi_loops
 from ratiorl.core.agents import (
     CompiledAgent,
-    Features,
+    FeatureMap,
     Task,
     check_features,
     feature_rows,
@@ -17,10 +18,12 @@ from ratiorl.core.agents import (
 )
 from ratiorl.core.camdp import CAMDP
 from ratiorl.core.policies import greedy, linear_policy
-from ratiorl.core.schedules import Decay, as_record, check_count, check_positive, check_steps
+from ratiorl.core.schedules import Decay, as_record, check_steps
 from ratiorl.errors import InputError
+from ratiorl.storable import storable
 
 
+@storable
 @dataclass(frozen=True)
 class CARVI:
     """Q-learning on reward − ρ·cost, while ρ slowly follows V(s_ref) to the best ratio.
@@ -40,7 +43,7 @@ class CARVI:
     epsilon: float = 0.5
     scale_free: bool = True
     reference_state: int | None = None
-    features: Features | None = None
+    features: FeatureMap | None = None
 
     def __post_init__(self) -> None:
         check_steps(step=self.step, ratio_step=self.ratio_step)

@@ -8,8 +8,10 @@ from ratiorl.core.agents import Agent, Task
 from ratiorl.core.carvi import CARVI
 from ratiorl.core.policies import with_constant
 from ratiorl.core.schedules import Decay
+from ratiorl.storable import storable
 
 
+@storable
 @dataclass(frozen=True)
 class LinearCARVI:
     """`CARVI` whose features are the observation and a constant. It holds plain values only.

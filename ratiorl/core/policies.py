@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ratiorl.core.agents import Features, feature_vector
+from ratiorl.core.agents import FeatureMap, feature_vector
+from ratiorl.storable import storable
 
 
 def greedy(scores: np.ndarray) -> np.ndarray:
@@ -23,6 +24,7 @@ def with_constant(observation: Any) -> np.ndarray:
     return np.append(observation, 1.0)
 
 
+@storable
 @dataclass(frozen=True, eq=False)
 class LinearPolicy:
     """Call it on an observation for action probabilities, from scores `features @ weights`.
@@ -32,13 +34,13 @@ class LinearPolicy:
 
     weights: np.ndarray
     stochastic: bool = False
-    features: Features | None = None
+    features: FeatureMap | None = None
 
     def __call__(self, observation: Any) -> np.ndarray:
         scores = feature_vector(self.features or with_constant, observation) @ self.weights
         return softmax(scores) if self.stochastic else greedy(scores)
 
 
-def linear_policy(weights: np.ndarray, features: Features, stochastic: bool) -> LinearPolicy:
+def linear_policy(weights: np.ndarray, features: FeatureMap, stochastic: bool) -> LinearPolicy:
     """A policy on a copy of the weights, which holds no function unless the user gave one."""
     return LinearPolicy(weights.copy(), stochastic, None if features is with_constant else features)

@@ -1,31 +1,17 @@
 """Step sizes: a plain number is constant, and a `Decay` falls with the number of updates."""
 
-import math
 from dataclasses import dataclass
-from numbers import Integral, Real
 
 import numpy as np
 
+from ratiorl.checks import check_positive
 from ratiorl.errors import InputError
+from ratiorl.storable import storable
 
 SCHEDULE = np.dtype([("initial", float), ("delay", float), ("power", float)])
 
 
-def check_positive(name: str, value: object, most: float = math.inf, *, zero: bool = False) -> None:
-    """Refuse a setting that is not a finite number in (0, most], or [0, most] with `zero`."""
-    number = float(value) if isinstance(value, Real) else math.nan
-    if not (math.isfinite(number) and 0 <= number <= most and (zero or number > 0)):
-        low = "at least 0" if zero else "above 0"
-        high = f" and at most {most:g}" if math.isfinite(most) else ""
-        raise InputError(f"{name} must be a number {low}{high}, not {value!r}.")
-
-
-def check_count(name: str, value: object, least: int = 1) -> None:
-    """Refuse a setting that is not a whole number of at least `least`."""
-    if not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-
-
+@storable
 @dataclass(frozen=True)
 class Decay:
     """The step `initial * (1 + n / delay) ** -power` after n updates.

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from ratiorl.checks import check_count
 from ratiorl.core.agents import DivergenceError, Learner
 from ratiorl.core.camdp import CAMDP
 from ratiorl.core.experience import Episodes, Sweeps, Walk
-from ratiorl.core.schedules import check_count
 from ratiorl.errors import InputError
 
 DIVERGED = 1e10  # times a step's reward or cost

@@ -5,11 +5,14 @@ from importlib.util import find_spec
 
 import numpy as np
 
+from ratiorl.checks import check_count, check_positive
 from ratiorl.core.agents import Agent, Task
-from ratiorl.core.schedules import check_count, check_positive
+from ratiorl.deep.network import NeuralPolicy as NeuralPolicy
 from ratiorl.errors import InputError, RatioRLError
+from ratiorl.storable import storable
 
 
+@storable
 @dataclass(frozen=True)
 class DeepCARVI:
     """CARVI on a ReLU network. Training needs the extra `deep`; the learned policy does not.

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ratiorl.core.policies import greedy
+from ratiorl.storable import storable
 
 
 def q_values(layers: Sequence[Any], inputs: Any) -> Any:
@@ -29,6 +30,7 @@ def initial_layers(sizes: Sequence[int], rng: np.random.Generator) -> list[tuple
     return layers
 
 
+@storable
 @dataclass(frozen=True, eq=False)
 class NeuralPolicy:
     """Call it on an observation for the greedy action's probabilities. It needs numpy alone."""

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from gymnasium.envs.classic_control.mountain_car import MountainCarEnv
 
-from ratiorl.core.schedules import check_count
+from ratiorl.checks import check_count
 
 
 class CostAwareMountainCar(MountainCarEnv):

@@ -1,3 +1,1 @@
-"""Exact evaluation and solvers."""
-
-from ratiorl.exact import utilities as utilities
+"""Exact evaluation of a policy's ratio, and the best ratio."""

@@ -1,39 +1,17 @@
-"""Built-in strategies and what they learned, as plain JSON values and back."""
+"""Settings, fitted strategies and plans as plain JSON values and back."""
 
 import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import fields
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+import ratiorl
 from ratiorl.errors import InputError
-
-# The only classes that a file can name. Each is imported when first met.
-_TYPES = {
-    "core.caac": ["CAAC"],
-    "core.carvi": ["CARVI"],
-    "core.linear": ["LinearCARVI"],
-    "core.policies": ["LinearPolicy"],
-    "core.schedules": ["Decay"],
-    "deep.carvi": ["DeepCARVI"],
-    "deep.network": ["NeuralPolicy"],
-    "market.context": ["Context"],
-    "market.features": ["Features"],
-    "market.mandate": ["Group", "Mandate"],
-    "market.menu": ["Allocations", "Grid", "SingleAssets", "Sleeves"],
-    "market.rates": ["RiskFree"],
-    "market.regimes": ["Regimes"],
-    "portfolio.convex": ["MaxOmega", "MaxSharpe"],
-    "portfolio.learned": ["FeaturePolicy", "OmegaRL", "RegimePolicy"],
-    "portfolio.simple": [
-        *("Blend", "BuyAndHold", "EqualWeight", "FixedMix", "MinVariance", "RiskParity"),
-    ],
-}
-_MODULES = {name: f"ratiorl.{module}" for module, names in _TYPES.items() for name in names}
+from ratiorl.storable import STORABLE
 
 
 def encode(value: Any) -> Any:
@@ -48,7 +26,7 @@ def encode(value: Any) -> Any:
         return [encode(item) for item in value]
     if isinstance(value, Mapping):  # As pairs, since their order numbers a menu's actions.
         return {"pairs": [[str(key), encode(item)] for key, item in value.items()]}
-    if _MODULES.get(kind.__name__) == kind.__module__:
+    if STORABLE.get(kind.__name__) is kind:
         parts = {
             each.name: encode(getattr(value, each.name)) for each in fields(value) if each.init
         }
@@ -69,7 +47,9 @@ def decode(value: Any) -> Any:
         return np.array(value["array"], dtype=value["dtype"])
     if "pairs" in value:
         return {key: decode(item) for key, item in value["pairs"]}
-    kind = getattr(import_module(_MODULES[value["type"]]), value["type"])
+    # A public class is imported on first use, and brings along the classes of its parts.
+    getattr(ratiorl, value["type"], None)
+    kind = STORABLE[value["type"]]
     return kind(**{key: decode(item) for key, item in value.items() if key != "type"})
 
 

@@ -10,12 +10,12 @@ from typing import Any
 import msgspec
 
 from ratiorl.errors import InputError, listed
-from ratiorl.io.source import Market, Source
+from ratiorl.io.source import Inputs, Source
 from ratiorl.io.stored import read_bytes, read_stored
-from ratiorl.market.context import Context
-from ratiorl.market.mandate import Group, Mandate
 from ratiorl.portfolio.catalogue import DEFAULT_STRATEGIES, build_all
 from ratiorl.portfolio.strategy import BuiltIn
+from ratiorl.trading.context import Context
+from ratiorl.trading.mandate import Group, Mandate
 
 RUN_VERSION = 1
 
@@ -55,7 +55,7 @@ class Config(Source, frozen=True, forbid_unknown_fields=True, kw_only=True):
     settings: dict[str, dict[str, Any]] = {}  # noqa: RUF012 (msgspec copies it)
     out: str | None = None
 
-    def load(self) -> Market:
+    def load(self) -> Inputs:
         market = super().load()
         if unknown := [asset for asset in self.assets if asset not in market.prices.columns]:
             raise InputError(f"assets names {listed(unknown)}, which the prices lack.")
@@ -70,14 +70,14 @@ class Config(Source, frozen=True, forbid_unknown_fields=True, kw_only=True):
             build_all([name], {name: settings})  # A misspelt table must not pass unseen.
         return build_all(self.strategies, self.settings)
 
-    def terms(self, market: Market | None = None) -> dict[str, Any]:
+    def terms(self, market: Inputs | None = None) -> dict[str, Any]:
         """The fields of `Context`."""
         groups = {k: Group(**msgspec.structs.asdict(g)) for k, g in self.mandate.groups.items()}
         rules: dict[str, Any] = msgspec.structs.asdict(self.mandate) | {"groups": groups}
         terms = {each.name: getattr(self, each.name) for each in fields(Context)}
         return terms | {"mandate": Mandate(**rules), "risk_free": market and market.risk_free}
 
-    def options(self, market: Market) -> dict[str, Any]:
+    def options(self, market: Inputs) -> dict[str, Any]:
         """The options of `compare`."""
         names = ("start", "warmup", "offset", "delisting_loss")
         return self.terms(market) | {name: getattr(self, name) for name in names}

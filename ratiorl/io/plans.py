@@ -6,12 +6,12 @@ from pathlib import Path
 
 import msgspec
 
+from ratiorl.checks import as_weights, check_number, check_share
 from ratiorl.errors import InputError
 from ratiorl.io.atomic import write_files
 from ratiorl.io.stored import read_stored, stored_json
-from ratiorl.market.checks import as_weights, check_number, check_share
-from ratiorl.portfolio.planner import Plan
-from ratiorl.portfolio.planner.evidence import FAN_LEVELS
+from ratiorl.planner import Plan
+from ratiorl.planner.evidence import FAN_LEVELS
 
 VERSION = 1
 

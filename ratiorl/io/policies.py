@@ -58,7 +58,7 @@ def save(fitted: Any, path: str | PathLike[str]) -> None:
         write_files({Path(path).expanduser(): policy_json(fitted, {})})
         return
     from ratiorl.io.plans import save_plan
-    from ratiorl.portfolio.planner import Plan
+    from ratiorl.planner import Plan
 
     if not isinstance(fitted, Plan):
         raise InputError(

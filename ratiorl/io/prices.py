@@ -10,12 +10,12 @@ from typing import TypeAlias, cast
 import numpy as np
 import pandas as pd
 
+from ratiorl.checks import check_choice
 from ratiorl.errors import InputError, listed
-from ratiorl.io.dated import read_dated
-from ratiorl.io.headings import asset_in_file_name
-from ratiorl.io.opening import SUFFIXES, open_table
-from ratiorl.io.spelling import Spelling
-from ratiorl.market.checks import check_choice
+from ratiorl.io.tables.dated import read_dated
+from ratiorl.io.tables.headings import asset_in_file_name
+from ratiorl.io.tables.opening import SUFFIXES, open_table
+from ratiorl.io.tables.spelling import Spelling
 from ratiorl.market.prices import RETURN_UNITS, check_prices, check_size, prices_from_returns
 
 PriceSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame

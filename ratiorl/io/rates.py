@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from ratiorl.checks import check_choice
 from ratiorl.errors import InputError, listed
-from ratiorl.io.dated import read_dated
-from ratiorl.io.headings import asset_in_file_name, key
-from ratiorl.io.opening import open_table
-from ratiorl.io.spelling import Spelling
-from ratiorl.market.checks import check_choice
+from ratiorl.io.tables.dated import read_dated
+from ratiorl.io.tables.headings import asset_in_file_name, key
+from ratiorl.io.tables.opening import open_table
+from ratiorl.io.tables.spelling import Spelling
 from ratiorl.market.dates import periods_per_year
 from ratiorl.market.rates import RiskFree
 

@@ -10,18 +10,18 @@ import msgspec
 import pandas as pd
 
 from ratiorl.errors import InputError, listed
-from ratiorl.io.opening import SUFFIXES
 from ratiorl.io.prices import read_prices_with_notes
 from ratiorl.io.rates import read_risk_free
 from ratiorl.io.sample import SAMPLE_NOTE, sample_prices
-from ratiorl.io.spelling import Spelling
+from ratiorl.io.tables.opening import SUFFIXES
+from ratiorl.io.tables.spelling import Spelling
 from ratiorl.market.dates import as_date
 from ratiorl.market.prices import check_prices
 from ratiorl.market.rates import RiskFree
 
 
 @dataclass(frozen=True)
-class Market:
+class Inputs:
     """Checked prices, the return on cash if it is known, and what a reader should be told."""
 
     prices: pd.DataFrame
@@ -44,7 +44,7 @@ class Source(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tr
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     decimal: Literal["point", "comma"] | None = None
 
-    def load(self) -> Market:
+    def load(self) -> Inputs:
         """The whole history up to `end`."""
         self._check_options()
         end = None if self.end is None else as_date(self.end, "--end")
@@ -63,7 +63,7 @@ class Source(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tr
             raise InputError(
                 f"--end {end.date()} is before the first price, on {prices.index[0].date()}."
             )
-        return Market(prices.loc[:end], risk_free, description, notes)
+        return Inputs(prices.loc[:end], risk_free, description, notes)
 
     def _check_options(self) -> None:
         if self.tickers and self.prices:
@@ -101,14 +101,14 @@ class Source(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tr
             spelling = {"date_order": self.date_order, "decimal": self.decimal}
             return read_risk_free(path, unit=self.risk_free_unit, **spelling)
 
-    def _download(self, end: dt.date | None, risk_free: RiskFree | None) -> Market:
+    def _download(self, end: dt.date | None, risk_free: RiskFree | None) -> Inputs:
         from ratiorl.io.yahoo import Yahoo
 
         yahoo = Yahoo()
         prices, currency = yahoo.prices(self.tickers, None, end, self.currency)
         if risk_free is None and currency == "USD":
             risk_free = yahoo.treasury_bills(end)
-        return Market(prices, risk_free, f"Yahoo Finance, in {currency}", yahoo.notes)
+        return Inputs(prices, risk_free, f"Yahoo Finance, in {currency}", yahoo.notes)
 
 
 def _names_a_file(word: str) -> bool:

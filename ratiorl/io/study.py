@@ -21,7 +21,7 @@ from ratiorl.errors import InputError, RatioRLError, listed
 from ratiorl.io.atomic import write_files
 from ratiorl.io.codec import digest, digest_prices, encode
 from ratiorl.io.config import Config, anchored, as_config, invalid, merged, read_toml
-from ratiorl.io.source import Market, Source
+from ratiorl.io.source import Inputs, Source
 
 MAX_CELLS = 5000
 
@@ -68,7 +68,7 @@ def read_study(path: Path) -> Study:
         raise InputError(f"{path} sets {clash[0]} both in the grid and in a market. Keep one.")
     if isinstance(shared.get("seed"), list):
         raise InputError(f"In {path}: a list of seeds goes under seeds, not seed.")
-    study, loaded = Study(), dict[str, Market]()
+    study, loaded = Study(), dict[str, Inputs]()
     for name, point, seed in product(
         markets, product(*grid.values()), dict.fromkeys(axes.seeds or [-1])
     ):

@@ -12,7 +12,7 @@ import pandas as pd
 from ratiorl.errors import InputError, listed
 from ratiorl.io.prices import log_notes
 from ratiorl.io.rates import yields_from_discounts
-from ratiorl.io.yahoo_history import DownloadError, History, HistoryStore
+from ratiorl.io.yahoo_history import Bars, BarStore, DownloadError
 from ratiorl.market.dates import as_date
 from ratiorl.market.prices import check_prices, check_size
 from ratiorl.market.rates import RiskFree
@@ -51,7 +51,7 @@ class Yahoo:
 
     def __init__(self, cache: str | os.PathLike[str] | None = None, session: Any = None) -> None:
         self.notes: list[str] = []
-        self._store = HistoryStore(None if cache is None else Path(cache), session, self.notes)
+        self._store = BarStore(None if cache is None else Path(cache), session, self.notes)
 
     def prices(
         self, tickers: str | Iterable[str], start: Date, end: Date, currency: str | None
@@ -108,7 +108,7 @@ class Yahoo:
         yields = yields_from_discounts(discounts, 91)
         return RiskFree.from_yields(yields, f"13-week US Treasury bills, {TREASURY_BILLS}")
 
-    def _convert(self, ticker: str, closes: pd.Series, exchange: History) -> pd.Series:
+    def _convert(self, ticker: str, closes: pd.Series, exchange: Bars) -> pd.Series:
         rates = exchange.series()
         rates = rates[rates > 0].reindex(
             closes.index, method="ffill", tolerance=_OLDEST_EXCHANGE_RATE
@@ -133,11 +133,11 @@ def _symbols(tickers: str | Iterable[str]) -> list[str]:
     return symbols
 
 
-def _major(history: History) -> str:
+def _major(history: Bars) -> str:
     return _MINOR_UNITS.get(history.currency, history.currency)
 
 
-def _common_currency(histories: dict[str, History]) -> str:
+def _common_currency(histories: dict[str, Bars]) -> str:
     tickers: dict[str, list[str]] = {}
     for ticker, history in histories.items():
         tickers.setdefault(_major(history), []).append(ticker)

@@ -32,7 +32,7 @@ class _UnavailableError(DownloadError):
     """Yahoo cannot be used just now, whatever the ticker."""
 
 
-class History(msgspec.Struct, frozen=True):
+class Bars(msgspec.Struct, frozen=True):
     """A ticker's adjusted closes. Every day up to `through` had ended when they were fetched."""
 
     currency: str
@@ -54,21 +54,21 @@ class History(msgspec.Struct, frozen=True):
         return self.through >= (finished if end is None else min(end.date(), finished))
 
 
-class HistoryStore:
+class BarStore:
     def __init__(self, folder: Path | None, session: Any, notes: list[str]) -> None:
         root = os.environ.get("RATIORL_CACHE") or platformdirs.user_cache_dir("ratiorl")
         self._folder = folder or Path(root) / "yahoo"
         self._session, self._notes = session, notes
         self._outage: _UnavailableError | None = None
 
-    def get(self, tickers: list[str], end: pd.Timestamp | None) -> dict[str, History]:
+    def get(self, tickers: list[str], end: pd.Timestamp | None) -> dict[str, Bars]:
         """A history for every ticker, or an error that names those that failed."""
         found = {ticker: saved for ticker in tickers if (saved := self._load(ticker))}
         wanted = [t for t in tickers if t not in found or not found[t].covers(end)]
         failures: dict[str, list[str]] = {}
         stale = []
         for ticker, result in zip(wanted, self._fetch_all(wanted), strict=True):
-            if isinstance(result, History):
+            if isinstance(result, Bars):
                 found[ticker] = result
             elif isinstance(result, _UnavailableError) and ticker in found and end is None:
                 stale.append(ticker)
@@ -88,13 +88,13 @@ class HistoryStore:
     def _path(self, ticker: str) -> Path:
         return self._folder / f"prices-{quote(ticker, safe='')}.json"
 
-    def _load(self, ticker: str) -> History | None:
+    def _load(self, ticker: str) -> Bars | None:
         try:
-            return msgspec.json.decode(self._path(ticker).read_bytes(), type=History)
+            return msgspec.json.decode(self._path(ticker).read_bytes(), type=Bars)
         except (OSError, msgspec.DecodeError):
             return None
 
-    def _fetch_all(self, tickers: list[str]) -> list[History | DownloadError]:
+    def _fetch_all(self, tickers: list[str]) -> list[Bars | DownloadError]:
         if not tickers:
             return []
         import yfinance as yf
@@ -108,7 +108,7 @@ class HistoryStore:
         finally:
             yf.config.debug.hide_exceptions = hidden
 
-    def _fetch_and_save(self, ticker: str) -> History | DownloadError:
+    def _fetch_and_save(self, ticker: str) -> Bars | DownloadError:
         if self._outage:
             return self._outage
         try:
@@ -125,7 +125,7 @@ class HistoryStore:
         return history
 
 
-def _fetch_patiently(ticker: str, session: Any) -> History:
+def _fetch_patiently(ticker: str, session: Any) -> Bars:
     from yfinance import exceptions
     from yfinance.data import YfData
 
@@ -150,7 +150,7 @@ def _fetch_patiently(ticker: str, session: Any) -> History:
     raise _UnavailableError(reason)
 
 
-def _fetch(ticker: str, session: Any) -> History:
+def _fetch(ticker: str, session: Any) -> Bars:
     import yfinance as yf
 
     began = _now()
@@ -163,7 +163,7 @@ def _fetch(ticker: str, session: Any) -> History:
     if closes.empty:
         raise DownloadError("Yahoo has no finished day's price for it.")
     paid = (bars["Dividends"].iloc[1:] > 0).any()
-    return History(
+    return Bars(
         currency=source.history_metadata["currency"] or "",
         zone=zone,
         through=through,

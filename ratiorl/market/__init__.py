@@ -1,1 +1,1 @@
-"""Price history, trade accounting, and the market as a CAMDP."""
+"""The data as known on a date: prices, signals, members, volumes and rates."""

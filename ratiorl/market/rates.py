@@ -15,10 +15,12 @@ from ratiorl.market.dates import (
     usual_gap,
 )
 from ratiorl.market.prices import check_table
+from ratiorl.storable import storable
 
 LOWEST_RATE, HIGHEST_RATE = -0.2, 1.0
 
 
+@storable
 @dataclass(frozen=True)
 class RiskFree:
     """The return on cash. Build one with `annual`, `from_yields` or `from_returns`."""

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
+from ratiorl.checks import check_choice
 from ratiorl.core.caac import CAAC
 from ratiorl.core.carvi import CARVI
 from ratiorl.core.linear import LinearCARVI
 from ratiorl.deep.carvi import DeepCARVI
 from ratiorl.errors import InputError
-from ratiorl.market.checks import check_choice
-from ratiorl.market.menu import Grid, SingleAssets, Sleeves
+from ratiorl.model.menu import Grid, SingleAssets, Sleeves
 from ratiorl.portfolio.convex import MaxOmega, MaxSharpe
 from ratiorl.portfolio.learned import OmegaRL
 from ratiorl.portfolio.simple import (

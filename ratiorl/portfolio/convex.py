@@ -5,11 +5,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from ratiorl.market.checks import check_count, check_share
-from ratiorl.market.context import Context
+from ratiorl.checks import check_count, check_share
 from ratiorl.market.history import History
-from ratiorl.market.mandate import Limits
 from ratiorl.portfolio.strategy import BuiltIn, Decision, Fitted
+from ratiorl.storable import storable
+from ratiorl.trading.context import Context
+from ratiorl.trading.mandate import Limits
 
 NO_MEAN = "no portfolio's mean beat the threshold, so held the least variance"
 NO_LOSS = "some portfolio never lost, so held the highest mean among those"
@@ -105,6 +106,7 @@ def _riskless(excess: np.ndarray, omega: bool) -> bool:
     return bool(risk <= 1e-4 * excess.mean())
 
 
+@storable
 @dataclass(frozen=True)
 class MaxOmega(_MaxRatio):
     """The long-only weights with the highest Omega over the last `lookback` returns."""
@@ -112,6 +114,7 @@ class MaxOmega(_MaxRatio):
     ratio = "Omega"
 
 
+@storable
 @dataclass(frozen=True)
 class MaxSharpe(_MaxRatio):
     """The long-only weights with the highest Sharpe ratio over the last `lookback` returns."""

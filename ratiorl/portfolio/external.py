@@ -1,18 +1,16 @@
-"""Running strategies that are not ours: users' classes and skfolio optimisers."""
+"""Users' own strategies: a class, a function, or a table of weights."""
 
-import copy
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
+from ratiorl.checks import as_weights
 from ratiorl.errors import InputError
-from ratiorl.market.checks import as_weights, check_count
-from ratiorl.market.context import Context
 from ratiorl.market.history import History
-from ratiorl.portfolio.convex import estimation_window
 from ratiorl.portfolio.strategy import BuiltIn, Decision, Fitted, Strategy
+from ratiorl.trading.context import Context
 
 
 @dataclass(frozen=True)
@@ -49,22 +47,3 @@ def as_built_in(name: str, strategy: Any) -> BuiltIn:
         )
     # A subclass with its own fit() must have it called.
     return strategy if type(strategy).fit is BuiltIn.fit else UserStrategy(strategy)
-
-
-@dataclass(frozen=True)
-class Skfolio(BuiltIn):
-    """Any long-only skfolio optimiser, fitted afresh on the last `lookback` returns."""
-
-    optimiser: Any
-    lookback: int = 756
-    baseline: ClassVar[bool] = False
-
-    def __post_init__(self) -> None:
-        check_count("lookback", self.lookback, 2)
-
-    def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
-        returns, eligible = estimation_window(history, self.lookback)
-        names = np.array(history.assets)[eligible].tolist()
-        frame = pd.DataFrame(returns, history.dates[-len(returns) :], names)
-        answer = dict(zip(names, copy.deepcopy(self.optimiser).fit(frame).weights_, strict=True))
-        return Decision(as_weights("The optimiser", answer, history.assets))

@@ -6,27 +6,29 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from ratiorl.checks import check_choice, check_count
 from ratiorl.core.caac import CAAC
 from ratiorl.core.camdp import CAMDP
 from ratiorl.core.carvi import CARVI
 from ratiorl.core.training import train
 from ratiorl.errors import InputError
-from ratiorl.market import regimes as regime
-from ratiorl.market.checks import check_choice, check_count
-from ratiorl.market.context import Context
-from ratiorl.market.features import Features
 from ratiorl.market.history import History
-from ratiorl.market.menu import Actions, Menu, Sleeves, check_menu
-from ratiorl.market.model import MarketModel
-from ratiorl.market.outcomes import Outcomes, replay
-from ratiorl.market.ratios import RATIOS, Ratio
-from ratiorl.market.regimes import Cuts, Regimes
+from ratiorl.model import regimes as regime
+from ratiorl.model.features import Features
+from ratiorl.model.menu import Actions, Menu, Sleeves, check_menu
+from ratiorl.model.menu_model import MarketModel
+from ratiorl.model.outcomes import Outcomes, replay
+from ratiorl.model.ratios import RATIOS, Ratio
+from ratiorl.model.regimes import Cuts, Regimes
 from ratiorl.portfolio.strategy import BuiltIn, Decision, Fitted
+from ratiorl.storable import storable
+from ratiorl.trading.context import Context
 
 SWEEPS = 300
 ENVIRONMENT_STEPS = 10_000
 
 
+@storable
 @dataclass(frozen=True, eq=False)
 class RegimePolicy:
     """`shares[regime, held, action]`: how much of the portfolio each allocation gets."""
@@ -45,6 +47,7 @@ class RegimePolicy:
         return pd.DataFrame(self.shares.reshape(len(index), -1), index, self.actions)
 
 
+@storable
 @dataclass(frozen=True, eq=False)
 class FeaturePolicy:
     """A linear or neural policy on the signals themselves."""
@@ -56,6 +59,7 @@ class FeaturePolicy:
         return self.policy(self.features.observe(signals, held)), ""
 
 
+@storable
 @dataclass(frozen=True)
 class OmegaRL(BuiltIn):
     """Learns, on the market's CAMDP, the policy with the best long-run `ratio`.
@@ -129,7 +133,7 @@ class OmegaRL(BuiltIn):
         return RegimePolicy(self.regimes.names(cuts), actions, cuts, shares)
 
     def _learn_on_features(self, outcomes: Outcomes, rng: np.random.Generator) -> FeaturePolicy:
-        from ratiorl.market.env import ReplayEnv
+        from ratiorl.model.env import ReplayEnv
 
         # The market's own luck is common to all actions. Taking it out leaves every policy's
         # long-run ratio as it was, and most of the noise behind.

@@ -7,13 +7,13 @@ from html import escape
 import numpy as np
 import pandas as pd
 
+from ratiorl.checks import by_asset, check_number
 from ratiorl.errors import InputError, listed
-from ratiorl.market.accounting import trade
 from ratiorl.market.anomalies import describe_events, suspicious_moves
-from ratiorl.market.checks import by_asset, check_number
 from ratiorl.market.history import History
-from ratiorl.market.mandate import Limits
 from ratiorl.portfolio.strategy import Fitted
+from ratiorl.trading.accounting import trade
+from ratiorl.trading.mandate import Limits
 
 MIN_TRADE = 10.0
 _OLD_PRICES_DAYS = 5

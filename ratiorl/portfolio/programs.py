@@ -13,8 +13,8 @@ from functools import lru_cache
 import cvxpy as cp
 import numpy as np
 
-from ratiorl.market import risk
-from ratiorl.market.mandate import Limits
+from ratiorl.model import risk
+from ratiorl.trading.mandate import Limits
 
 # A portfolio whose loss is this many times its mean return counts as having no mean return.
 _HOPELESS = 1e7

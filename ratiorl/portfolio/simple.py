@@ -6,13 +6,14 @@ from typing import ClassVar
 
 import numpy as np
 
+from ratiorl.checks import as_weights
 from ratiorl.errors import InputError
-from ratiorl.market.checks import as_weights
-from ratiorl.market.context import Context
 from ratiorl.market.history import History
-from ratiorl.market.menu import Actions, Menu, Sleeves, check_menu
-from ratiorl.market.sleeves import Window
+from ratiorl.model.menu import Actions, Menu, Sleeves, check_menu
+from ratiorl.model.sleeves import Window
 from ratiorl.portfolio.strategy import BuiltIn, Decision, Fitted
+from ratiorl.storable import storable
+from ratiorl.trading.context import Context
 
 
 class _OneSleeve(BuiltIn):
@@ -22,6 +23,7 @@ class _OneSleeve(BuiltIn):
         return Decision(Window(history).weights(self.sleeve), f"The {self.sleeve} portfolio.")
 
 
+@storable
 @dataclass(frozen=True)
 class EqualWeight(_OneSleeve):
     """The same weight in every investable asset."""
@@ -29,6 +31,7 @@ class EqualWeight(_OneSleeve):
     sleeve = "equal-weight"
 
 
+@storable
 @dataclass(frozen=True)
 class MinVariance(_OneSleeve):
     """The least variance over the last year, with correlations shrunk by a fifth."""
@@ -36,6 +39,7 @@ class MinVariance(_OneSleeve):
     sleeve = "min-variance"
 
 
+@storable
 @dataclass(frozen=True)
 class RiskParity(_OneSleeve):
     """Equal contributions to the last year's variance, with correlations shrunk by a fifth."""
@@ -43,6 +47,7 @@ class RiskParity(_OneSleeve):
     sleeve = "risk-parity"
 
 
+@storable
 @dataclass(frozen=True)
 class BuyAndHold(EqualWeight):
     """Equal weights at the start, and no trade after unless a limit forces one."""
@@ -53,6 +58,7 @@ class BuyAndHold(EqualWeight):
         return super().decide(history, held, fitted)
 
 
+@storable
 @dataclass(frozen=True)
 class FixedMix(BuiltIn):
     """The same weights at every rebalance. An asset's share is cash while it is not investable."""
@@ -83,6 +89,7 @@ class FixedMix(BuiltIn):
         return Decision(weights * history.investable[-1], "The fixed mix.", exception=exception)
 
 
+@storable
 @dataclass(frozen=True)
 class Blend(BuiltIn):
     """The learners' menu with no learning: the mean of its allocations."""

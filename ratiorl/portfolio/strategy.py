@@ -8,13 +8,13 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 import pandas as pd
 
+from ratiorl.checks import as_weights
 from ratiorl.errors import InputError
-from ratiorl.market.checks import as_weights
-from ratiorl.market.context import Context
 from ratiorl.market.dates import usual_gap
 from ratiorl.market.history import SEASONING_DAYS, History
-from ratiorl.market.mandate import TOLERANCE, Limits
 from ratiorl.market.prices import select_assets
+from ratiorl.trading.context import Context
+from ratiorl.trading.mandate import TOLERANCE, Limits
 
 _RECENT_ROWS = 60
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from ratiorl.portfolio.planner import Allocation, Plan
-from ratiorl.portfolio.planner.evidence import Figures, chance
+from ratiorl.planner import Allocation, Plan
+from ratiorl.planner.evidence import Figures, chance
 
 
 def holding(allocation: Allocation) -> str:

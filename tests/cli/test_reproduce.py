@@ -8,7 +8,7 @@ from scipy import stats
 
 import ratiorl as rr
 from ratiorl.cli.main import main
-from ratiorl.report.paper import problems
+from ratiorl.experiments.synthetic import problems
 from tests.camdps import BEST_RATIOS
 
 

@@ -6,7 +6,7 @@ import ratiorl as rr
 from ratiorl.core.agents import DivergenceError, Task
 from ratiorl.core.linear import LinearCARVI
 from ratiorl.core.schedules import Decay
-from ratiorl.report.paper import problems
+from ratiorl.experiments.synthetic import problems
 from tests.camdps import BEST_RATIOS, holding_camdp, random_camdp, share_of_optimum
 
 both_learners = pytest.mark.parametrize("learner", [rr.CARVI(), rr.CAAC()], ids=["CARVI", "CAAC"])

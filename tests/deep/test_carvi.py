@@ -55,7 +55,7 @@ def test_diverging_values_say_what_to_change(jax):
 
 
 def test_the_final_policy_drives_the_car_to_the_goal(jax):
-    from ratiorl.report.paper_mountain_car import summary, trial
+    from ratiorl.experiments.mountain_car import summary, trial
 
     row = summary(trial(rr.DeepCARVI(), seed=0)).loc[0]
     assert row["tests at goal, of 20"] >= 18

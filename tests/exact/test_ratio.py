@@ -4,7 +4,7 @@ import pytest
 import ratiorl as rr
 from benchmarks.solver import linear_program, sparse_problem
 from ratiorl.exact.evaluation import UndefinedRatio
-from ratiorl.report.paper import problems
+from ratiorl.experiments.synthetic import problems
 from tests.camdps import BEST_RATIOS, deterministic_policies, holding_camdp, long_run_means
 
 

@@ -9,7 +9,7 @@ import ratiorl as rr
 from ratiorl.errors import InputError
 from ratiorl.io import stored
 from ratiorl.io.plans import load_plan, save_plan
-from tests.portfolio.planner.markets import small_plan
+from tests.planner.markets import small_plan
 
 VERSION_1 = Path(__file__).with_name("stored") / "plan_v1.json"
 

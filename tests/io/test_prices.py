@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from ratiorl import InputError, read_prices
-from ratiorl.io import text_table
+from ratiorl.io.tables import text_table
 from ratiorl.market import prices as gate
 
 NAN = np.nan

@@ -5,7 +5,7 @@ import pytest
 
 from ratiorl.report import plan_text
 from ratiorl.report.plan import plan_page, write_plan
-from tests.portfolio.planner.markets import small_plan
+from tests.planner.markets import small_plan
 
 
 def test_the_page_leads_with_the_replay_and_says_where_the_limit_fails():

@@ -1,0 +1,1 @@
+"""The cost-aware paper's experiments."""

@@ -1,0 +1,1 @@
+"""The table reader: any file as dated numbers."""

@@ -1,0 +1,1 @@
+"""Signals, regimes, risk, menus, and the market as a CAMDP."""

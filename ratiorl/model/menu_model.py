@@ -1,0 +1,51 @@
+"""The market as a CAMDP: the state is regime x allocation held, the action an allocation."""
+
+import numpy as np
+
+from ratiorl.core.camdp import CAMDP
+from ratiorl.model.outcomes import Outcomes
+from ratiorl.model.shrinkage import Evidence
+
+_BLOCK_DAYS = 91
+
+
+class MarketModel:
+    """Outcomes sorted into regimes. State `regime * actions + held`."""
+
+    def __init__(self, outcomes: Outcomes, labels: np.ndarray, regimes: int, shrink: bool) -> None:
+        self.outcomes, self.labels, self.regimes = outcomes, labels, regimes
+        self.member = (labels == np.arange(regimes)[:, None]).astype(float)
+        self.evidence = Evidence(outcomes, self.member) if shrink else None
+
+    def resample(self, rng: np.random.Generator) -> np.ndarray:
+        """How often each sample is drawn in one bootstrap of quarter-long blocks."""
+        samples = len(self.labels)
+        block = max(1, round(_BLOCK_DAYS / self.outcomes.days_apart))
+        starts = rng.integers(samples, size=-(-samples // block))
+        return np.bincount(((starts[:, None] + np.arange(block)) % samples).ravel(), None, samples)
+
+    def camdp(self, counts: np.ndarray | None = None) -> CAMDP:
+        """The model estimated from the samples, each taken `counts` times."""
+        outcomes, regimes, hop = self.outcomes, self.regimes, self.outcomes.hop
+        samples, actions, _ = outcomes.reward.shape
+        counts = np.ones(samples) if counts is None else counts
+        # One average sample is added to each regime, so that an unseen one behaves as the whole.
+        share = (self.member + 1 / counts.sum()) * counts
+        size = share.sum(axis=1)
+        share /= size[:, None]
+        reward, cost = (share @ x.reshape(samples, -1) for x in (outcomes.reward, outcomes.cost))
+        reward = reward.reshape(regimes, actions, actions)
+        if self.evidence:
+            reward -= self.evidence.luck(share @ outcomes.excess, size / size.sum())[:, None, :]
+
+        moves = share[:, :-hop] @ self.member[:, hop:].T + 1e-6
+        moves /= moves.sum(axis=1, keepdims=True)
+        transition = np.zeros((regimes, actions, actions, regimes, actions))
+        for action in range(actions):
+            transition[:, :, action, :, action] = moves[:, None, :]
+        states = regimes * actions
+        return CAMDP(
+            transition.reshape(states, actions, states),
+            reward.reshape(states, actions),
+            cost.reshape(states, actions),
+        )

@@ -1,0 +1,124 @@
+"""Market regimes: signals, cut at points that come from the training window alone."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ratiorl.checks import check_choice, check_count
+from ratiorl.errors import InputError
+from ratiorl.market.history import History
+from ratiorl.storable import storable
+
+MAX_REGIMES = 32
+
+Cuts = tuple[tuple[float, ...], ...]
+
+
+def _trailing_mean(history: History, values: np.ndarray, days: int, rows: int) -> np.ndarray:
+    """The mean over the last `days` calendar days, or the last `rows` rows if those are more."""
+    stop = np.arange(1, history.length + 1)
+    start = np.clip(stop - rows, 0, np.searchsorted(history.days, history.days - days, "right"))
+    totals = np.r_[0, np.cumsum(values)]
+    return (totals[stop] - totals[start]) / (stop - start)
+
+
+def _market(history: History) -> np.ndarray:
+    """Each row's mean return over the investable assets."""
+    investable = history.investable
+    return (history.returns * investable).sum(axis=1) / np.maximum(investable.sum(axis=1), 1)
+
+
+def _volatility(history: History) -> np.ndarray:
+    return np.sqrt(np.maximum(_trailing_mean(history, _market(history) ** 2, 91, 6), 0))
+
+
+def _trend(history: History) -> np.ndarray:
+    level = np.cumprod(1 + _market(history))
+    return level / _trailing_mean(history, level, 290, 9) - 1
+
+
+SIGNALS = {"volatility": _volatility, "trend": _trend}
+
+
+@storable
+@dataclass(frozen=True)
+class Regimes:
+    """Every combination of the signals' levels.
+
+    A signal is a built-in name, or a function from past prices to a Series by date. The trend is
+    cut at zero, a signal with few distinct values between them, and others into `bins` quantiles.
+    """
+
+    signals: Sequence[str | Callable[[pd.DataFrame], Any]] = ("volatility", "trend")
+    bins: int = 2
+
+    def __post_init__(self) -> None:
+        single = isinstance(self.signals, str) or not isinstance(self.signals, Iterable)
+        object.__setattr__(self, "signals", (self.signals,) if single else tuple(self.signals))
+        check_count("bins", self.bins, 2)
+        for signal in self.signals:
+            if not callable(signal):
+                check_choice("A signal", signal, SIGNALS)
+
+    def values(self, history: History, rows: np.ndarray) -> np.ndarray:
+        """The signals [row, signal] on the given rows."""
+        values = np.empty((len(rows), len(self.signals)))
+        for k, signal in enumerate(self.signals):
+            if isinstance(signal, str):
+                values[:, k] = history.running(SIGNALS[signal])[rows]
+                continue
+            series = signal(history.frame())
+            if isinstance(series, pd.Series):
+                series = series.reindex(history.dates)
+            if np.shape(series) != (history.length,):
+                raise InputError(f"The signal {_name(signal)} must give one number for each date.")
+            values[:, k] = np.asarray(series, dtype=float)[rows]
+        return values
+
+    def training_values(self, history: History, rows: np.ndarray) -> np.ndarray:
+        return self.values(history, rows)
+
+    def cuts(self, values: np.ndarray) -> Cuts:
+        cuts = []
+        for signal, column in zip(self.signals, values.T, strict=True):
+            levels = np.unique(column)
+            if signal == "trend":
+                points = np.zeros(1)
+            elif callable(signal) and len(levels) <= 8:
+                points = (levels[:-1] + levels[1:]) / 2
+            else:
+                points = np.unique(np.quantile(column, np.arange(1, self.bins) / self.bins))
+            cuts.append(tuple(points.tolist()))
+        if count(tuple(cuts)) > MAX_REGIMES:
+            raise InputError(f"That makes over {MAX_REGIMES} regimes. Use fewer signals or bins.")
+        return tuple(cuts)
+
+    def names(self, cuts: Cuts) -> list[str]:
+        """Each regime in words, in the order of its label."""
+        parts = []
+        for signal, points in zip(self.signals, cuts, strict=True):
+            words = {1: ["any"], 2: ["low", "high"], 3: ["low", "middle", "high"]}
+            levels = words.get(len(points) + 1, [f"level {k + 1}" for k in range(len(points) + 1)])
+            levels = ["falling", "rising"] if signal == "trend" else levels
+            parts.append([f"{level} {_name(signal)}" for level in levels])
+        return [", ".join(combination) or "any market" for combination in product(*parts)]
+
+
+def _name(signal: Any) -> str:
+    return signal if isinstance(signal, str) else getattr(signal, "__name__", "signal")
+
+
+def count(cuts: Cuts) -> int:
+    return int(np.prod([len(points) + 1 for points in cuts]))
+
+
+def label(values: np.ndarray, cuts: Cuts) -> np.ndarray:
+    """The regime of each row of signal values."""
+    labels = np.zeros(len(values), dtype=np.intp)
+    for column, points in zip(values.T, cuts, strict=True):
+        labels = labels * (len(points) + 1) + np.searchsorted(points, column)
+    return labels

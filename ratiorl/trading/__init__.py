@@ -1,0 +1,1 @@
+"""The terms of a run: costs, limits, the calendar and accounting."""

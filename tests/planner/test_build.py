@@ -1,0 +1,170 @@
+import numpy as np
+import pytest
+
+from ratiorl.errors import InputError
+from ratiorl.market.rates import RiskFree
+from ratiorl.model.regimes import Regimes
+from ratiorl.planner import plan
+from ratiorl.utility import Infeasible
+from tests.planner.markets import SMALL, market, small_plan
+
+
+def variant(prices=None, **changes):
+    return plan(market() if prices is None else prices, **{**SMALL, **changes})
+
+
+def in_model(made):
+    return made.cases[-1].plan
+
+
+def test_the_plan_uses_its_limit_and_beats_the_best_constant_mix_in_the_model():
+    model = small_plan().cases[-1]
+    assert 0.048 < model.plan.loss_chance <= 0.05
+    assert model.constant.loss_chance <= 0.05
+    assert model.plan.goal_chance > model.constant.goal_chance + 0.05
+
+
+def test_the_solved_figures_agree_with_a_simulation_of_the_model():
+    made = small_plan()
+    figures = in_model(made)
+    losses, goals = np.transpose(made.plan_frontier)
+    assert np.interp(figures.loss_chance, losses, goals) == pytest.approx(
+        figures.goal_chance, abs=0.015
+    )
+    assert made.cases[-1].fan[-1][2] == pytest.approx(figures.median_wealth, abs=0.01)
+    for _, loss, goal in made.constant_frontier:
+        assert goal <= np.interp(loss, losses, goals) + 0.005
+
+
+def test_the_fit_never_sees_the_history_that_is_replayed():
+    prices, made = market(), small_plan()
+    later = prices.index > np.datetime64(made.assumptions.fitted_on[1])
+    # Crash the replayed years, but leave the last year's moves, which set today's regime.
+    slide = np.minimum(later.cumsum(), later.sum() - 60)
+    crashed = variant(prices.mul(0.99**slide, axis=0))
+    assert made.assumptions.fitted_on[1] <= made.assumptions.replayed_on[0]
+    assert (crashed.rule, crashed.cuts) == (made.rule, made.cuts)
+    assert in_model(crashed) == in_model(made)
+    assert crashed.cases[0].plan.loss_chance > 0.3
+    assert crashed.verdicts()[0].startswith("The limit fails on later history as it happened")
+    assert crashed.cases[2].premium < crashed.cases[0].premium
+
+
+def test_lower_returns_give_a_lower_goal_chance():
+    _, assumed, lower, _ = small_plan().cases
+    assert (assumed.premium, lower.premium) == (0.04, 0)
+    assert lower.plan.goal_chance < assumed.plan.goal_chance
+
+
+def test_with_no_fees_or_limits_the_wealth_objective_earns_the_stated_premium():
+    made = variant(objective="wealth", max_loss_chance=None, fee_bps=0, premium=0.06)
+    assert made.today.risky_share == made.constant_share == 1
+    assert in_model(made).mean_wealth == pytest.approx((1.02 * 1.06) ** 2, rel=1e-5)
+    assert made.verdicts() == ["No limit on losses was set."]
+
+
+def test_power_utility_holds_mertons_share():
+    settings = {"objective": "utility", "max_loss_chance": None, "regimes": Regimes(())}
+    volatility = small_plan().assumptions.volatility
+    made = variant(**settings, premium=0.05, risk_aversion=np.log(1.05) / volatility**2 / 0.4)
+    assert made.today.risky_share == 0.4
+    assert {made.share(4, 0, 0.4, wealth) for wealth in (0.7, 1, 1.5)} == {0.4}
+    assert made.constant_share == pytest.approx(0.4, abs=0.04)
+
+
+def test_a_goal_that_cash_reaches_is_met_in_cash():
+    made = variant(goal=1.04, floor=1.0, max_loss_chance=0)
+    assert made.today.risky_share == 0
+    assert [case.plan.goal_chance for case in made.cases] == [1] * 4
+    assert in_model(made).mean_wealth == pytest.approx(1.02**2)
+
+
+def test_no_loss_at_all_is_possible_when_cash_earns_nothing():
+    made = variant(risk_free=None, goal=1, floor=1, max_loss_chance=0)
+    assert (made.today.risky_share, in_model(made).loss_chance) == (0, 0)
+
+
+def test_a_limit_on_the_shortfall_makes_losses_shallower():
+    free = in_model(small_plan())
+    limited = in_model(variant(max_shortfall=free.mean_shortfall / 5))
+    assert limited.mean_shortfall <= free.mean_shortfall / 5
+    assert limited.loss_depth < free.loss_depth and limited.goal_chance < free.goal_chance
+
+
+def test_fees_lower_the_goal_chance():
+    assert in_model(variant(fee_bps=100)).goal_chance < in_model(small_plan()).goal_chance - 0.01
+
+
+def test_a_floor_out_of_reach_is_infeasible():
+    with pytest.raises(Infeasible, match=r"chance of ending below 1\.15×") as caught:
+        variant(floor=1.15)
+    assert 0.2 < caught.value.best[0] < 0.7
+
+
+def test_the_default_premium_never_exceeds_what_history_paid():
+    facts = variant(market(drift=0.0)).assumptions
+    assert facts.premium == facts.fitted_premium < 0.04
+
+
+def test_cash_earns_its_latest_rate():
+    prices = market()
+    yields = prices["A"] * 0 + np.where(prices.index.year < 2013, 0.05, 0.01)
+    made = variant(risk_free=RiskFree.from_yields(yields))
+    assert made.assumptions.cash_rate == pytest.approx(0.01, abs=1e-4)
+
+
+def test_ragged_prices_are_planned_on_and_a_dead_asset_is_not_bought():
+    prices = market(assets=4)
+    prices.iloc[:200, 0] = prices.iloc[600:, 1] = prices.iloc[300:302, 2] = np.nan
+    today = variant(prices).today
+    assert today.risky_share > 0 and today.weights["B"] == 0
+    assert today.weights.sum() == pytest.approx(today.risky_share)
+
+
+def test_a_fixed_mix_is_fitted_only_from_when_it_could_be_bought():
+    prices = market(20)
+    prices.iloc[:200, 0] = np.nan
+    made = variant(prices, mix={"A": 0.7, "C": 0.3})
+    assert made.risky_weights == pytest.approx({"A": 0.7, "B": 0, "C": 0.3})
+    assert made.assumptions.fitted_on[0] > prices.index[200].date()
+
+
+def test_a_regime_that_only_the_later_history_has_still_gets_a_rule():
+    prices = market()
+    rising = np.r_[np.arange(560), np.full(len(prices) - 560, 560)] * 0.02
+    made = variant(prices.mul(np.exp(rising), axis=0))
+    assert all(len(shares) > 1 for _, shares in (regime[0] for regime in made.rule[3]))
+
+
+def test_the_same_seed_gives_the_same_plan():
+    assert variant() == small_plan()
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"years": 0}, "--years"),
+        ({"goal": 140}, "write a gain of 40% as 1.4"),
+        ({"floor": 1.3}, "is above the goal"),
+        ({"max_loss_chance": 5}, "Write 25% as 0.25"),
+        ({"objective": "omega"}, "objective must be one of"),
+        ({"premium": 4}, "write 4% as 0.04"),
+        ({"mix": {"A": 0.5}}, "sums to 0.5"),
+        ({"mix": {"Z": 1}}, "not among the assets"),
+        ({"regimes": Regimes([len])}, "built-in signals"),
+        ({"years": 60, "rebalance": "weekly"}, "Rebalance less often"),
+        ({"prices": market(5)}, "Give a longer history"),
+        ({"prices": market().iloc[:3]}, "Give a longer history"),
+        ({"prices": market().iloc[::52]}, "too seldom"),
+        ({"prices": market() * 0 + 1}, "hardly moves"),
+    ],
+)
+def test_bad_settings_are_explained(changes, message):
+    with pytest.raises(InputError, match=message):
+        variant(**changes)
+
+
+def test_a_hole_in_the_history_is_refused_and_not_taken_for_one_great_week():
+    prices = market()
+    with pytest.raises(InputError, match="no rows between 2009-12-25 and 2013-01-04"):
+        variant(prices.drop(prices.loc["2010":"2012"].index))
