@@ -2,54 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from ratiorl.backtest import metrics
-from ratiorl.core.training import train
-from ratiorl.exact.evaluation import evaluate
-from ratiorl.exact.ratio import solve
 from ratiorl.market.history import History
 from ratiorl.model.regimes import Regimes
-from ratiorl.portfolio.learned import SWEEPS, OmegaRL
-from ratiorl.portfolio.strategy import Fitted
+from ratiorl.portfolio.learned import OmegaRL
 
 if TYPE_CHECKING:
     from ratiorl.backtest.result import Comparison
-
-
-@dataclass(frozen=True, eq=False)
-class Learning:
-    """Exact ratios inside the model of one training window. None is out of sample."""
-
-    sweeps: np.ndarray
-    curve: np.ndarray  # one unbagged policy, as it trains from choosing at random
-    optimum: float
-    fixed: float  # always the menu's first allocation
-    traded: float  # the bagged policy, its shares taken as probabilities
-
-
-def examine(fitted: Fitted, past: History, checkpoints: int = 60) -> Learning:
-    strategy = fitted.strategy
-    assert isinstance(strategy, OmegaRL)
-    mdp = strategy.model(past, fitted.context)[0].camdp()
-    states, actions = mdp.reward.shape
-    start = (np.arange(states) % actions == 0) * actions / states
-    run = train(
-        strategy.learner, mdp, strategy.steps or SWEEPS, fitted.context.seed, True, checkpoints
-    )
-    assert run.curve.policies is not None
-    untrained = np.full((states, actions), 1 / actions)
-    return Learning(
-        np.r_[0, run.curve.steps],
-        np.array([evaluate(mdp, each, start).ratio for each in (untrained, *run.curve.policies)]),
-        solve(mdp, start).ratio,
-        evaluate(mdp, np.zeros(states, dtype=int), start).ratio,
-        evaluate(mdp, fitted.learned.shares.reshape(states, actions), start).ratio,
-    )
 
 
 class ShuffledRegimes(Regimes):
@@ -71,9 +36,8 @@ def learning_evidence(result: Comparison) -> pd.DataFrame:
         control = engine.excess(engine.walk(name, replace(strategy, regimes=shuffled)).books)
         gap = predicted = np.nan
         if strategy.tabular:
-            fits = result.runs[name].fits.items()
-            found = [examine(fitted, engine.history.until(row), 1) for row, fitted in fits]
-            gap = float(np.mean([each.optimum - each.curve[-1] for each in found]))
+            found = [fitted.learned.training for fitted in result.runs[name].fits.values()]
+            gap = float(np.mean([each.optimum - each.ratios[-1] for each in found]))
             if strategy.ratio == "omega":
                 predicted = float(np.mean([each.traded for each in found]))
         realised = float(result.summary().omega[name])

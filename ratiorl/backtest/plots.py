@@ -150,14 +150,9 @@ def _check_tabular(result: Comparison, name: str) -> None:
 
 def learning(result: Comparison, name: str, ax: Axes | None = None) -> Axes:
     """The policy's exact ratio in the last refit's model, as it trains."""
-    from ratiorl.backtest.learning import examine
-
     _check_tabular(result, name)
-    row, fitted = max(result.runs[name].fits.items())
-    found = examine(fitted, result.engine.history.until(row))
-    levels = {"exact optimum": found.optimum, f"always {fitted.learned.actions[0]}": found.fixed}
     ax = _axes(ax, f"Learning curve: {_short(name)} (in sample, last refit)")
-    _lines(ax, pd.DataFrame({"learned policy": found.curve, **levels}, found.sweeps))
+    _lines(ax, result.fitted[name].learned.curve())
     ax.margins(y=0.2)
     ax.set(xlabel="Synchronous sweeps", ylabel="Ratio in the model")
     ax.ticklabel_format(useOffset=False)

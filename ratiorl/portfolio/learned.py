@@ -1,62 +1,23 @@
 """Strategies that learn which allocation to hold in each state of the market."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from ratiorl.checks import check_choice, check_count
-from ratiorl.core.caac import CAAC
 from ratiorl.core.camdp import CAMDP
 from ratiorl.core.carvi import CARVI
-from ratiorl.core.training import train
 from ratiorl.errors import InputError
 from ratiorl.market.history import History
-from ratiorl.model import regimes as regime
-from ratiorl.model.features import Features
-from ratiorl.model.menu import Actions, Menu, Sleeves, check_menu
-from ratiorl.model.menu_model import MarketModel
-from ratiorl.model.outcomes import Outcomes, replay
+from ratiorl.model.menu import Menu, Sleeves, check_menu
 from ratiorl.model.ratios import RATIOS, Ratio
-from ratiorl.model.regimes import Cuts, Regimes
+from ratiorl.model.regimes import Regimes
+from ratiorl.portfolio.menu_policy import MenuTiming
 from ratiorl.portfolio.strategy import BuiltIn, Decision, Fitted
 from ratiorl.storable import storable
 from ratiorl.trading.context import Context
-
-SWEEPS = 300
-ENVIRONMENT_STEPS = 10_000
-
-
-@storable
-@dataclass(frozen=True, eq=False)
-class RegimePolicy:
-    """`shares[regime, held, action]`: how much of the portfolio each allocation gets."""
-
-    regimes: list[str]
-    actions: list[str]
-    cuts: Cuts
-    shares: np.ndarray
-
-    def choose(self, signals: np.ndarray, held: int) -> tuple[np.ndarray, str]:
-        label = regime.label(signals[None], self.cuts)[0]
-        return self.shares[label, held], self.regimes[label]
-
-    def table(self) -> pd.DataFrame:
-        index = pd.MultiIndex.from_product([self.regimes, self.actions], names=["regime", "held"])
-        return pd.DataFrame(self.shares.reshape(len(index), -1), index, self.actions)
-
-
-@storable
-@dataclass(frozen=True, eq=False)
-class FeaturePolicy:
-    """A linear or neural policy on the signals themselves."""
-
-    features: Features
-    policy: Any
-
-    def choose(self, signals: np.ndarray, held: int) -> tuple[np.ndarray, str]:
-        return self.policy(self.features.observe(signals, held)), ""
 
 
 @storable
@@ -91,71 +52,24 @@ class OmegaRL(BuiltIn):
             check_count("steps", self.steps, 1)
 
     @property
-    def tabular(self) -> bool:
-        return isinstance(self.learner, CARVI | CAAC)
+    def timing(self) -> MenuTiming:
+        return MenuTiming(
+            self.learner, self.regimes, self.menu, self.ratio, self.bags, self.steps, self.shrink
+        )
 
     @property
-    def objective(self) -> Ratio:
-        return self.ratio if isinstance(self.ratio, Ratio) else RATIOS[self.ratio]
+    def tabular(self) -> bool:
+        return self.timing.tabular
 
     def check(self, assets: tuple[str, ...], context: Context) -> None:
-        Actions(self.menu, context, assets)
+        self.timing.check(assets, context)
 
     def camdp(self, prices: pd.DataFrame, context: Context | None = None) -> CAMDP:
         """The market's CAMDP, without bagging. State `regime * actions + held`."""
-        return self.model(History.of(prices), Context.given(context))[0].camdp()
+        return self.timing.camdp(History.of(prices), Context.given(context))
 
-    def _outcomes(self, history: History, context: Context) -> Outcomes:
-        return replay(history, context, self.menu, self.regimes, self.objective)
-
-    def model(self, history: History, context: Context) -> tuple[MarketModel, Cuts]:
-        outcomes = self._outcomes(history, context)
-        cuts = self.regimes.cuts(outcomes.signals)
-        labels = regime.label(outcomes.signals, cuts)
-        # A user's reward need not be in units of return, so there is no mean to shrink.
-        shrink = self.shrink and isinstance(self.ratio, str)
-        return MarketModel(outcomes, labels, regime.count(cuts), shrink), cuts
-
-    def learn(self, history: History, context: Context) -> RegimePolicy | FeaturePolicy:
-        # Seeded by the date, so that a refit does not depend on the fits before it.
-        seeds = np.random.SeedSequence([context.seed, history.dates[-1].toordinal()])
-        resampling, training = map(np.random.default_rng, seeds.spawn(2))
-        if not self.tabular:
-            return self._learn_on_features(self._outcomes(history, context), training)
-        model, cuts = self.model(history, context)
-        policies = []
-        for _ in range(self.bags):
-            mdp = model.camdp(model.resample(resampling) if self.bags > 1 else None)
-            run = train(self.learner, mdp, self.steps or SWEEPS, training, True, checkpoints=1)
-            policies.append(run.policy)
-        actions = model.outcomes.actions
-        shares = np.mean(policies, axis=0).reshape(-1, len(actions), len(actions))
-        return RegimePolicy(self.regimes.names(cuts), actions, cuts, shares)
-
-    def _learn_on_features(self, outcomes: Outcomes, rng: np.random.Generator) -> FeaturePolicy:
-        from ratiorl.model.env import ReplayEnv
-
-        # The market's own luck is common to all actions. Taking it out leaves every policy's
-        # long-run ratio as it was, and most of the noise behind.
-        reward, cost = outcomes.reward[:, 0, 0], outcomes.cost[:, 0, 0]
-        luck = reward - cost * reward.mean() / cost.mean()
-        env = ReplayEnv(replace(outcomes, reward=outcomes.reward - luck[:, None, None]))
-        run = train(self.learner, env, self.steps or ENVIRONMENT_STEPS, rng, checkpoints=1)
-        return FeaturePolicy(env.features, run.policy)
+    def learn(self, history: History, context: Context) -> Any:
+        return self.timing.learn(history, context)
 
     def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
-        last = history.length - 1
-        actions = Actions.of(self.menu, fitted.context, history)
-        allocations = actions.at(history, last)
-        signals = self.regimes.values(history, np.array([last]))[0]
-        if not np.isfinite(signals).all():
-            raise InputError(f"A regime signal has no value on {history.dates[-1]:%Y-%m-%d}.")
-        distance = np.abs(allocations - held).sum(axis=1).round(9)
-        nearest = int(distance.argmin()) if held.any() else 0
-        shares, name = fitted.learned.choose(signals, nearest)
-        mix = [
-            f"{shares[a]:.0%} {actions.names[a]}" for a in np.argsort(-shares) if shares[a] > 0.005
-        ]
-        now = f"The holdings are nearest to {actions.names[nearest]}" if held.any() else "From cash"
-        reason = f"{now}; in this market the policy then takes {', '.join(mix)}."
-        return Decision(shares @ allocations, reason, name)
+        return self.timing.decide(history, held, fitted)
