@@ -1,10 +1,22 @@
 """Errors whose message is meant for the user: what is wrong, where, and what to do."""
 
+import re
 from collections.abc import Iterable
+
+# Control codes but the line feed, and the marks that reverse the direction of text.
+_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """Text that may hold users' names, without the codes that a terminal would obey."""
+    return _CONTROL.sub(" ", text)
 
 
 class RatioRLError(Exception):
     """The base of all our errors. The command line prints these without a traceback."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
 
 
 class InputError(RatioRLError, ValueError):

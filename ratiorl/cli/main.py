@@ -2,29 +2,69 @@
 
 import gc
 import os
+import re
 import sys
+from copy import copy
 from importlib import import_module
 from typing import Any
 
 import click
 
-from ratiorl.errors import RatioRLError
+from ratiorl.cli.terminal import safe_output
+from ratiorl.errors import RatioRLError, printable
+from ratiorl.io.atomic import protecting
 
 COMMANDS = ("backtest", "audit", "sweep", "fit", "orders", "plan", "prices", "reproduce")
 
 
+def _inputs(ctx: click.Context) -> list[Any]:
+    """The files and folders that a command was given to read."""
+    named = [
+        ctx.params.get(param.name or "")
+        for param in ctx.command.params
+        if param.name != "out"
+        and (isinstance(param.type, click.Path) or re.search("FILE|PLAN", param.metavar or ""))
+    ]
+    given = [each for value in named for each in (value if isinstance(value, tuple) else [value])]
+    # A table may be given with its name, as in --signals vix=vix.csv.
+    paths = [str(each) for each in given if isinstance(each, str | os.PathLike)]
+    return paths + [path.partition("=")[2] for path in paths]
+
+
+def _guarded(command: click.Command) -> click.Command:
+    """The command, unable to write over any of its inputs."""
+
+    def run(**params: Any) -> Any:
+        assert command.callback
+        with protecting(_inputs(click.get_current_context())):
+            return command.callback(**params)
+
+    guarded = copy(command)
+    guarded.callback = run
+    return guarded
+
+
 class Commands(click.Group):
+    def main(self, *args: Any, **options: Any) -> Any:
+        with safe_output():
+            return super().main(*args, **options)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"ratiorl.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+        if cmd_name not in COMMANDS:
+            return None
+        return _guarded(import_module(f"ratiorl.cli.{cmd_name}").command)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except RatioRLError as error:
             raise click.ClickException(str(error)) from error
+        except click.ClickException as error:
+            error.message = printable(error.message)
+            raise
         except KeyboardInterrupt:
             if "jax" in sys.modules:  # Its threads can crash an orderly exit. No file is open now.
                 click.echo("\nAborted!", err=True)

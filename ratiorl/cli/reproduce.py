@@ -12,8 +12,7 @@ from ratiorl.cli.terminal import tracked
 @click.option(
     "--out",
     type=FOLDER,
-    default="reproduction",
-    help="The folder for figure1.png and figure1.csv.",
+    help="The folder for figure1.png and figure1.csv.  [default: reproduction, or a new one]",
 )
 @click.option(
     "--steps",
@@ -34,16 +33,16 @@ from ratiorl.cli.terminal import tracked
     help="With --mountaincar, use the authors' larger network and batch. Much slower.",
 )
 def command(
-    out: Path, steps: int, runs: int, seed: int, mountaincar: bool, paper_network: bool
+    out: Path | None, steps: int, runs: int, seed: int, mountaincar: bool, paper_network: bool
 ) -> None:
     """Redraw Figure 1 of the cost-aware MDP paper."""
     import pandas as pd
 
     from ratiorl.deep.carvi import require_jax
     from ratiorl.experiments import figures, synthetic
-    from ratiorl.io.atomic import check_folder, write_files
+    from ratiorl.io.atomic import check_folder, unused_folder, write_files
 
-    check_folder(out)
+    check_folder(out or ".")
     if steps % synthetic.WINDOW:
         raise click.BadParameter(f"{steps} is not a multiple of 1,000.", param_hint="--steps")
     if paper_network and not mountaincar:
@@ -55,6 +54,7 @@ def command(
         synthetic.learning_curves(problem, steps // synthetic.WINDOW, runs, seed)
         for problem in tracked(list(synthetic.problems()), "Figure 1")
     )
+    out = out or unused_folder("reproduction")
     picture, table = out / "figure1.png", out / "figure1.csv"
     write_files({picture: figures.figure1(curves, runs), table: curves.to_csv(index=False)})
     click.echo(f"Exact ratio ÷ optimum after {steps:,} steps, mean of {runs} runs:\n")

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-import re
+import io
+import logging
 import sys
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+
+from ratiorl.errors import printable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,7 +25,32 @@ T = TypeVar("T")
 def say(*paragraphs: str, err: bool = False) -> None:
     """Print text that may hold users' names, without their terminal control codes."""
     for paragraph in paragraphs:
-        click.echo(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", paragraph), err=err)
+        click.echo(printable(paragraph), err=err)
+
+
+class _LogToTerminal(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(self.format(record), err=True)
+
+
+def _show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+    say(f"{category.__name__}: {message}", err=True)
+
+
+@contextmanager
+def safe_output() -> Iterator[None]:
+    """Send logs and warnings through `say`, and escape what the output's encoding cannot spell."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    handler = _LogToTerminal(logging.WARNING)
+    logging.getLogger().addHandler(handler)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            yield
+    finally:
+        logging.getLogger().removeHandler(handler)
 
 
 def show(table: pd.DataFrame, index: bool = True) -> None:
@@ -55,7 +84,7 @@ def progress_bar() -> Iterator[Progress]:
     with rich.Progress(*columns, label, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("starting")
         yield lambda stage, done, total: bar.update(
-            task, description=stage, completed=done, total=total
+            task, description=printable(stage), completed=done, total=total
         )
 
 

@@ -1,16 +1,31 @@
-"""Writing a file so that a kill or a full disk leaves the old one whole."""
+"""Writing files so that nothing is lost: not to a kill, a full disk, or another run."""
 
 import os
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import count
 from pathlib import Path
 
 from ratiorl.errors import InputError, RatioRLError
 
+_protected: ContextVar[tuple[Path | str | None, ...]] = ContextVar("protected", default=())
+
+
+@contextmanager
+def protecting(inputs: Iterable[Path | str | None]) -> Iterator[None]:
+    """Within this block, every write refuses these inputs, whether or not it is told of them."""
+    token = _protected.set((*_protected.get(), *inputs))
+    try:
+        yield
+    finally:
+        _protected.reset(token)
+
 
 def write_files(contents: Mapping[Path, str | bytes]) -> None:
     """Write every file beside its place first, and rename them only when all are on disk."""
+    refuse_overwriting(contents)
     drafts = {path: path.parent / f".ratiorl-{uuid.uuid4().hex}.tmp" for path in contents}
     try:
         for path, content in contents.items():
@@ -32,11 +47,37 @@ def write_files(contents: Mapping[Path, str | bytes]) -> None:
             leftover.unlink()
 
 
-def refuse_overwriting(outputs: Iterable[Path | None], inputs: Iterable[Path | str | None]) -> None:
-    read = {Path(path).expanduser().resolve() for path in inputs if path}
+def refuse_overwriting(
+    outputs: Iterable[Path | None], inputs: Iterable[Path | str | None] = ()
+) -> None:
+    """Refuse to replace an input, or to put a table where the next run would take it for one."""
+    given = [Path(os.path.expanduser(x)) for x in (*_protected.get(), *inputs) if x]  # noqa: PTH111 (never raises)
+    folders = list(filter(os.path.isdir, given))
+    tables = [file for folder in folders for file in folder.glob("*") if _is_table(file)]
+    read = set(map(_identity, given + tables)) - {None}
     for path in filter(None, outputs):
-        if path.resolve() in read:
+        if not os.path.isdir(path) and _identity(path) in read:  # noqa: PTH112 (never raises)
             raise InputError(f"{path} is an input of this run. Choose another --out.")
+        if folders and _is_table(path) and _identity(path.parent) in read:
+            raise InputError(
+                f"{path} would lie in a folder of inputs, and be read as one next time. "
+                "Choose another --out."
+            )
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    """The same for all names of one file: through links, and in any case where case is ignored."""
+    try:
+        status = path.resolve().stat()
+    except (OSError, ValueError, RuntimeError):
+        return None
+    return status.st_dev, status.st_ino
+
+
+def _is_table(path: Path) -> bool:
+    from ratiorl.io.tables.opening import SUFFIXES
+
+    return path.suffix.lower() in SUFFIXES
 
 
 def write_folder(
@@ -53,9 +94,22 @@ def write_folder(
 
 
 def unused_folder(name: str) -> Path:
-    """`name`, or `name-2` and so on, so that no earlier result is replaced unasked."""
-    candidates = (Path(name if n == 1 else f"{name}-{n}") for n in count(1))
-    return next(path for path in candidates if not path.exists())
+    """Make the folder `name`, or `name-2` and so on. Making it claims it, so runs never share one.
+
+    Call it when the results are ready, or a run that fails leaves an empty folder.
+    """
+    for number in count(1):
+        path = Path(name if number == 1 else f"{name}-{number}")
+        try:
+            path.mkdir()
+            break
+        except FileExistsError:
+            continue
+        except OSError as error:
+            raise RatioRLError(
+                f"Cannot make the folder {path}: {error.strerror}. Choose a place with --out."
+            ) from error
+    return path
 
 
 def check_folder(folder: Path | str) -> Path:

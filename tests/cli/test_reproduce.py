@@ -51,3 +51,14 @@ def test_it_stops_before_any_work_when_it_cannot_finish(tmp_path, monkeypatch, o
     assert result.exit_code != 0
     assert message in result.output
     assert not list(tmp_path.iterdir())
+
+
+def test_it_keeps_its_last_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("ratiorl.experiments.synthetic.problems", lambda: [next(problems())])
+    monkeypatch.setattr("ratiorl.experiments.figures.figure1", lambda *_: b"")
+    (tmp_path / "reproduction").mkdir()
+    (tmp_path / "reproduction/figure1.csv").write_text("kept")
+    CliRunner().invoke(main, ["reproduce", "--steps", "2000", "--runs", "2"])
+    assert (tmp_path / "reproduction/figure1.csv").read_text() == "kept"
+    assert len(pd.read_csv(tmp_path / "reproduction-2/figure1.csv")) == 4 * 2 * 2
