@@ -3,26 +3,25 @@
 import numpy as np
 
 from ratiorl.core.camdp import CAMDP
+from ratiorl.model.bootstrap import BlockBootstrap
 from ratiorl.model.outcomes import Outcomes
-from ratiorl.model.shrinkage import Evidence
+from ratiorl.model.shrinkage import Shrinkage
 
 _BLOCK_DAYS = 91
 
 
-class MarketModel:
+class MenuModel:
     """Outcomes sorted into regimes. State `regime * actions + held`."""
 
     def __init__(self, outcomes: Outcomes, labels: np.ndarray, regimes: int, shrink: bool) -> None:
         self.outcomes, self.labels, self.regimes = outcomes, labels, regimes
         self.member = (labels == np.arange(regimes)[:, None]).astype(float)
-        self.evidence = Evidence(outcomes, self.member) if shrink else None
+        self.shrinkage = Shrinkage(outcomes, self.member) if shrink else None
 
     def resample(self, rng: np.random.Generator) -> np.ndarray:
         """How often each sample is drawn in one bootstrap of quarter-long blocks."""
-        samples = len(self.labels)
         block = max(1, round(_BLOCK_DAYS / self.outcomes.days_apart))
-        starts = rng.integers(samples, size=-(-samples // block))
-        return np.bincount(((starts[:, None] + np.arange(block)) % samples).ravel(), None, samples)
+        return BlockBootstrap(len(self.labels), block).counts(rng)
 
     def camdp(self, counts: np.ndarray | None = None) -> CAMDP:
         """The model estimated from the samples, each taken `counts` times."""
@@ -35,10 +34,10 @@ class MarketModel:
         share /= size[:, None]
         reward, cost = (share @ x.reshape(samples, -1) for x in (outcomes.reward, outcomes.cost))
         reward = reward.reshape(regimes, actions, actions)
-        if self.evidence:
-            reward -= self.evidence.luck(share @ outcomes.excess, size / size.sum())[:, None, :]
+        if self.shrinkage:
+            reward -= self.shrinkage.removed(share @ outcomes.excess, size / size.sum())[:, None, :]
 
-        moves = share[:, :-hop] @ self.member[:, hop:].T + 1e-6
+        moves = (share[:, :-hop] * outcomes.linked) @ self.member[:, hop:].T + 1e-6
         moves /= moves.sum(axis=1, keepdims=True)
         transition = np.zeros((regimes, actions, actions, regimes, actions))
         for action in range(actions):

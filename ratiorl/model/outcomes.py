@@ -1,7 +1,4 @@
-"""What every allocation would have earned from each past date.
-
-Our trades do not move the market, so each date shows the outcome of every action.
-"""
+"""The reward and cost that each of a menu's allocations would have had, from each past date."""
 
 from dataclasses import dataclass
 
@@ -9,13 +6,12 @@ import numpy as np
 
 from ratiorl.errors import InputError
 from ratiorl.market.history import History
+from ratiorl.model.holding import HoldingPeriods
 from ratiorl.model.menu import Actions, Menu
 from ratiorl.model.ratios import Ratio
 from ratiorl.model.regimes import Regimes
-from ratiorl.trading.accounting import hold_each_allocation
 from ratiorl.trading.context import Context
 
-_BURN_IN_DAYS = 91
 _MIN_PERIODS = 6
 _MIN_DAYS = 300
 
@@ -28,7 +24,8 @@ class Outcomes:
     reward: np.ndarray  # [sample, held, action], net of fees
     cost: np.ndarray  # [sample, held, action], net of fees
     excess: np.ndarray  # [sample, action], the sum of returns over the threshold, before fees
-    exposure: np.ndarray  # [action], the mean share invested
+    loading: np.ndarray  # [action], the mean of Σ weight × the asset's volatility
+    linked: np.ndarray  # [sample - hop], false where a hole lies before sample i + `hop`
     hop: int
     days_apart: float
     actions: list[str]
@@ -44,45 +41,42 @@ def replay(
     )
     if history.days[-1] - history.days[0] < _MIN_DAYS:
         raise too_short
-    # Periods overlap, so four start dates in each carry nearly all that every date would.
-    usual = context.holding_rows(history.dates)
-    stride = max(1, usual // 4)
-    hop = round(usual / stride)
-    first = int(np.searchsorted(history.days, history.days[0] + _BURN_IN_DAYS))
-    rows = np.arange(first, history.length - context.lag - hop * stride, stride)
-    signals = regimes.training_values(history, rows)
-    # A user's signal may need a longer run-in than ours.
-    unknown = np.flatnonzero(~np.isfinite(signals).all(axis=1))
-    if unknown.size > (run_in := int(np.sum(unknown == np.arange(unknown.size)))):
-        date = history.dates[rows[unknown[run_in]]]
-        raise InputError(f"A regime signal has no value on {date:%Y-%m-%d}. Fill its gaps.")
-    rows, signals = rows[run_in:], signals[run_in:]
-    if len(rows) <= _MIN_PERIODS * hop:
+    periods = HoldingPeriods.of(history, context)
+    signals = regimes.training_values(history, periods.rows)
+    run_in = regimes.run_in(history, periods.rows, signals)
+    periods, signals, hop = periods.since(run_in), signals[run_in:], periods.hop
+    if len(periods.rows) <= _MIN_PERIODS * hop:
         raise too_short
 
     actions = Actions.of(menu, context, history)
-    allocations = np.array([actions.at(history, row) for row in rows.tolist()])
-    trade_rows = rows + context.lag
-    earned, fees = hold_each_allocation(
-        history.returns,
-        context.cash_returns(history.dates),
-        trade_rows,
-        allocations,
-        hop * stride,
-        hop,
-        context.fee_rates(history.assets),
-    )
-    # The first samples have no earlier holding to switch from.
-    earned, fees, trade_rows, signals = earned[hop:], fees[hop:], trade_rows[hop:], signals[hop:]
-    hurdle = context.omega_hurdle(history.dates)[trade_rows[:, None] + 1 + np.arange(hop * stride)]
+    allocations = np.array([actions.at(history, row) for row in periods.rows.tolist()])
+    replayed = periods.replay(history, context, allocations)
+    kept = np.flatnonzero(replayed.usable)
+    if len(kept) <= (_MIN_PERIODS - 1) * hop:
+        raise too_short
+    earned, rows = replayed.earned[kept], periods.rows[kept]
+    hurdle = context.omega_hurdle(history.dates)[periods.earning_rows(context.lag)[kept]]
     excess = earned - hurdle[:, None, :]
-    first_day = excess[:, None, :, 0] - fees * (1 + earned[:, None, :, 0])
+    first_day = excess[:, None, :, 0] - replayed.costs[kept] * (1 + earned[:, None, :, 0])
     reward, cost = (
         part(first_day) + part(excess[:, :, 1:]).sum(axis=2)[:, None, :]
         for part in (ratio.reward, ratio.cost)
     )
-    days_apart = float(np.diff(history.days[rows]).mean())
-    exposure = allocations.sum(axis=2).mean(axis=0)
     return Outcomes(
-        signals, reward, cost, excess.sum(axis=2), exposure, hop, days_apart, actions.names
+        signals[kept],
+        reward,
+        cost,
+        excess.sum(axis=2),
+        allocations[kept].mean(axis=0) @ _volatility(history),
+        kept[hop:] - kept[:-hop] == hop,
+        hop,
+        float(np.diff(history.days[rows])[np.diff(kept) == 1].mean()),
+        actions.names,
     )
+
+
+def _volatility(history: History) -> np.ndarray:
+    """Each asset's root mean square return, over the rows on which it was trading."""
+    trading = history.alive & ~history.frozen
+    squares = np.einsum("ti,ti,ti->i", history.returns, history.returns, trading)
+    return np.sqrt(squares / np.maximum(trading.sum(axis=0), 1))

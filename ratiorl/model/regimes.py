@@ -82,6 +82,17 @@ class Regimes:
     def training_values(self, history: History, rows: np.ndarray) -> np.ndarray:
         return self.values(history, rows)
 
+    def run_in(self, history: History, rows: np.ndarray, values: np.ndarray) -> int:
+        """How many of `rows` come before every signal has begun. A later gap is an error."""
+        known = np.isfinite(values)
+        begun = np.maximum.accumulate(known.all(axis=1))
+        for row, signal in np.argwhere(begun[:, None] & ~known)[:1]:
+            raise InputError(
+                f"The signal {_name(self.signals[signal])} has no value on "
+                f"{history.dates[rows[row]]:%Y-%m-%d}. Fill its gaps."
+            )
+        return int(np.sum(~begun))
+
     def cuts(self, values: np.ndarray) -> Cuts:
         cuts = []
         for signal, column in zip(self.signals, values.T, strict=True):

@@ -15,7 +15,7 @@ from ratiorl.market.history import History
 from ratiorl.model import regimes as regime
 from ratiorl.model.features import Features
 from ratiorl.model.menu import Actions, Menu
-from ratiorl.model.menu_model import MarketModel
+from ratiorl.model.menu_model import MenuModel
 from ratiorl.model.outcomes import Outcomes, replay
 from ratiorl.model.ratios import RATIOS, Ratio
 from ratiorl.model.regimes import Cuts, Regimes
@@ -94,17 +94,17 @@ class MenuTiming:
         ratio = self.ratio if isinstance(self.ratio, Ratio) else RATIOS[self.ratio]
         return replay(history, context, self.menu, self.regimes, ratio)
 
-    def _model(self, history: History, context: Context) -> tuple[MarketModel, Cuts]:
+    def _model(self, history: History, context: Context) -> tuple[MenuModel, Cuts]:
         outcomes = self._outcomes(history, context)
         cuts = self.regimes.cuts(outcomes.signals)
         labels = regime.label(outcomes.signals, cuts)
         # A user's reward need not be in units of return, so there is no mean to shrink.
         shrink = self.shrink and isinstance(self.ratio, str)
-        return MarketModel(outcomes, labels, regime.count(cuts), shrink), cuts
+        return MenuModel(outcomes, labels, regime.count(cuts), shrink), cuts
 
     def learn(self, history: History, context: Context) -> RegimePolicy | FeaturePolicy:
-        # Seeded by the date, so that a refit does not depend on the fits before it.
-        seeds = np.random.SeedSequence([context.seed, history.dates[-1].toordinal()])
+        # Seeded by the row, so that a refit does not depend on the fits before it.
+        seeds = np.random.SeedSequence([context.seed, history.length])
         resampling, training = map(np.random.default_rng, seeds.spawn(2))
         if not self.tabular:
             return self._learn_on_features(self._outcomes(history, context), training)

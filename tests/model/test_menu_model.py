@@ -38,12 +38,13 @@ def test_learners_get_95_percent_of_the_exact_gain_over_equal_weight(learner, sh
 
 def test_mean_returns_are_believed_only_where_there_is_evidence():
     def share_believed(strength):
-        prices = planted_market(8000, strength=strength)
+        prices = planted_market(8000, strength=strength)[["A0", "A4"]]
         spreads = []
         for shrink in (True, False):
-            mdp = rr.OmegaRL(shrink=shrink).camdp(prices, rr.Context(fee_bps=0))
-            mean = mdp.reward - mdp.cost
-            spreads.append(mean.std(axis=1).mean())
+            strategy = rr.OmegaRL(menu=rr.SingleAssets(), shrink=shrink)
+            mdp = strategy.camdp(prices, rr.Context(fee_bps=0))
+            per_unit_of_risk = (mdp.reward - mdp.cost) / prices.pct_change().std().to_numpy()
+            spreads.append(per_unit_of_risk.std())
         return spreads[0] / spreads[1]
 
     assert share_believed(0) < 0.05
