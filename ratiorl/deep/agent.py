@@ -8,8 +8,8 @@ from ratiorl.core.agents import Agent, Task
 from ratiorl.core.camdp import as_floats
 from ratiorl.core.policies import greedy
 from ratiorl.deep import updates
-from ratiorl.deep.carvi import DeepCARVI
 from ratiorl.deep.network import NeuralPolicy, initial_layers, q_values
+from ratiorl.deep.settings import DeepSettings
 
 UPDATES_PER_BURST = 32
 LARGEST_VALUE = 1e6  # in steps' worth of reward: beyond it, float32 rounds a step away
@@ -18,7 +18,7 @@ LARGEST_VALUE = 1e6  # in steps' worth of reward: beyond it, float32 rounds a st
 class DeepAgent(Agent):
     remedy = "Lower step, ratio_step or target_step."
 
-    def __init__(self, learner: DeepCARVI, task: Task, rng: np.random.Generator) -> None:
+    def __init__(self, learner: DeepSettings, task: Task, rng: np.random.Generator) -> None:
         self.learner, self.task, self.rng = learner, task, rng
         self.current = self.reference = self._encode(task.first_observation)
         width, capacity = len(self.reference), min(learner.replay, task.steps)
@@ -79,7 +79,7 @@ class DeepAgent(Agent):
             (self.costs[picks] / self.cost_unit).astype(np.float32),
             self._scaled(self.next_inputs[picks]),
         )
-        settings = updates.Settings(
+        settings = updates.StepSizes(
             step=learner.step * (1 - 0.9 * self.count / self.task.steps),
             ratio_step=float(learner.ratio_step),
             target_step=float(learner.target_step),

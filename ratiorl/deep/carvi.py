@@ -5,16 +5,16 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from ratiorl.checks import check_count, check_positive
 from ratiorl.core.agents import Agent, Task
-from ratiorl.deep.network import NeuralPolicy as NeuralPolicy
-from ratiorl.errors import InputError, RatioRLError
+from ratiorl.deep import network  # noqa: F401 (a stored policy names its NeuralPolicy)
+from ratiorl.deep.settings import DeepSettings
+from ratiorl.errors import RatioRLError
 from ratiorl.storable import storable
 
 
 @storable
 @dataclass(frozen=True)
-class DeepCARVI:
+class DeepCARVI(DeepSettings):
     """CARVI on a ReLU network. Training needs the extra `deep`; the learned policy does not.
 
     hidden: the widths of the hidden layers.
@@ -29,30 +29,10 @@ class DeepCARVI:
     epsilon: the final share of random steps. It falls from 1 over the first half of the run.
     hold: the mean length of a spell of one random action, or of greedy ones. Spells explore
         where progress needs momentum; 1 is plain ε-greedy.
+
+    Example:
+    >>> strategy = rr.OmegaRL(rr.DeepCARVI(hidden=(32,), hold=1), menu=rr.Sleeves())
     """
-
-    hidden: tuple[int, ...] = (64, 64)
-    step: float = 1e-3
-    ratio_step: float = 1e-4
-    target_step: float = 0.02
-    batch: int = 128
-    update_every: int = 1
-    replay: int = 100_000
-    warmup: int = 1_000
-    epsilon: float = 0.1
-    hold: int = 20
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.hidden, tuple | list):
-            raise InputError(f"hidden must be widths such as (64, 64), not {self.hidden!r}.")
-        for width in self.hidden:
-            check_count("A hidden width", width)
-        for name in ("batch", "update_every", "replay", "warmup", "hold"):
-            check_count(name, getattr(self, name))
-        check_positive("step", self.step)
-        check_positive("ratio_step", self.ratio_step, zero=True)
-        check_positive("target_step", self.target_step, 1)
-        check_positive("epsilon", self.epsilon, 1, zero=True)
 
     @classmethod
     def paper(cls) -> "DeepCARVI":

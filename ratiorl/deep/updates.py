@@ -19,7 +19,7 @@ class Parameters(NamedTuple):
     ratio: Any
 
 
-class Settings(NamedTuple):
+class StepSizes(NamedTuple):
     """Passed as values, not closed over, so that one compilation serves every run of a shape."""
 
     step: float
@@ -34,7 +34,7 @@ def start(layers: Any, ratio: Any) -> Parameters:
 
 
 @jax.jit
-def update(parameters: Parameters, batches: Any, settings: Settings) -> Parameters:
+def update(parameters: Parameters, batches: Any, settings: StepSizes) -> Parameters:
     """One step of Algorithm 1 for each batch of (input, action, reward, cost, next input).
 
     Rewards and costs come scaled to a mean size of 1. Q is measured in units of 1 + |ρ|, so that

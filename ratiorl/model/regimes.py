@@ -79,6 +79,13 @@ class Regimes:
             values[:, k] = np.asarray(series, dtype=float)[rows]
         return values
 
+    def latest(self, history: History) -> np.ndarray:
+        """The signals on the last row, where each must have a value."""
+        rows = np.array([history.length - 1])
+        values = self.values(history, rows)
+        self._refuse_gaps(history, rows, ~np.isfinite(values))
+        return values[0]
+
     def training_values(self, history: History, rows: np.ndarray) -> np.ndarray:
         return self.values(history, rows)
 
@@ -86,12 +93,15 @@ class Regimes:
         """How many of `rows` come before every signal has begun. A later gap is an error."""
         known = np.isfinite(values)
         begun = np.maximum.accumulate(known.all(axis=1))
-        for row, signal in np.argwhere(begun[:, None] & ~known)[:1]:
+        self._refuse_gaps(history, rows, begun[:, None] & ~known)
+        return int(np.sum(~begun))
+
+    def _refuse_gaps(self, history: History, rows: np.ndarray, missing: np.ndarray) -> None:
+        for row, signal in np.argwhere(missing)[:1]:
             raise InputError(
                 f"The signal {_name(self.signals[signal])} has no value on "
                 f"{history.dates[rows[row]]:%Y-%m-%d}. Fill its gaps."
             )
-        return int(np.sum(~begun))
 
     def cuts(self, values: np.ndarray) -> Cuts:
         cuts = []
@@ -117,6 +127,11 @@ class Regimes:
             levels = ["falling", "rising"] if signal == "trend" else levels
             parts.append([f"{level} {_name(signal)}" for level in levels])
         return [", ".join(combination) or "any market" for combination in product(*parts)]
+
+
+def check_regimes(regimes: object) -> None:
+    if not isinstance(regimes, Regimes):
+        raise InputError('regimes must be an rr.Regimes, such as rr.Regimes(["volatility"]).')
 
 
 def _name(signal: Any) -> str:

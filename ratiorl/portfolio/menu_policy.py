@@ -20,7 +20,8 @@ from ratiorl.model.outcomes import Outcomes, replay
 from ratiorl.model.ratios import RATIOS, Ratio
 from ratiorl.model.regimes import Cuts, Regimes
 from ratiorl.portfolio.menu_curve import LearningCurve, record_curve
-from ratiorl.portfolio.strategy import Decision, Fitted
+from ratiorl.portfolio.menu_floor import raise_to_floor
+from ratiorl.portfolio.strategy import BuiltIn, Decision, Fitted
 from ratiorl.storable import storable
 from ratiorl.trading.context import Context
 
@@ -38,6 +39,7 @@ class RegimePolicy:
     cuts: Cuts
     shares: np.ndarray
     training: LearningCurve | None = None
+    risk_floor: float = 0.0
 
     def choose(self, signals: np.ndarray, held: int) -> tuple[np.ndarray, str]:
         label = regime.label(signals[None], self.cuts)[0]
@@ -50,7 +52,10 @@ class RegimePolicy:
     def curve(self) -> pd.DataFrame:
         """By sweep: the exact ratio in the training window's model, and levels to read it by."""
         if self.training is None:
-            raise InputError("This policy was saved without its learning curve. Fit it again.")
+            raise InputError(
+                "This policy has no learning curve: it was saved without one, or some policy in "
+                "its model never pays a cost, so that the ratio is undefined."
+            )
         return self.training.table(self.actions)
 
 
@@ -61,6 +66,7 @@ class FeaturePolicy:
 
     features: Features
     policy: Any
+    risk_floor: float = 0.0
 
     def choose(self, signals: np.ndarray, held: int) -> tuple[np.ndarray, str]:
         return self.policy(self.features.observe(signals, held)), ""
@@ -81,7 +87,8 @@ class MenuTiming:
 
     @property
     def tabular(self) -> bool:
-        return isinstance(self.learner, CARVI | CAAC)
+        """Whether it learns a table over regimes, and not a function of the signals."""
+        return isinstance(self.learner, CARVI | CAAC) and self.learner.features is None
 
     def check(self, assets: tuple[str, ...], context: Context) -> None:
         Actions(self.menu, context, assets)
@@ -116,32 +123,68 @@ class MenuTiming:
         actions, bagged = model.outcomes.actions, np.mean(policies, axis=0)
         curve = record_curve(self.learner, model.camdp(), sweeps, training, bagged)
         shares = bagged.reshape(-1, len(actions), len(actions))
-        return RegimePolicy(self.regimes.names(cuts), actions, cuts, shares, curve)
+        return RegimePolicy(self.regimes.names(cuts), actions, cuts, shares, curve, self.risk_floor)
 
     def _learn_on_features(self, outcomes: Outcomes, rng: np.random.Generator) -> FeaturePolicy:
         from ratiorl.model.env import ReplayEnv
 
-        # The market's own luck is common to all actions. Taking it out leaves every policy's
-        # long-run ratio as it was, and most of the noise behind.
+        # The market's own noise is common to all actions. Taking it out leaves every policy's
+        # long-run ratio as it was, and most of the variance behind.
         reward, cost = outcomes.reward[:, 0, 0], outcomes.cost[:, 0, 0]
-        luck = reward - cost * reward.mean() / cost.mean()
-        env = ReplayEnv(replace(outcomes, reward=outcomes.reward - luck[:, None, None]))
+        common = reward - cost * reward.mean() / cost.mean()
+        env = ReplayEnv(replace(outcomes, reward=outcomes.reward - common[:, None, None]))
+        _check_features(self.learner, env.features.observe(outcomes.signals[0], 0))
         run = train(self.learner, env, self.steps or ENVIRONMENT_STEPS, rng, checkpoints=1)
-        return FeaturePolicy(env.features, run.policy)
+        return FeaturePolicy(env.features, run.policy, self.risk_floor)
 
     def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
-        last = history.length - 1
+        return choose_from_menu(self.menu, self.regimes, history, held, fitted)
+
+
+def _check_features(learner: Any, observation: np.ndarray) -> None:
+    if (features := getattr(learner, "features", None)) is None:
+        return
+    try:
+        features(observation)
+    except (TypeError, ValueError, LookupError) as error:
+        raise InputError(
+            f"The learner's features failed with {error!r}. With a menu they are given an array "
+            f"of {len(observation)} numbers, not a state's number: the standardised signals, "
+            "then a one-hot of the allocation held."
+        ) from error
+
+
+def choose_from_menu(
+    menu: Menu, regimes: Regimes, history: History, held: np.ndarray, fitted: Fitted
+) -> Decision:
+    """The mix of allocations that the fitted policy takes on the history's last row."""
+    policy: RegimePolicy | FeaturePolicy = fitted.learned
+    actions = Actions.of(menu, fitted.context, history)
+    allocations = actions.at(history, history.length - 1)
+    distance = np.abs(allocations - held).sum(axis=1).round(9)
+    nearest = int(distance.argmin()) if held.any() else 0
+    shares, name = policy.choose(regimes.latest(history), nearest)
+    mix = [f"{shares[a]:.0%} {actions.names[a]}" for a in np.argsort(-shares) if shares[a] > 0.005]
+    now = f"The holdings are nearest to {actions.names[nearest]}" if held.any() else "From cash"
+    reason = f"{now}; in this market the policy then takes {', '.join(mix)}."
+
+    weights, invested = shares @ allocations, allocations[: actions.invested]
+    exposure = 1 - (1 - actions.exposure) * shares[actions.invested :].sum()
+    moved, into = raise_to_floor(history, invested, weights, policy.risk_floor, exposure)
+    if moved:
+        weights = (1 - moved) * weights + moved * exposure * invested[into]
+        reason += f" The risk floor moves {moved:.0%} of that into {actions.names[into]}."
+    return Decision(weights, reason, name)
+
+
+@dataclass(frozen=True)
+class FixedAction(BuiltIn):
+    """Always the same one of a menu's allocations."""
+
+    menu: Menu
+    action: int
+
+    def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
         actions = Actions.of(self.menu, fitted.context, history)
-        allocations = actions.at(history, last)
-        signals = self.regimes.values(history, np.array([last]))[0]
-        if not np.isfinite(signals).all():
-            raise InputError(f"A regime signal has no value on {history.dates[-1]:%Y-%m-%d}.")
-        distance = np.abs(allocations - held).sum(axis=1).round(9)
-        nearest = int(distance.argmin()) if held.any() else 0
-        shares, name = fitted.learned.choose(signals, nearest)
-        mix = [
-            f"{shares[a]:.0%} {actions.names[a]}" for a in np.argsort(-shares) if shares[a] > 0.005
-        ]
-        now = f"The holdings are nearest to {actions.names[nearest]}" if held.any() else "From cash"
-        reason = f"{now}; in this market the policy then takes {', '.join(mix)}."
-        return Decision(shares @ allocations, reason, name)
+        weights = actions.at(history, history.length - 1)[self.action]
+        return Decision(weights, f"Always {actions.names[self.action]}.")

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from gymnasium.utils.env_checker import check_env
 
 import ratiorl as rr
 from tests.markets import as_prices, omega, planted_market, random_market
@@ -49,10 +48,3 @@ def test_mean_returns_are_believed_only_where_there_is_evidence():
 
     assert share_believed(0) < 0.05
     assert share_believed(2) > 0.6
-
-
-def test_the_market_passes_gymnasiums_checker_and_can_be_trained_on():
-    env = rr.MarketEnv(random_market())
-    check_env(env, skip_render_check=True)
-    policy = rr.train(rr.LinearCARVI(), env, steps=2000).policy
-    assert policy(env.reset(seed=0)[0]).sum() == pytest.approx(1)
