@@ -10,13 +10,12 @@ import pyarrow as pa
 
 from ratiorl.errors import InputError
 from ratiorl.io.csv_out import unescape
-from ratiorl.io.prices import log_notes
+from ratiorl.io.files import log_notes
 from ratiorl.io.tables import headings
-from ratiorl.io.tables.dated import uneven_row
 from ratiorl.io.tables.number_text import parse_numbers
 from ratiorl.io.tables.opening import open_table
 from ratiorl.io.tables.spelling import Spelling
-from ratiorl.io.tables.table import Table
+from ratiorl.io.tables.table import Table, uneven_row
 from ratiorl.market.prices import MAX_ASSETS
 
 MAX_CELLS = 50 * MAX_ASSETS

@@ -1,132 +1,174 @@
 """Reading prices from users' files."""
 
-import logging
-import os
-from collections.abc import Iterable, Iterator
-from io import IOBase
-from pathlib import Path
-from typing import TypeAlias, cast
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from ratiorl.checks import check_choice
 from ratiorl.errors import InputError, listed
-from ratiorl.io.tables.dated import read_dated
-from ratiorl.io.tables.headings import asset_in_file_name
-from ratiorl.io.tables.opening import SUFFIXES, open_table
-from ratiorl.io.tables.spelling import Spelling
-from ratiorl.market.prices import RETURN_UNITS, check_prices, check_size, prices_from_returns
-
-PriceSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+from ratiorl.io.files import Sources, join, log_notes, read_files
+from ratiorl.io.reading import EVERY_COLUMN, Reading
+from ratiorl.io.tables import headings, wrds
+from ratiorl.io.tables.content import PRICES, RETURNS
+from ratiorl.io.tables.dated import Dated
+from ratiorl.io.tables.headings import key
+from ratiorl.market.impostors import impostors, refuse
+from ratiorl.market.prices import check_prices, prices_from_returns
+from ratiorl.market.quotes import MINOR_UNITS, could_be_one, describe
 
 _MISSING_RETURNS = (-99.99, -999.0)  # Kenneth French's codes
 
 
 def read_prices(
-    path_or_paths: PriceSource | Iterable[PriceSource],
+    path_or_paths: Sources,
     *,
     returns: str | None = None,
     column: str | None = None,
+    date_column: str | None = None,
+    asset_column: str | None = None,
+    sheet: str | None = None,
+    timezone: str | None = None,
+    encoding: str | None = None,
     date_order: str | None = None,
     decimal: str | None = None,
 ) -> pd.DataFrame:
-    """Prices from files, folders or DataFrames: a row per date, a column per asset, NaN for none.
+    """Prices with a row per date and a column per asset, and NaN for none.
 
-    `returns` ("decimal" or "percent") declares that they hold returns, which are compounded from
-    100. `column`, `date_order` ("dmy", "mdy" or "ymd") and `decimal` ("point" or "comma") settle
-    what a file leaves open. Anything left out is logged as a warning.
+    The options are needed only where a file leaves something open, and the error then names the
+    one to give. Anything left out is logged as a warning.
+
+    path_or_paths: A file, a folder or a DataFrame, or a list of them.
+    returns: "decimal", "percent" or "log", if they hold returns. These are compounded from 100.
+    column: The heading of the price, or "all" if every column is an asset.
+    date_column: The heading of the dates.
+    asset_column: The heading of the assets' names, in a table with a row per date and asset.
+    sheet: The sheet of a workbook.
+    timezone: The exchange's zone, such as "Australia/Sydney", for times in UTC.
+    encoding: The code page of text that is not UTF-8 or UTF-16, such as "shift_jis".
+    date_order: "dmy", "mdy" or "ymd".
+    decimal: The decimal mark, "point" or "comma".
+
+    Example:
+    >>> rr.sample_prices().tail(100).to_csv("prices.csv")
+    >>> prices = rr.read_prices("prices.csv")
     """
-    spelling = Spelling(date_order, decimal)
-    prices, notes = read_prices_with_notes(path_or_paths, returns, column, spelling)
+    prices, notes = read_prices_with_notes(path_or_paths, returns, Reading.of(locals()))
     log_notes(notes)
     return prices
 
 
 def read_prices_with_notes(
-    sources: PriceSource | Iterable[PriceSource],
-    returns: str | None,
-    column: str | None,
-    spelling: Spelling,
+    sources: Sources, returns: str | None, reading: Reading
 ) -> tuple[pd.DataFrame, list[str]]:
     """The prices, and sentences on how they were read."""
-    check_choice("--returns", returns, RETURN_UNITS, optional=True)
-    tables: list[tuple[str, pd.DataFrame]] = []
-    files_by_note: dict[str, list[str]] = {}
-    assets: set[str] = set()
-    for source in _expand(sources):
-        label = source.name if isinstance(source, Path) else "DataFrame"
-        name = asset_in_file_name(source) if isinstance(source, Path) else "asset"
-        with open_table(source) as table:
-            numbers = read_dated(table, name, column, spelling, rates=returns is not None)
-            if returns:
-                numbers = numbers.mask(numbers.isin(_MISSING_RETURNS))
-            tables.append((label, numbers if returns else check_prices(numbers)))
-        assets.update(numbers.columns)
-        check_size(len(numbers), len(assets))
-        for note in table.notes:
-            files_by_note.setdefault(note, []).append(label)
-    notes = [f"In {listed(files, 3)}, {note}" for note, files in files_by_note.items()]
-    prices = tables[0][1] if len(tables) == 1 else _join(tables, notes)
+    check_choice("--returns", returns, RETURNS, optional=True)
+    found = _Findings(returns, vouched=reading.column == EVERY_COLUMN, chosen=bool(reading.column))
+    prices, notes = read_files(
+        sources, reading, RETURNS[returns] if returns else PRICES, found.take
+    )
     if returns:
         prices = prices_from_returns(prices, returns)
         notes.append(f"The {returns} returns were compounded into prices that start at 100.")
     if len(empty := prices.columns[np.isnan(prices.to_numpy()).all(axis=0)]):
         notes.append(f"There are no prices at all for {listed(empty)}.")
-    return prices, notes
+    closes = join(found.closes) if found.closes else None
+    return describe(
+        prices, closes=closes, currencies=found.currencies, vouched=found.vouched
+    ), notes
 
 
-def log_notes(notes: Iterable[str]) -> None:
-    for note in notes:
-        logging.getLogger("ratiorl").warning(note)
+@dataclass
+class _Findings:
+    """Turns each part of a file into prices or returns, and keeps what else the parts say."""
 
+    returns: str | None
+    vouched: bool
+    chosen: bool
+    adjusted: dict[str, bool] = field(default_factory=dict)
+    currencies: dict[str, str] = field(default_factory=dict)
+    closes: list[tuple[str, pd.DataFrame]] = field(default_factory=list)
 
-def _expand(sources: PriceSource | Iterable[PriceSource]) -> list[Path | pd.DataFrame]:
-    found: list[Path | pd.DataFrame] = []
-    several = isinstance(sources, list | tuple | Iterator) and not isinstance(sources, IOBase)
-    for source in cast(Iterable[PriceSource], sources if several else [sources]):
-        if isinstance(source, pd.DataFrame):
-            found.append(source)
-        elif not isinstance(source, str | os.PathLike):
-            raise InputError(f"Expected a path or a DataFrame, not a {type(source).__name__}.")
-        elif os.path.isdir(path := Path(source).expanduser()):  # noqa: PTH112 (never raises)
-            found += _tables_in(path)
-        else:
-            found.append(path)
-    if not found:
-        raise InputError("No price file was given.")
-    return found
+    def take(self, part: Dated, notes: list[str]) -> pd.DataFrame:
+        numbers = self._returns(part, notes) if self.returns else self._prices(part, notes)
+        for asset, code in part.currencies.items():
+            code = MINOR_UNITS.get(code, [code])[0]
+            if not could_be_one({code, earlier := self.currencies.setdefault(asset, code)}):
+                raise InputError(f"{asset} is in {code} here, but in {earlier} in another file.")
+        return numbers
 
-
-def _tables_in(folder: Path) -> list[Path]:
-    # Hidden files and Excel's ~$ locks are never data.
-    files = [f for f in sorted(folder.glob("[!.~]*")) if f.suffix.lower() in SUFFIXES]
-    if not files:
-        raise InputError(f"The folder {folder} has no CSV, Excel or Parquet file in it.")
-    return files
-
-
-def _join(tables: list[tuple[str, pd.DataFrame]], notes: list[str]) -> pd.DataFrame:
-    dates = pd.DatetimeIndex(np.unique(np.concatenate([t.index for _, t in tables])), name="date")
-    assets = pd.Index([asset for _, table in tables for asset in table.columns])
-    names = assets.unique()
-    check_size(len(dates), len(names))
-    grid = np.full((len(names), len(dates)), np.nan)
-    for label, table in tables:
-        place = np.ix_(names.get_indexer(table.columns), dates.get_indexer(table.index))
-        old, new = grid[place], table.to_numpy().T
-        if (clash := np.abs(old - new) > 0).any():
-            column, row = np.argwhere(clash)[0]
-            asset = table.columns[column]
-            other = next(name for name, t in tables if asset in t.columns)
+    def _returns(self, part: Dated, notes: list[str]) -> pd.DataFrame:
+        returns = part.numbers.mask(part.numbers.isin(_MISSING_RETURNS))
+        titles = [f"{asset} {part.fields.get(asset, '')}".strip() for asset in returns.columns]
+        if self.returns != "log" and (logs := list(filter(headings.says_log_returns, titles))):
             raise InputError(
-                f"{other} and {label} give different values for {asset} on "
-                f"{table.index[row].date()}. Keep one file, or rename the asset in one."
+                f"By their headings these are log returns ({listed(logs, 3)}), which compound "
+                "differently. Use --returns log."
             )
-        grid[place] = np.fmax(old, new)
-    if assets.has_duplicates:
-        notes.append(
-            f"The history of {listed(assets[assets.duplicated()].unique())} was joined from "
-            "several files. If they were adjusted on different days, the join is a false return."
-        )
-    return pd.DataFrame(grid.T, dates, names, copy=False)
+        if self.returns == "decimal" and _from_crsp(part):
+            returns = wrds.crsp_returns(returns, part.beside, notes)
+        # No column of returns reaches 100-fold and stays whole, as volumes, years and IDs do.
+        large = returns.columns[(returns.median() > 100).to_numpy()]
+        if not self.vouched and 0 < len(large) < returns.shape[1]:
+            returns = returns.drop(columns=_left_out(returns[large], notes))
+        self._record(returns.columns, adjusted=returns.columns)
+        self.closes.append(("returns", returns[:1] * np.nan))
+        return returns
+
+    def _prices(self, part: Dated, notes: list[str]) -> pd.DataFrame:
+        prices, closes = part.numbers, part.beside.get("close")
+        fields = {heading: key(heading) for heading in set(part.fields.values())}
+        if {"prc", "dlyprc", "mthprc"}.intersection(fields.values()):
+            prices = wrds.crsp_prices(prices, part.beside, notes)
+        adjusted = [a for a, name in part.fields.items() if fields[name] in headings.ADJUSTED]
+        indices = [a for a, name in part.fields.items() if fields[name] in headings.TOTAL_RETURN]
+        if not self.chosen and (restated := wrds.adjusted(prices, part.beside, notes)) is not None:
+            prices, closes, adjusted = restated, prices, list(prices.columns)
+        elif plain := sorted(name for name in fields if fields[name] not in headings.ADJUSTED):
+            notes.append(
+                f"prices are from the column {listed(plain)}, which may not be adjusted for "
+                "dividends."
+            )
+        minor = {
+            a: MINOR_UNITS[code][1] for a, code in part.currencies.items() if code in MINOR_UNITS
+        }
+        if minor:
+            units = pd.Series(minor).reindex(prices.columns, fill_value=1)
+            prices, closes = (
+                prices / units,
+                None if closes is None else closes / units[closes.columns],
+            )
+            notes.append(f"the prices of {listed(minor)} were divided into whole currency units.")
+        if self.vouched:
+            describe(prices, vouched=True)
+        elif not part.fields and (dropped := _left_out(prices, notes)):
+            prices = prices.drop(columns=dropped)
+        elif part.fields:
+            refuse(impostors(prices))
+        self._record(prices.columns, adjusted)
+        if closes is not None:  # without any close, an adjusted one is the best there is
+            self.closes.append(("closes", closes.dropna(axis=1, how="all")))
+        if indices:
+            self.closes.append(("indices", prices[indices][:1] * np.nan))
+        return check_prices(prices) if prices.shape[1] else prices
+
+    def _record(self, assets: Iterable[str], adjusted: Iterable[str]) -> None:
+        # Files that continue an asset may have been adjusted on different days.
+        known = set(adjusted).difference(self.adjusted)
+        self.adjusted |= {asset: asset in known for asset in assets}
+
+
+def _left_out(table: pd.DataFrame, notes: list[str]) -> list[str]:
+    """The columns that are plainly not prices. One that only behaves oddly is refused."""
+    found = impostors(table)
+    refuse({name: each for name, each in found.items() if not each.sure})
+    notes += [
+        f"the column {name} looks like {each.kind}, and was left out (--column all keeps it)."
+        for name, each in found.items()
+    ]
+    return list(found)
+
+
+def _from_crsp(part: Dated) -> bool:
+    return "dlret" in part.beside or "permno" in map(key, part.header)

@@ -1,56 +1,178 @@
 """Reading the tables that go beside prices: signals, members, volumes, spreads and weights."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
-from ratiorl.io.prices import log_notes
-from ratiorl.io.tables.date_text import parse_dates
+from ratiorl.errors import InputError, listed
+from ratiorl.io.files import Sources, TableSource, expand, join, log_notes, read_files
+from ratiorl.io.reading import Reading, split_name
+from ratiorl.io.tables import headings
+from ratiorl.io.tables.content import NUMBERS
 from ratiorl.io.tables.dated import read_dated
-from ratiorl.io.tables.headings import SYMBOL, asset_in_file_name, key
+from ratiorl.io.tables.header import find_header
+from ratiorl.io.tables.layout import find_symbol, holds_text
+from ratiorl.io.tables.members import read_membership
 from ratiorl.io.tables.opening import open_table
-from ratiorl.io.tables.spelling import Spelling
+from ratiorl.io.tables.table import Table
+
+Signals: TypeAlias = dict[str, pd.Series | pd.DataFrame]
+SignalFiles: TypeAlias = (
+    str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | Mapping[str, str | os.PathLike[str]]
+)
 
 
 def read_table(
-    path: str | os.PathLike[str],
+    path: Sources,
     *,
     column: str | None = None,
+    date_column: str | None = None,
+    asset_column: str | None = None,
+    sheet: str | None = None,
+    timezone: str | None = None,
+    encoding: str | None = None,
     date_order: str | None = None,
     decimal: str | None = None,
 ) -> pd.DataFrame:
-    """Dated numbers of any sign, from a wide or a long table."""
-    with open_table(Path(path)) as table:
-        long = any(key(cell) in [*SYMBOL, "asset"] for cell in table.head[0])
-        name, spelling = asset_in_file_name(Path(path)), Spelling(date_order, decimal)
-        frame = read_dated(table, name, column or (None if long else "all"), spelling, True)
-    log_notes(table.notes)
-    return frame
+    """Numbers of any sign by date, such as volumes, spreads, weights or flows. 5% is 0.05.
+
+    path: A file, a folder or a DataFrame, or a list of them, in any layout that prices may have.
+    column: The heading to read, such as "volume", where each asset has several.
+    date_column, asset_column, sheet, timezone, encoding: As for `read_prices`.
+    date_order, decimal: As for `read_prices`, but used only where the file leaves them open.
+
+    Example:
+    >>> rr.sample_prices().tail(100).diff().to_csv("changes.csv")
+    >>> changes = rr.read_table("changes.csv")
+    """
+    table, notes = read_files(path, Reading.of(locals()), NUMBERS)
+    log_notes(notes)
+    return table
 
 
-def read_members(path: str | os.PathLike[str]) -> pd.DataFrame:
-    """A true/false frame by date, or spells with the columns asset, start and end."""
-    with open_table(Path(path)) as table:
-        if [key(cell) for cell in table.head[0]][1:] == ["start", "end"]:
-            assets, starts, ends = table.columns(range(3), 1)
-            dates = {"start": parse_dates(starts, None), "end": parse_dates(ends, None)}
-            return pd.DataFrame({"asset": assets.to_pylist(), **dates})
-    return read_table(path) > 0
+def read_members(
+    path: TableSource,
+    *,
+    date_column: str | None = None,
+    asset_column: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    date_order: str | None = None,
+) -> pd.DataFrame:
+    """An index's members, for `Market`: true or false by date, or spells of asset, start and end.
+
+    path: A file of spells, in which an empty end means still a member; of true and false, or 1 and
+        0, by date and asset; or of the members on each date.
+    date_column, asset_column, sheet, encoding, date_order: As for `read_table`.
+
+    Example:
+    >>> with open("members.csv", "w") as file:
+    ...     _ = file.write("asset,start,end\\nKO,1990-01-02,\\nGE,1990-01-02,2018-06-26\\n")
+    >>> market = rr.Market(rr.sample_prices(), members=rr.read_members("members.csv"))
+    """
+    members, notes = read_members_with_notes(path, Reading.of(locals()))
+    log_notes(notes)
+    return members
+
+
+def read_members_with_notes(path: TableSource, reading: Reading) -> tuple[pd.DataFrame, list[str]]:
+    source = path if isinstance(path, pd.DataFrame) else Path(path)
+    with open_table(source, reading.sheet, reading.encoding) as table:
+        members = read_membership(table, reading)
+    return members, [f"In the members, {note}" for note in table.notes]
 
 
 def read_signals(
-    paths: Iterable[str | os.PathLike[str]], assets: Iterable[str]
-) -> dict[str, pd.Series | pd.DataFrame]:
-    """Signals by name: a Series for the market, or a frame by asset."""
-    signals: dict[str, pd.Series | pd.DataFrame] = {}
-    known = set(assets)
-    for given in paths:
-        name, _, path = str(given).rpartition("=")
-        table = read_table(path)
-        if known.intersection(table.columns):
-            signals[name or Path(path).name.partition(".")[0]] = table
-        else:
-            signals |= {name or str(each): table[each].dropna() for each in table}
+    paths: SignalFiles,
+    assets: Iterable[str],
+    *,
+    column: str | None = None,
+    date_column: str | None = None,
+    asset_column: str | None = None,
+    sheet: str | None = None,
+    timezone: str | None = None,
+    encoding: str | None = None,
+    date_order: str | None = None,
+    decimal: str | None = None,
+) -> Signals:
+    """Signals by name, for `Market`: a Series for the whole market, or a frame by asset.
+
+    A file whose columns are the assets is one signal, named after the file. In any other file each
+    column of numbers is a signal, by asset if another column names the assets.
+
+    paths: Files or folders. "NAME=FILE", or a dict of files by name, names a file's one signal.
+    assets: The names of the assets.
+    column, date_column, asset_column, sheet, timezone, encoding, date_order, decimal: As for
+        `read_table`.
+
+    Example:
+    >>> prices = rr.sample_prices().tail(300)
+    >>> (prices / prices.shift(252)).to_csv("momentum.csv")
+    >>> market = rr.Market(prices, signals=rr.read_signals("momentum.csv", prices.columns))
+    """
+    signals, notes = read_signals_with_notes(paths, assets, Reading.of(locals()))
+    log_notes(notes)
     return signals
+
+
+def read_signals_with_notes(
+    paths: SignalFiles, assets: Iterable[str], reading: Reading
+) -> tuple[Signals, list[str]]:
+    signals: Signals = {}
+    notes: list[str] = []
+    known = set(map(str, assets))
+    if isinstance(paths, Mapping):
+        named: list[tuple[str | None, str]] = [(k, os.fspath(v)) for k, v in paths.items()]
+    else:
+        several = [paths] if isinstance(paths, str | os.PathLike) else paths
+        named = [split_name(os.fspath(each)) for each in several]
+    for name, given in named:
+        for path in map(Path, expand(given)):
+            with open_table(path, reading.sheet, reading.encoding) as table:
+                found = _signals_in(table, headings.stem(path), known, reading)
+                found = found if name is None else {name: _only(found, name)}
+                if repeated := found.keys() & signals.keys():
+                    raise InputError(
+                        f"There is already a signal {listed(repeated)}. Name one with NAME=FILE."
+                    )
+            signals |= found
+            notes += [f"In {path.name}, {note}" for note in dict.fromkeys(table.notes)]
+    return signals, notes
+
+
+def _signals_in(table: Table, stem: str, assets: set[str], reading: Reading) -> Signals:
+    def read(column: str | None) -> tuple[pd.DataFrame, str | None]:
+        parts = read_dated(table, stem, replace(reading, column=column), NUMBERS)
+        heading = next(iter(parts[0].fields.values()), None)
+        return join([(stem, part.numbers) for part in parts]), heading
+
+    header = find_header(table.head, reading.date_column)
+    if (symbol := find_symbol(header, reading.asset_column)) is not None:
+        columns = [
+            name
+            for i, name in enumerate(header.names)
+            if name and i not in (symbol, header.date) and not holds_text(header.body, i)
+        ]
+        columns = [reading.column] if reading.column else columns
+        return {name if len(columns) > 1 else stem: read(name)[0] for name in columns}
+    numbers, heading = read(reading.column)
+    one_asset_file = heading and list(numbers.columns) == [stem]
+    if assets.intersection(numbers.columns) and not one_asset_file:
+        return {stem: numbers}
+    return {str(name): numbers[name].dropna() for name in numbers.columns}
+
+
+def _only(found: Signals, name: str) -> pd.Series | pd.DataFrame:
+    """The signal that NAME=FILE means: the file's only one, or the column of that name."""
+    if len(found) == 1:
+        return next(iter(found.values()))
+    if name not in found:
+        raise InputError(
+            f"It holds several signals ({listed(found)}), none of them {name}. Leave out {name}=, "
+            "or head the columns of a signal by asset with the assets' names."
+        )
+    return found[name]

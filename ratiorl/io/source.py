@@ -12,9 +12,9 @@ import pandas as pd
 from ratiorl.errors import InputError, listed
 from ratiorl.io.prices import read_prices_with_notes
 from ratiorl.io.rates import read_risk_free
+from ratiorl.io.reading import Reading
 from ratiorl.io.sample import SAMPLE_NOTE, sample_prices
 from ratiorl.io.tables.opening import SUFFIXES
-from ratiorl.io.tables.spelling import Spelling
 from ratiorl.market.dates import as_date
 from ratiorl.market.prices import check_prices
 from ratiorl.market.rates import RiskFree
@@ -36,7 +36,7 @@ class Source(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tr
     tickers: tuple[str, ...] = ()
     prices: tuple[str, ...] | str = ()
     end: str | None = None
-    returns: Literal["decimal", "percent"] | None = None
+    returns: Literal["decimal", "percent", "log"] | None = None
     risk_free: float | str | None = None
     risk_free_unit: str | None = None
     currency: str | None = None
@@ -53,8 +53,8 @@ class Source(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tr
             return self._download(end, risk_free)
         if self.prices:
             paths = [self.prices] if isinstance(self.prices, str) else self.prices
-            spelling = Spelling(self.date_order, self.decimal)
-            prices, notes = read_prices_with_notes(paths, self.returns, self.column, spelling)
+            reading = Reading(column=self.column, date_order=self.date_order, decimal=self.decimal)
+            prices, notes = read_prices_with_notes(paths, self.returns, reading)
             description = listed(Path(path).resolve().name for path in paths)
         else:
             prices, notes = check_prices(sample_prices()), [SAMPLE_NOTE]
@@ -94,12 +94,8 @@ class Source(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tr
         return RiskFree.annual(rate)
 
     def _read_risk_free(self, path: str) -> RiskFree:
-        # The spelling options are usually meant for the prices, which come from another vendor.
-        try:
-            return read_risk_free(path, unit=self.risk_free_unit)
-        except InputError:
-            spelling = {"date_order": self.date_order, "decimal": self.decimal}
-            return read_risk_free(path, unit=self.risk_free_unit, **spelling)
+        spelling = {"date_order": self.date_order, "decimal": self.decimal}
+        return read_risk_free(path, unit=self.risk_free_unit, **spelling)
 
     def _download(self, end: dt.date | None, risk_free: RiskFree | None) -> Inputs:
         from ratiorl.io.yahoo import Yahoo

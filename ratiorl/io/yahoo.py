@@ -10,17 +10,15 @@ from typing import Any
 import pandas as pd
 
 from ratiorl.errors import InputError, listed
-from ratiorl.io.prices import log_notes
+from ratiorl.io.files import log_notes
 from ratiorl.io.rates import yields_from_discounts
-from ratiorl.io.yahoo_history import Bars, BarStore, DownloadError
+from ratiorl.io.yahoo_fetch import TREASURY_BILLS, Bars, DownloadError
+from ratiorl.io.yahoo_history import BarStore
 from ratiorl.market.dates import as_date
-from ratiorl.market.prices import check_prices, check_size
+from ratiorl.market.prices import check_prices, check_size, check_table
+from ratiorl.market.quotes import MINOR_UNITS, describe
 from ratiorl.market.rates import RiskFree
 
-TREASURY_BILLS = "^IRX"
-
-# Quoted in hundredths. The case matters: GBp is pence, GBP is pounds.
-_MINOR_UNITS = {"GBp": "GBP", "GBX": "GBP", "ZAc": "ZAR", "ILA": "ILS", "USX": "USD"}
 _OLDEST_EXCHANGE_RATE = pd.Timedelta(days=7)
 
 Date = str | dt.date | None
@@ -32,15 +30,25 @@ def download(
     end: Date = None,
     *,
     currency: str | None = None,
+    refresh: bool = False,
+    repair: bool = True,
     cache: str | os.PathLike[str] | None = None,
     session: Any = None,
 ) -> pd.DataFrame:
-    """Adjusted daily closes from `start` to `end` inclusive; by default, all finished days.
+    """Adjusted daily closes from Yahoo Finance. If any ticker fails, so does the call.
 
-    Tickers in different currencies need a `currency` to convert to. If any ticker fails, so does
-    the call. `cache` is the folder for histories, and `session` is handed to yfinance.
+    tickers: Yahoo's symbols, such as ["SPY", "VOD.L"].
+    start, end: The first and last dates, inclusive. By default, all finished days.
+    currency: The code to convert to, needed where the tickers' currencies differ.
+    refresh: Download again, even where a saved history reaches `end`.
+    repair: Let yfinance correct Yahoo's errors in dividends, splits and units. Changes are logged.
+    cache: The folder for saved histories.
+    session: An HTTP session, handed to yfinance.
+
+    Example:
+    >>> prices = rr.download(["SPY", "VOD.L"], "2015-01-01", currency="USD")  # doctest: +SKIP
     """
-    yahoo = Yahoo(cache, session)
+    yahoo = Yahoo(cache, session, refresh=refresh, repair=repair)
     prices, _ = yahoo.prices(tickers, start, end, currency)
     log_notes(yahoo.notes)
     return prices
@@ -49,9 +57,17 @@ def download(
 class Yahoo:
     """One run's downloads. `notes` collects what the user should be told about them."""
 
-    def __init__(self, cache: str | os.PathLike[str] | None = None, session: Any = None) -> None:
+    def __init__(
+        self,
+        cache: str | os.PathLike[str] | None = None,
+        session: Any = None,
+        *,
+        refresh: bool = False,
+        repair: bool = True,
+    ) -> None:
         self.notes: list[str] = []
-        self._store = BarStore(None if cache is None else Path(cache), session, self.notes)
+        folder = None if cache is None else Path(cache)
+        self._store = BarStore(folder, session, self.notes, refresh=refresh, repair=repair)
 
     def prices(
         self, tickers: str | Iterable[str], start: Date, end: Date, currency: str | None
@@ -78,29 +94,31 @@ class Yahoo:
 
         columns = {}
         for ticker, history in histories.items():
-            closes = history.series().loc[first:last]
-            if history.currency in _MINOR_UNITS:
-                closes = closes / 100
+            closes = history.frame().loc[first:last]
             if _major(history) != target:
                 closes = self._convert(ticker, closes, rates[f"{_major(history)}{target}=X"])
-            if not closes.count():
+            if closes.empty:
                 raise DownloadError(
                     f"{ticker} has no prices in {target} between those dates. Yahoo's history of "
                     f"it runs from {history.dates[0]} to {history.dates[-1]}."
                 )
-            if history.unadjusted:
-                self.notes.append(f"Yahoo has not adjusted the prices of {ticker} for dividends.")
             columns[ticker] = closes
         check_size(max(map(len, columns.values())), len(columns))
         if foreign:
             self.notes.append(f"Prices in {listed(foreign)} were converted to {target} each day.")
-        return check_prices(pd.concat(columns, axis=1, sort=True)), target
+        both = pd.concat(columns, axis=1, sort=True)
+        prices = check_prices(both.xs("adjusted", axis=1, level=1))
+        traded = check_table(both.xs("close", axis=1, level=1))
+        currencies = dict.fromkeys(columns, target) if target else None
+        return describe(prices, closes=traded, currencies=currencies), target
 
     def treasury_bills(self, end: Date = None) -> RiskFree:
         """The return on 13-week US Treasury bills."""
         last = None if end is None else as_date(end, "end")
         try:
-            discounts = self._store.get([TREASURY_BILLS], last)[TREASURY_BILLS].series() / 100
+            discounts = (
+                self._store.get([TREASURY_BILLS], last)[TREASURY_BILLS].frame()["adjusted"] / 100
+            )
         except DownloadError as error:
             raise DownloadError(
                 f"{error} It is the T-bill yield: give --risk-free a rate or a file to do without."
@@ -108,9 +126,8 @@ class Yahoo:
         yields = yields_from_discounts(discounts, 91)
         return RiskFree.from_yields(yields, f"13-week US Treasury bills, {TREASURY_BILLS}")
 
-    def _convert(self, ticker: str, closes: pd.Series, exchange: Bars) -> pd.Series:
-        rates = exchange.series()
-        rates = rates[rates > 0].reindex(
+    def _convert(self, ticker: str, closes: pd.DataFrame, exchange: Bars) -> pd.DataFrame:
+        rates = exchange.frame()["adjusted"].reindex(
             closes.index, method="ffill", tolerance=_OLDEST_EXCHANGE_RATE
         )
         if len(lost := closes.index[rates.isna()]):
@@ -118,7 +135,7 @@ class Yahoo:
                 f"{ticker} has no price on {len(lost):,} days from {lost[0].date()} to "
                 f"{lost[-1].date()}, because Yahoo has no exchange rate for them."
             )
-        return (closes * rates).dropna()
+        return closes.mul(rates, axis=0).dropna()
 
 
 def _symbols(tickers: str | Iterable[str]) -> list[str]:
@@ -134,7 +151,7 @@ def _symbols(tickers: str | Iterable[str]) -> list[str]:
 
 
 def _major(history: Bars) -> str:
-    return _MINOR_UNITS.get(history.currency, history.currency)
+    return MINOR_UNITS.get(history.currency, [history.currency])[0]
 
 
 def _common_currency(histories: dict[str, Bars]) -> str:

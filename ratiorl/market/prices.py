@@ -11,10 +11,11 @@ import pandas as pd
 
 from ratiorl.errors import InputError, listed
 from ratiorl.market.dates import check_dates, period_before, periods_per_year
+from ratiorl.market.quotes import check_one_currency, vouched_for
 
 MAX_CELLS = 200_000_000
 MAX_ASSETS = 100_000
-RETURN_UNITS = {"decimal": 1.0, "percent": 100.0}
+RETURN_UNITS = {"decimal": 1.0, "percent": 100.0, "log": 1.0}
 
 _BAR_FIELDS = {"open", "high", "low", "close", "adj close", "volume"}
 
@@ -40,7 +41,7 @@ def check_table(frame: pd.DataFrame | pd.Series) -> pd.DataFrame:
     if frame.empty:
         raise InputError("The table is empty: it needs a row per date and a column per asset.")
     check_size(*frame.shape)
-    names = _asset_names(frame.columns)
+    names, attrs = _asset_names(frame.columns), frame.attrs
     dates = check_dates(frame.index)
     if set(frame.dtypes) != {np.dtype(float)}:
         columns = [_floats(frame.iloc[:, i], name, dates) for i, name in enumerate(names)]
@@ -49,6 +50,7 @@ def check_table(frame: pd.DataFrame | pd.Series) -> pd.DataFrame:
     if values.flags.writeable:  # gathered from several blocks: keep it, to gather only once
         frame = pd.DataFrame(values, copy=False)
     table = frame.set_axis(dates).set_axis(names, axis=1)
+    table.attrs = attrs
     return table if dates.is_monotonic_increasing else table.sort_index()
 
 
@@ -59,11 +61,16 @@ def check_prices(frame: pd.DataFrame | pd.Series) -> pd.DataFrame:
     low, high = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
     if np.isnan(low):
         raise InputError("The table has dates but no prices.")
-    if _look_like_returns(values, low, high):
+    if low < 0 and _change_sign(values):
         raise InputError(
             "These look like returns, not prices. If they are, declare them with --returns decimal "
-            "or --returns percent (in Python, returns= in rr.read_prices). A return of 1% is 0.01 "
-            "or 1, not 1.01."
+            "or --returns percent or --returns log (in Python, returns= in rr.read_prices)."
+        )
+    if 0.1 < low < 1 < high < 5 and not vouched_for(prices) and _are_gross_returns(values):
+        raise InputError(
+            "These look like returns with 1 added, not prices. If they are, subtract 1 and declare "
+            "them with --returns decimal. If they are prices, say so with --column all (in Python, "
+            "returns= and column= in rr.read_prices)."
         )
     if low <= 0 or np.isinf(high):
         asset, date, value = _first(prices, (values <= 0) | np.isinf(values))
@@ -84,6 +91,7 @@ def select_assets(prices: pd.DataFrame, assets: Sequence[str], owner: str) -> pd
     if missing := [asset for asset in assets if asset not in prices.columns]:
         raise InputError(f"The prices lack {listed(missing)}, which {owner}.")
     chosen = prices[list(assets)]
+    check_one_currency(chosen)
     unpriced = np.isnan(chosen.to_numpy()).all(axis=1)
     if unpriced.all():
         raise InputError(f"There are no prices for {listed(assets)}, which {owner}.")
@@ -91,11 +99,13 @@ def select_assets(prices: pd.DataFrame, assets: Sequence[str], owner: str) -> pd
 
 
 def prices_from_returns(returns: pd.DataFrame | pd.Series, unit: str) -> pd.DataFrame:
-    """Compound simple returns into prices that start at 100, one period before the first return."""
+    """Compound returns into prices that start at 100, one period before the first return."""
     if unit not in RETURN_UNITS:
-        raise InputError(f"--returns is decimal or percent, not {unit!r}.")
+        raise InputError(f"--returns is decimal, percent or log, not {unit!r}.")
     table = check_table(returns)
     _check_returns(table, unit)
+    if unit == "log":
+        table = np.expm1(table)
     growth = 1 + table.to_numpy() / RETURN_UNITS[unit]
     known = ~np.isnan(growth)
     levels = np.full((len(table) + 1, table.shape[1]), np.nan)
@@ -137,19 +147,25 @@ def _first(table: pd.DataFrame, mask: np.ndarray) -> tuple[str, str, float]:
     return table.columns[column], str(table.index[row].date()), table.iat[row, column]
 
 
-def _look_like_returns(values: np.ndarray, low: float, high: float) -> bool:
-    if low < 0:
-        negative = np.count_nonzero(values < 0)
-        # A column of returns often changes sign; a few stray negative prices do not.
-        changes = np.count_nonzero((values[1:] < 0) != (values[:-1] < 0))
-        known = np.count_nonzero(~np.isnan(values))
-        small = np.count_nonzero(np.abs(values) < 1) > known / 2
-        return bool(negative > 0.1 * known and (small or (negative > 2 and changes > 0.2 * known)))
-    if len(values) < 30 or not 0.1 < low < 1 < high < 5:
-        return False
-    # Gross returns, 1 + r, fall back to 1 at once. Prices stay where they went.
+def _change_sign(values: np.ndarray) -> bool:
+    """A column of returns often changes sign; a few stray negative prices do not."""
+    negative = np.count_nonzero(values < 0)
+    changes = np.count_nonzero((values[1:] < 0) != (values[:-1] < 0))
+    known = np.count_nonzero(~np.isnan(values))
+    small = np.count_nonzero(np.abs(values) < 1) > known / 2
+    return bool(negative > 0.1 * known and (small or (negative > 2 and changes > 0.2 * known)))
+
+
+def _are_gross_returns(values: np.ndarray) -> bool:
+    """Gross returns, 1 + r, fall back to 1 at once. Prices stay where they went, unless pegged."""
     away = np.nan_to_num(values - 1)
-    return bool(np.sum(away[1:] * away[:-1]) < 0.4 * np.sum(away**2) and away.std() > 0.002)
+    if len(values) < 30 or np.sum(away[1:] * away[:-1]) >= 0.4 * np.sum(away**2):
+        return False
+    # A peg holds within a fraction of a percent on most days, and earns nothing.
+    usual = max(np.median(np.abs(column[column != 0])) for column in away.T if column.any())
+    together = away.mean(axis=1)
+    earns = together.mean() * np.sqrt(len(together)) > 2.5 * together.std()
+    return bool(usual > 0.0045 or (earns and away.std() > 0.002))
 
 
 def _check_returns(table: pd.DataFrame, unit: str) -> None:
@@ -167,10 +183,12 @@ def _check_returns(table: pd.DataFrame, unit: str) -> None:
     volatility = returns.mask(np.isinf(returns)).std() * np.sqrt(yearly)
     if unit == "decimal" and (volatility.median() > 4 or (returns < -1).sum().sum() > 2):
         raise InputError("These returns are too large for decimals. Use --returns percent.")
+    if unit == "log" and volatility.median() > 4:
+        raise InputError("These log returns are too large for decimals. Divide them by 100.")
     if unit == "percent" and len(table) >= 20 and volatility.max() < 0.012:
         raise InputError("These returns are too small for percentages. Use --returns decimal.")
     values = returns.to_numpy()
-    if (impossible := (values <= -1) | np.isinf(values)).any():
+    if (impossible := ((values <= -1) & (unit != "log")) | np.isinf(values)).any():
         asset, date, value = _first(returns, impossible)
         raise InputError(
             f"{asset} has a return of {value:.0%} on {date}. A return must be finite and above "

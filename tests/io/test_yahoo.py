@@ -3,7 +3,7 @@
 import json
 from urllib.parse import unquote
 
-import curl_cffi
+import curl_cffi.requests.exceptions
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,8 +12,9 @@ import yfinance as yf
 from yfinance.data import YfData
 
 from ratiorl import InputError, RatioRLError, download
-from ratiorl.io import yahoo_history
+from ratiorl.io import yahoo_fetch
 from ratiorl.io.source import Source
+from ratiorl.market.quotes import last_closes
 
 NEW_YORK = "America/New_York"
 DAYS = pd.bdate_range("2024-03-04", "2024-03-15")
@@ -26,9 +27,27 @@ class FakeYahoo(requests.Session):
         self.listings, self.failures, self.requests = {}, [], 0
         self.offline = False
 
-    def list(self, ticker, closes, currency="USD", zone=NEW_YORK, days=DAYS, adjusted=True):
-        opens = (days + pd.Timedelta(hours=9)).tz_localize(zone).as_unit("s").asi8
-        self.listings[ticker] = opens, np.broadcast_to(closes, len(days)), currency, zone, adjusted
+    def list(self, ticker, adjusted, currency="USD", zone=NEW_YORK, days=DAYS, **more):
+        """`more` may give the `closes` as traded, and `dividends` and `capitalGains` by row."""
+        times = (days + pd.Timedelta(hours=9)).tz_localize(zone).as_unit("s").asi8.tolist()
+
+        def column(values):
+            return [None if np.isnan(x) else x for x in np.broadcast_to(values, len(days)).tolist()]
+
+        closes = np.asarray(more.pop("closes") if "closes" in more else 2 * np.asarray(adjusted))
+        quote = dict.fromkeys(["open", "high", "low", "close"], column(closes))
+        indicators = {"quote": [quote | {"volume": column(1000 + 0 * closes)}]}
+        if adjusted is not None:
+            indicators["adjclose"] = [{"adjclose": column(adjusted)}]
+        self.listings[ticker] = {
+            "meta": {"currency": currency, "instrumentType": "ETF", "exchangeTimezoneName": zone},
+            "timestamp": times,
+            "indicators": indicators,
+            "events": {
+                kind: {str(times[i]): {"amount": x, "date": times[i]} for i, x in paid.items()}
+                for kind, paid in more.items()
+            },
+        }
 
     def request(self, method, url, params=None, **_):
         self.requests += 1
@@ -38,30 +57,20 @@ class FakeYahoo(requests.Session):
         if "/quote" in url:
             body = json.dumps({"quoteResponse": {"result": []}})
         elif "/chart/" in url and self.failures:
-            status, body = self.failures.pop(), "Sorry"
+            if isinstance(failure := self.failures.pop(), Exception):
+                raise failure
+            status, body = failure
         elif "/chart/" in url:
-            status, chart = self._chart(unquote(url.rpartition("/")[2]), params)
+            status, chart = self._chart(unquote(url.rpartition("/")[2]))
             body = json.dumps({"chart": chart})
         reply = requests.Response()
         reply.status_code, reply._content, reply.url = status, body.encode(), url
         return reply
 
-    def _chart(self, ticker, params):
+    def _chart(self, ticker):
         if ticker not in self.listings:
             return 404, {"result": None, "error": {"code": "Not Found", "description": "No data"}}
-        times, closes, currency, zone, adjusted = self.listings[ticker]
-        asked = (times >= params.get("period1", 0)) & (times < params.get("period2", np.inf))
-        times, closes = times[asked].tolist(), closes[asked]
-        quote = dict.fromkeys(["open", "high", "low", "close", "volume"], (2 * closes).tolist())
-        result = {
-            "meta": {"currency": currency, "instrumentType": "ETF", "exchangeTimezoneName": zone},
-            "timestamp": times,
-            "indicators": {"quote": [quote]},
-            "events": {"dividends": {str(times[2]): {"amount": 1.0, "date": times[2]}}},
-        }
-        if adjusted:
-            result["indicators"]["adjclose"] = [{"adjclose": closes.tolist()}]
-        return 200, {"result": [result], "error": None}
+        return 200, {"result": [self.listings[ticker]], "error": None}
 
 
 @pytest.fixture
@@ -74,8 +83,8 @@ def yahoo(tmp_path, monkeypatch):
     fake.list("SPY", np.arange(100.0, 110))
     monkeypatch.setattr(curl_cffi.Curl, "perform", no_network)
     monkeypatch.setattr(requests.adapters.HTTPAdapter, "send", no_network)
-    monkeypatch.setattr(yahoo_history, "sleep", fake.waits.append)
-    monkeypatch.setattr(yahoo_history, "_now", lambda: NOW)
+    monkeypatch.setattr(yahoo_fetch, "sleep", fake.waits.append)
+    monkeypatch.setattr(yahoo_fetch, "_now", lambda: NOW)
     monkeypatch.setenv("RATIORL_CACHE", str(tmp_path))
     yf.set_tz_cache_location(str(tmp_path / "yfinance"))
     YfData.cache_get.cache_clear()
@@ -84,7 +93,7 @@ def yahoo(tmp_path, monkeypatch):
 
 
 def move_clock(monkeypatch, days):
-    monkeypatch.setattr(yahoo_history, "_now", lambda: NOW + pd.Timedelta(days=days))
+    monkeypatch.setattr(yahoo_fetch, "_now", lambda: NOW + pd.Timedelta(days=days))
 
 
 def test_the_default_is_all_adjusted_history_without_todays_bar(yahoo):
@@ -119,14 +128,86 @@ def test_no_network_is_not_called_a_delisting(yahoo):
         download("SPY")
 
 
-@pytest.mark.parametrize(("status", "reason"), [(429, "rate limit"), (500, "server is failing")])
-def test_failures_are_retried_after_longer_and_longer_waits(yahoo, status, reason):
-    yahoo.failures = [status] * 100
-    with pytest.raises(RatioRLError, match=reason):
+SERVER_ERROR = {"result": None, "error": {"code": "Internal Server Error", "description": "Oops"}}
+
+
+@pytest.mark.parametrize("zone_known", [False, True])
+@pytest.mark.parametrize(
+    ("failure", "reason"),
+    [
+        ((429, "Sorry"), "rate limit"),
+        ((500, "Sorry"), "server is failing"),
+        ((500, json.dumps({"chart": SERVER_ERROR})), "server is failing"),
+        ((401, json.dumps({"finance": SERVER_ERROR})), "server is failing"),
+        (requests.ReadTimeout(), "timed out"),
+        (curl_cffi.requests.exceptions.Timeout("slow"), "timed out"),
+    ],
+)
+def test_failures_are_named_and_retried_after_longer_waits(yahoo, failure, reason, zone_known):
+    if zone_known:
         download("SPY")
+        yahoo.waits.clear()
+    yahoo.failures = [failure] * 100
+    with pytest.raises(RatioRLError, match=reason):
+        download("SPY", refresh=True)
     assert yahoo.waits == [0, 2, 4, 8, 16]
-    yahoo.failures = [status] * 4
+    yahoo.failures = [failure] * 2
     assert download("SPY")["SPY"].iloc[-1] == 108
+
+
+def list_a_fund_that_counts_its_gain_twice(yahoo, dividend):
+    # It pays 10 of 100, so its holders gain nothing. Yahoo adjusts as if it had paid 20.
+    closes, adjusted = [100.0] * 5 + [90.0] * 5, [80.0] * 5 + [90.0] * 5
+    yahoo.list("FUND", adjusted, closes=closes, dividends={5: dividend}, capitalGains={5: 10.0})
+
+
+def test_wrong_adjustments_are_repaired_and_listed_even_from_the_cache(yahoo, caplog):
+    list_a_fund_that_counts_its_gain_twice(yahoo, dividend=10.0)
+    for _ in range(2):
+        caplog.clear()
+        np.testing.assert_allclose(download("FUND")["FUND"], 90)
+        assert "FUND on 2024-03-11" in caplog.text
+        assert "is +0.0%, where Yahoo gives +12.5%" in caplog.text
+    assert download("FUND", repair=False)["FUND"].iloc[0] == 80
+
+
+def test_a_repair_that_crashes_leaves_yahoos_prices_and_says_so(yahoo, caplog):
+    list_a_fund_that_counts_its_gain_twice(yahoo, dividend=0.0)
+    assert download("FUND")["FUND"].iloc[0] == 80
+    assert "could not check FUND" in caplog.text
+
+
+def test_a_close_that_is_still_missing_is_asked_for_again(yahoo):
+    yahoo.list("LATE", [5.0] * 8 + [np.nan] * 2)
+    assert download(["SPY", "LATE"]).iloc[-1].to_dict() == {"SPY": 107, "LATE": 5}
+    yahoo.list("LATE", [5.0] * 8 + [5.5] * 2)
+    assert download(["SPY", "LATE"]).iloc[-1].to_dict() == {"SPY": 108, "LATE": 5.5}
+
+
+def test_refresh_replaces_a_saved_history_that_is_up_to_date(yahoo):
+    download("SPY")
+    yahoo.list("SPY", 7.0)
+    assert download("SPY")["SPY"].iloc[-1] == 108
+    assert download("SPY", refresh=True)["SPY"].iloc[-1] == 7
+
+
+def test_old_closes_of_zero_or_less_are_left_empty(yahoo, caplog):
+    yahoo.list("OLD", [-1.0, 0] + [5] * 8, closes=5.0)
+    prices = download(["SPY", "OLD"], repair=False)
+    np.testing.assert_array_equal(prices["OLD"], [np.nan] * 2 + [5] * 7)
+    assert "zero or less on 2024-03-04, 2024-03-05" in caplog.text
+
+
+def test_the_close_as_traded_comes_with_the_adjusted_one(yahoo):
+    yahoo.list("VOD.L", 250.0, "GBp", "Europe/London")
+    yahoo.list("GBPUSD=X", 1.5, zone="Europe/London")
+    prices = download(["SPY", "VOD.L"], currency="USD")
+    assert last_closes(prices[:3]).to_dict() == {"SPY": 204, "VOD.L": 7.5}
+
+
+def test_a_thousandth_of_a_dinar_is_converted(yahoo):
+    yahoo.list("NBK.KW", 900.0, "KWF", "Asia/Kuwait")
+    assert download("NBK.KW", currency="KWD")["NBK.KW"].iloc[0] == 0.9
 
 
 def test_the_cache_spares_requests_and_works_offline(yahoo, monkeypatch, caplog):
@@ -178,8 +259,8 @@ def test_pence_and_mixed_currencies_are_converted(yahoo, caplog):
 
 
 def test_raw_closes_in_place_of_adjusted_ones_are_reported(yahoo, caplog):
-    yahoo.list("RAW", 5.0, adjusted=False)
-    download(["SPY", "RAW"])
+    yahoo.list("RAW", None, closes=5.0, dividends={2: 0.1})
+    download(["SPY", "RAW"], repair=False)
     assert caplog.messages == ["Yahoo has not adjusted the prices of RAW for dividends."]
 
 

@@ -1,6 +1,7 @@
-"""Reading a table of any layout into numbers by date and name. Prices and rates both start here."""
+"""Reading a table of any layout into numbers by date and name. Every dated file starts here."""
 
-import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from itertools import permutations
 
 import numpy as np
@@ -8,179 +9,176 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ratiorl.errors import InputError, listed
-from ratiorl.io.csv_out import unescape
-from ratiorl.io.tables import headings
-from ratiorl.io.tables.date_text import parse_dates
-from ratiorl.io.tables.layout import Layout, ask_for_column, find_layout
-from ratiorl.io.tables.long import spread
-from ratiorl.io.tables.number_text import is_number, is_text, parse_numbers
+from ratiorl.errors import InputError
+from ratiorl.io.reading import Reading
+from ratiorl.io.tables import currencies, headings, wrds
+from ratiorl.io.tables.blocks import split_blocks
+from ratiorl.io.tables.body import Body
+from ratiorl.io.tables.content import Content
+from ratiorl.io.tables.date_text import is_spelt_date
+from ratiorl.io.tables.header import Header, find_header
+from ratiorl.io.tables.headings import key
+from ratiorl.io.tables.layout import Column, ask_for_column, find_layout
+from ratiorl.io.tables.long import Pivot
+from ratiorl.io.tables.number_text import (
+    currency_marks,
+    flags_as_numbers,
+    is_text,
+    parse_numbers,
+    plain_numbers,
+)
 from ratiorl.io.tables.spelling import Spelling
 from ratiorl.io.tables.table import Table
 from ratiorl.market.prices import check_size, check_table
 
-_WORD = re.compile(r"[^\W\d]{4}")
-_SUMMARY = re.compile(r"(grand )?(totals?|sum|average|mean|min|max|summe)\b", re.IGNORECASE)
+_REMARK = r"^\s*(\pL|[=@]|\$\$ER|#N/A \w|\d\d?:\d\d)"  # words, failed requests and times of day
 
 
-def read_dated(
-    table: Table, name: str, column: str | None, spelling: Spelling, rates: bool
-) -> pd.DataFrame:
-    """The table's numbers, a column per asset. What was left out is added to `table.notes`.
+@dataclass
+class Dated:
+    """A table's numbers, a column per asset, and what else it says about them."""
 
-    `name` is for an asset that the table does not name. `rates` allows percent signs.
+    numbers: pd.DataFrame
+    header: list[str]
+    fields: dict[str, str]  # by asset, the heading that was chosen, such as Close; none if wide
+    # By key, the fields that qualify a price, such as the close beside an adjusted close.
+    beside: dict[str, pd.DataFrame] = field(default_factory=dict)
+    currencies: dict[str, str] = field(default_factory=dict)
+
+
+def read_dated(table: Table, name: str, reading: Reading, content: Content) -> list[Dated]:
+    """The table, in a part for each column of dates. What is left out is added to `table.notes`.
+
+    `name` is for an asset that the table does not name.
     """
-    layout = find_layout(table.head, column, rates)
-    check_size(table.rows - layout.start, len(layout.values))
-    body = _Body(table, layout, spelling)
-    decimal = spelling.decimal_mark(table, body.values, layout.start)
-    names: list[str] = []
-    numbers = np.empty((len(body.values), np.count_nonzero(body.dated)))
-    for asset, cells in zip(layout.assets or [name], body.values, strict=True):
-        values, words = parse_numbers(cells, decimal, percent=rates)
-        words = words[body.dated[words]]
-        if len(words) and layout.assets and _is_remark(cells, words, values[body.dated]):
-            table.notes.append(f"the column {asset} holds text, and was left out.")
+    header = find_header(table.head, reading.date_column)
+    chosen = (
+        reading.date_column and len(headings.columns_named(header.names, reading.date_column)) == 1
+    )
+    if not chosen and (blocks := split_blocks(table, header)):
+        return [
+            _read(block, find_header(block.head, None), block.title or name, reading, content)
+            for block in blocks
+        ]
+    return [_read(table, header, name, reading, content)]
+
+
+def _read(table: Table, header: Header, name: str, reading: Reading, content: Content) -> Dated:
+    layout = find_layout(header, reading, content)
+    check_size(table.rows - layout.header.start, len(layout.columns))
+    besides = {c.index: {} if content.side else _qualifiers(c) for c in layout.columns}
+    spelling = Spelling(reading.date_order, reading.decimal, reading.timezone, not content.side)
+    body = Body(table, layout, spelling, [i for each in besides.values() for i in each.values()])
+    columns, numbers = _numbers(body, name, content, other_dates=bool(reading.date_column))
+    names = [column.asset or name for column in columns]
+    times = body.dated_only(body.times)
+    arrange: Callable[[np.ndarray, list[str]], pd.DataFrame]
+    if body.symbols is None:
+        repeats, pivot = body.repeats(numbers), None
+        kept = np.delete(np.arange(len(times)), repeats) if len(repeats) else slice(None)
+
+        def arrange(values: np.ndarray, names: list[str]) -> pd.DataFrame:
+            return check_table(pd.DataFrame(values[:, kept].T, times[kept], names, copy=False))
+
+        unknown = not (reading.column or columns[0].heading or content.side)
+        if unknown and _look_like_bars(numbers):
+            raise ask_for_column(names)
+    else:
+        rows, symbols = np.flatnonzero(body.dated), body.symbols.filter(body.dated)
+        long = pivot = Pivot(times, symbols, numbers[0], lambda i: body.line(rows[i]))
+        repeats = pivot.repeats
+
+        def arrange(values: np.ndarray, names: list[str]) -> pd.DataFrame:
+            return check_table(long.frame(values[0]))
+
+    if len(repeats):
+        line = body.line(np.flatnonzero(body.dated)[repeats[0]])
+        table.notes.append(f"rows that repeat another were dropped: {len(repeats):,}, from {line}.")
+    dated = Dated(arrange(numbers, names), layout.header.names, {})
+    qualifiers: dict[str, dict[str, np.ndarray]] = {}
+    for asset, column in zip(names, columns, strict=True):
+        assets = [asset] if pivot is None else pivot.assets.tolist()
+        if column.heading:
+            dated.fields |= dict.fromkeys(assets, column.heading)
+        if content.side:
+            continue
+        beside = {role: body.cells[i] for role, i in besides[column.index].items()}
+        owners = 0 if pivot is None else pivot.asset_of_row
+        dated.currencies |= _currencies(body, column, beside.pop("currency", None), owners, assets)
+        for role, cells in beside.items():
+            values, _ = parse_numbers(cells, body.decimal)
+            qualifiers.setdefault(role, {})[asset] = body.dated_only(values)
+    for role, found in qualifiers.items():
+        dated.beside[role] = arrange(np.array(list(found.values())), list(found))
+    return dated
+
+
+def _qualifiers(column: Column) -> dict[str, int]:
+    """The columns that say more about a price than its own does, by role."""
+    roles = {"currency": headings.CURRENCY} | {name: [name] for name in wrds.QUALIFIERS}
+    if column.beside and key(column.heading or "") in headings.ADJUSTED:
+        roles["close"] = headings.CLOSE
+    return {
+        role: column.beside[found[0]]
+        for role, keys in (roles.items() if column.beside else ())
+        if (found := [name for name in keys if name in column.beside])
+    }
+
+
+def _currencies(
+    body: Body,
+    column: Column,
+    codes: pa.ChunkedArray | None,
+    owners: np.ndarray | int,
+    assets: list[str],
+) -> dict[str, str]:
+    """Currencies by asset. A column of `codes` outranks the header, and the header, signs."""
+    cells, found = body.cells[column.index], {}
+    if is_text(cells):
+        found = currencies.in_cells(currency_marks(cells).filter(body.dated), owners, assets)
+    if code := currencies.in_header(body.table.head, body.header, column):
+        found = dict.fromkeys(assets, code)
+    if codes is not None:
+        found |= currencies.in_cells(codes.filter(body.dated), owners, assets)
+    return found
+
+
+def _numbers(
+    body: Body, name: str, content: Content, other_dates: bool
+) -> tuple[list[Column], np.ndarray]:
+    """The columns that hold numbers, and those numbers on the dated rows."""
+    columns: list[Column] = []
+    numbers = np.empty((len(body.layout.columns), np.count_nonzero(body.dated)))
+    for column in body.layout.columns:
+        cells = body.cells[column.index] = plain_numbers(body.cells[column.index], body.decimal)
+        if content.side:
+            cells = flags_as_numbers(cells)
+        cells = wrds.without_letter_codes(cells, column.heading)
+        values, words = parse_numbers(cells, body.decimal, content.percent)
+        words, dated = words[body.dated[words]], body.dated_only(values)
+        if column.asset and (
+            headings.is_error(column.asset)
+            or (len(words) and _is_remark(cells.take(words), dated, other_dates))
+        ):
+            body.table.notes.append(f"the column {column.asset} holds text, and was left out.")
             continue
         if len(words):
-            raise body.not_a_number(int(words[0]), asset, cells)
+            raise body.not_a_number(int(words[0]), column.asset or name, cells)
         body.check_undated(values)
-        numbers[len(names)] = values if len(values) == numbers.shape[1] else values[body.dated]
-        names.append(asset)
-    if not names:
+        numbers[len(columns)] = dated
+        columns.append(column)
+    if not columns:
         raise InputError("It has dates, but no column of numbers.")
-    numbers = numbers[: len(names)]
-    plain = [field for field in layout.fields if headings.key(field) not in headings.ADJUSTED]
-    if plain and not rates:
-        table.notes.append(
-            f"prices are from the column {listed(plain)}, which may not be adjusted for dividends."
-        )
-    times = body.times[body.dated]
-    if body.symbols is not None:
-        rows, symbols = np.flatnonzero(body.dated), body.symbols.filter(body.dated)
-        frame = spread(times, symbols, numbers[0], lambda i: body.line(rows[i]))
-        return check_table(frame.rename(columns=unescape))
-    body.check_repeats()
-    if column is None and not layout.fields and _look_like_bars(numbers):
-        raise ask_for_column(names)
-    return check_table(pd.DataFrame(numbers.T, times, names, copy=False))
+    return columns, numbers[: len(columns)]
 
 
-class _Body:
-    """The rows below the header, and which of them are dated."""
-
-    def __init__(self, table: Table, layout: Layout, spelling: Spelling) -> None:
-        self.table, self.layout = table, layout
-        symbol = [] if layout.symbol is None else [layout.symbol]
-        unnamed = [i for i in range(layout.date + 1, table.width) if not layout.header[i]]
-        indices = [layout.date, *symbol, *layout.values, *unnamed]
-        # Dotted dates come with dots for thousands, which only the text can show.
-        if spelling.decimal != "comma" and "." not in table.head[layout.start][layout.date]:
-            table.expect_numbers(layout.values)
-        columns = dict(zip(indices, table.columns(indices, layout.start), strict=True))
-        end = self._end(columns[layout.date], columns[layout.values[0]])
-        self.labels = columns[layout.date][:end]
-        self.values = [columns[i][:end] for i in layout.values]
-        self.symbols = columns[symbol[0]][:end] if symbol else None
-        self.times = parse_dates(self.labels, spelling.date_order)
-        self.dated = ~np.isnat(self.times)
-        self._undated = np.flatnonzero(~self.dated)
-        self._summaries: set[int] = set()
-        self._check_widths({i: columns[i][:end] for i in unnamed})
-
-    def line(self, row: int) -> str:
-        return self.table.line(self.layout.start + row)
-
-    def check_undated(self, values: np.ndarray) -> None:
-        """Rows of words are remarks, but a number without a date would be lost."""
-        for row in set(self._undated[~np.isnan(values[self._undated])]) - self._summaries:
-            label = _text(self.labels, row)
-            if not _SUMMARY.match(label):
-                problem = (
-                    f"{label!r} is not a date like the others" if label else "there is no date"
-                )
-                raise InputError(f"On {self.line(row)}, {problem}. Correct or remove that row.")
-            self._summaries.add(row)
-            self.table.notes.append(f"the row {label} ({self.line(row)}) was left out.")
-
-    def check_repeats(self) -> None:
-        repeats = np.flatnonzero(pd.Index(self.times).duplicated() & self.dated)
-        if len(repeats):
-            time = self.times[repeats[0]]
-            raise InputError(
-                f"The date {time.astype('M8[D]')} appears more than once "
-                f"({self.line(int(np.argmax(self.times == time)))} and {self.line(repeats[0])}). "
-                "Keep one row per date or, if a column names each row's asset, head it Ticker."
-            )
-
-    def not_a_number(self, row: int, asset: str, cells: pa.ChunkedArray) -> InputError:
-        cell = _text(cells, row)
-        asset = asset if self.symbols is None else _text(self.symbols, row)
-        fix = "Correct it, or leave the cell empty."
-        if cell.endswith("%"):
-            fix = "If these are returns, declare them with --returns percent."
-        elif re.fullmatch(r"[\d.,]+", cell):
-            fix = "Use one decimal mark throughout, and name it with --decimal."
-        date = self.times[row].astype("M8[D]")
-        return InputError(
-            f"{asset} has {cell!r} on {date} ({self.line(row)}), which cannot be read as a "
-            f"number. {fix}"
-        )
-
-    def _end(self, labels: pa.ChunkedArray, cells: pa.ChunkedArray) -> int:
-        """Where the table ends: at a title that is followed by another header."""
-        if is_text(cells) and is_text(labels):
-            tidy = pc.utf8_lower(pc.utf8_trim_whitespace(labels.fill_null("")))
-            headers = pc.equal(tidy, self.layout.header[self.layout.date].lower())
-            for row in np.flatnonzero(pc.and_(headers, cells.is_valid()).to_numpy()).tolist():
-                title = _text(labels, row - 1) if row > 1 else ""
-                if (
-                    _WORD.search(title)
-                    and not _text(cells, row - 1)
-                    and not is_number(_text(cells, row))
-                ):
-                    self.table.notes.append(
-                        f"only the first table was read, not {title!r} ({self.line(row - 1)}) or "
-                        "any below it."
-                    )
-                    return row - 1
-        return len(labels)
-
-    def _check_widths(self, unnamed: dict[int, pa.ChunkedArray]) -> None:
-        """Refuse dated rows whose cells do not line up with the header."""
-        width = max(i for i, name in enumerate(self.layout.header) if name) + 1
-        for number, cells in self.table.uneven.items():
-            row = number - self.layout.start
-            uneven = len(cells) < width or any(cell.strip() for cell in cells[width:])
-            if uneven and 0 <= row < len(self.dated) and self.dated[row]:
-                raise uneven_row(self.line(row), len(cells), width)
-        if self.table.width < width:
-            raise uneven_row(self.line(int(self.dated.argmax())), self.table.width, width)
-        for i, cells in unnamed.items():
-            filled = pc.match_substring_regex(cells.cast(pa.string()), r"\d").fill_null(False)
-            rows = np.flatnonzero(filled.to_numpy() & self.dated)
-            if len(rows) and i >= width:
-                raise uneven_row(self.line(rows[0]), self.table.width, width)
-            if len(rows) and not self.layout.fields:
-                raise InputError(f"Column {i + 1} has numbers but no heading. Name its asset.")
-
-
-def uneven_row(line: str, cells: int, width: int) -> InputError:
-    return InputError(
-        f"There are {cells} cells on {line}, but {width} headings. Look for a missing cell or "
-        "heading, or a number with a comma that is not in quotes."
-    )
-
-
-def _text(cells: pa.ChunkedArray, row: int) -> str:
-    cell = cells[int(row)].as_py()
-    return "" if cell is None else str(cell).strip()
-
-
-def _is_remark(cells: pa.ChunkedArray, words: np.ndarray, values: np.ndarray) -> bool:
+def _is_remark(words: pa.ChunkedArray, values: np.ndarray, other_dates: bool) -> bool:
     """Whether a column is words, rather than an asset whose numbers could not be read."""
-    lettered = pc.match_substring_regex(cells.take(words), r"^\s*(\pL|[=@])")
-    return bool(np.isnan(values).all() and pc.any(lettered).as_py())
+    if not np.isnan(values).all():
+        return False
+    if is_spelt_date(words[0].as_py().strip()):
+        return other_dates
+    return bool(pc.any(pc.match_substring_regex(words, _REMARK)).as_py())
 
 
 def _look_like_bars(columns: np.ndarray) -> bool:

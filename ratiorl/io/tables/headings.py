@@ -4,6 +4,7 @@ import re
 import unicodedata
 from pathlib import Path
 
+from ratiorl.errors import InputError, listed
 from ratiorl.io.tables.opening import SUFFIXES
 
 
@@ -17,39 +18,61 @@ def _keys(words: str) -> list[str]:
     return [key(word) for word in words.split()]
 
 
-DATE = _keys(
-    "date dates datetime timestamp time day month year period observation_date trade_date "
-    "price_date datadate caldt as_of_date data datum fecha tarih дата 日期 日付"
+YEAR = _keys("year yr jahr année año ano")
+MONTH = _keys("month mon monat mois mes")
+DAY = _keys("day tag jour día")
+DATE = YEAR + _keys(
+    "date dates datetime timestamp time day month period observation_date trade_date open_time "
+    "price_date datadate caldt dlycaldt mthcaldt as_of_date data datum fecha tarih дата 日期 "
+    "交易日期 日付 날짜 일자"
 )
-ADJUSTED = _keys(
+# A total return index holds dividends, but nothing trades at its level.
+TOTAL_RETURN = _keys(
+    "tot_return_index_gross_dvds tot_return_index_net_dvds total_return_index tr_index"
+)
+ADJUSTED = TOTAL_RETURN + _keys(
     "adj_close adjusted_close close_adj close_adjusted adjusted adj_price adjusted_price "
-    "adjusted_closing_price"
+    "adjusted_closing_price 調整後終値 수정종가"
 )
 CLOSE = _keys(
     "close close/last closing_price close_price closing px_last price zamkniecie schluss "
-    "schlusskurs clôture cierre fechamento chiusura slotkoers закрытие 收盘 收盘价 終値 "
-    "last_price último dernier zuletzt kurs cours precio preço"
+    "schlusskurs clôture cierre fechamento chiusura slotkoers закрытие 收盘 收盘价 終値 종가 "
+    "last_price último dernier zuletzt şimdi kurs cours precio preço prccd prccm dlyprc mthprc"
 )
 # These might be tickers, so they count only beside other known headings.
 LAST = _keys("last prc nav px value")
-RETURN = _keys("return returns ret")
+RETURN = _keys("return returns ret dlyret mthret simple_return total_return")
+LOG_RETURN = _keys("log_return log_returns log_ret ln_return ln_ret")
+VOLUME = _keys("volume vol px_volume wolumen volumen 成交量 出来高 거래량 cshtrd dlyvol")
+SPREAD = _keys("spread bid_ask_spread")
+CURRENCY = _keys("currency ccy crncy curcdd curcdm currency_code währung devise moneda valuta")
 OTHER_FIELDS = _keys(
-    "open high low volume vol vwap ltp prev_close change change% var% dividends dividend "
+    "open high low vwap ltp prev_close change change% var% dividends dividend dividend_yield "
     "stock_splits capital_gains dividend_amount split_coefficient turnover bid ask open_int "
-    "adj_open adj_high adj_low adj_volume open_price high_price low_price currency market_cap "
-    "otwarcie najwyzszy najnizszy wolumen abertura apertura máxima mínima máximo mínimo "
-    "eröffnung hoch tief volumen ouverture"
+    "adj_open adj_high adj_low adj_volume open_price high_price low_price market_cap "
+    "px_open px_high px_low otwarcie najwyzszy najnizszy abertura apertura máxima mínima máximo "
+    "mínimo eröffnung hoch tief ouverture"
 )
-FIELDS = frozenset(ADJUSTED + CLOSE + LAST + RETURN + OTHER_FIELDS)
+OTHER_FIELDS += VOLUME + CURRENCY
+FIELDS = frozenset(ADJUSTED + CLOSE + LAST + RETURN + LOG_RETURN + OTHER_FIELDS)
 
+START = _keys("start start_date from from_date added date_added joined mbrstartdt")
+END = _keys("end end_date ending to to_date thru until removed date_removed left mbrenddt")
 ROW_NUMBER = _keys("# id index no row unnamed:0")
-SYMBOL = _keys("ticker tickers symbol symbols ticker_symbol stock_symbol symbol/cusip permno")
+# CRSP's PERMNO comes first, since a ticker can pass to another company.
+SYMBOL = _keys(
+    "permno ticker tickers symbol symbols ticker_symbol stock_symbol symbol/cusip ts_code 股票代码 "
+    "종목코드 銘柄コード"
+)
 NAME = _keys("asset tic sym code instrument security stock isin cusip id name fund coin")
 QUANTITY = _keys(
     "quantity qty shares share_count number_of_shares shares_held units position "
     "stück anzahl quantité cantidad quantidade"
 )
 
+_LOG_RETURN = re.compile(
+    r"(?<![a-z])(log|ln)[\W_]*(ret|diff|change)|ret(urns?)?[\W_]+log(?![a-z])", re.IGNORECASE
+)
 _VENDOR = re.compile(r"(yahoo|yf|stooq|investing|nasdaq|nse|alphavantage|tiingo)_(?=.)", re.I)
 _BOILERPLATE = re.compile(
     r"(?<![^\W_])(historical ?(data|prices)|dados históricos|(stock )?price history|quote-equity"
@@ -59,6 +82,28 @@ _BOILERPLATE = re.compile(
 )
 
 
+def columns_named(header: list[str], name: str) -> list[int]:
+    """The columns with this heading, or failing that, with one that differs only in spelling."""
+    exact = [i for i, cell in enumerate(header) if cell == name]
+    return exact or [i for i, cell in enumerate(header) if cell and key(cell) == key(name)]
+
+
+def find_column(header: list[str], name: str, flag: str) -> int:
+    """The column that the user named with `flag`."""
+    if not (found := columns_named(header, name)):
+        raise InputError(f"{flag} is {name}, but the columns are {listed(filter(None, header))}.")
+    return found[0]
+
+
+def is_error(heading: str) -> bool:
+    """Whether a heading is what a spreadsheet leaves of a failed request."""
+    return heading.upper().startswith(("#ERROR", "#N/A", "#REF!", "#NAME?", "#VALUE!"))
+
+
+def says_log_returns(heading: str) -> bool:
+    return bool(_LOG_RETURN.search(heading))
+
+
 def usual_spellings(symbols: list[str]) -> list[str]:
     """The symbols, with one spelling for those that differ only as spy and SPY do."""
     keys = [unicodedata.normalize("NFKC", symbol).casefold().rstrip(".") for symbol in symbols]
@@ -66,12 +111,17 @@ def usual_spellings(symbols: list[str]) -> list[str]:
     return [unicodedata.normalize("NFC", spelling[name]) for name in keys]
 
 
+def stem(path: Path) -> str:
+    """A file's name without its endings: vix for vix.csv.gz."""
+    name = path.name
+    while name.lower().endswith(SUFFIXES) and Path(name).suffix:
+        name = Path(name).stem
+    return unicodedata.normalize("NFC", name)
+
+
 def asset_in_file_name(path: Path) -> str:
     """The asset that a one-asset file is named after: AAPL for HistoricalData_AAPL.csv."""
-    stem = path.name
-    while stem.lower().endswith(SUFFIXES) and Path(stem).suffix:
-        stem = Path(stem).stem
-    name = _BOILERPLATE.sub("", unicodedata.normalize("NFC", stem)).strip(" _-") or stem
+    name = _BOILERPLATE.sub("", stem(path)).strip(" _-") or stem(path)
     if _VENDOR.match(name) and not name.isupper():
         name = name.rpartition("_")[2]
     return name.upper() if name.islower() and len(name) <= 5 else name

@@ -1,87 +1,147 @@
-"""Telling from a table's first rows where its dates, names and prices are.
+"""Telling from a table's header where its names and numbers are.
 
 Every layout comes down to the same thing: a column has an asset, a field (such as Close), or
 both. Wide tables name assets only; long and one-asset tables, fields only; yfinance's name both.
 """
 
 import re
-from dataclasses import dataclass, field
-from itertools import accumulate, groupby
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
 
 from ratiorl.errors import InputError, listed
 from ratiorl.io.csv_out import unescape
+from ratiorl.io.reading import EVERY_COLUMN, Reading
 from ratiorl.io.tables import headings
-from ratiorl.io.tables.date_text import is_bare_number, is_date
+from ratiorl.io.tables.content import Content
+from ratiorl.io.tables.date_text import is_date
+from ratiorl.io.tables.header import Header, Rows
 from ratiorl.io.tables.headings import key
-from ratiorl.io.tables.number_text import is_missing, is_number
-from ratiorl.io.tables.table import HEAD_ROWS
+from ratiorl.io.tables.number_text import is_flag, is_missing, is_number
 
-EVERY_COLUMN = "all"
 
-Rows = list[list[str]]
+@dataclass(frozen=True)
+class Column:
+    """A column to read."""
+
+    index: int
+    asset: str | None = None  # None where the headings name fields, not assets
+    heading: str | None = None  # the field that was chosen; None in a wide table
+    beside: dict[str, int] = field(default_factory=dict)  # the asset's other fields, by key
 
 
 @dataclass(frozen=True)
 class Layout:
-    header: list[str]
-    start: int  # the first row below the header
-    date: int
-    values: list[int]
-    assets: list[str] | None  # None where the headings name fields, not assets
-    fields: list[str] = field(default_factory=list)  # the headings chosen as the price
+    header: Header
+    columns: list[Column]
     symbol: int | None = None  # the column of a long table that names the asset
+    date_parts: tuple[int, ...] = ()  # the month and day, where the date column is a year
 
 
-def find_layout(head: Rows, column: str | None, returns: bool) -> Layout:
-    """The layout. `column` is the user's choice of price column, if any."""
-    date, first = _find_dates(head)
-    above, body = _header_rows(head, date, first), head[first:]
-    ranked = _ranked_fields(column, returns)
-    if stacked := _stacked_header(head, above, date, ranked):
-        return _one_field_each(head[above[-1]], above[-1] + 1, date, stacked, ranked, column)
-    used = [i for i in range(len(body[0])) if i != date and any(row[i] for row in body)]
-
-    def header_likeness(row: int) -> tuple[bool, bool, int, int]:
-        cells = {head[row][i] for i in used} - {""}
-        return (
-            key(head[row][date]) in headings.DATE,
-            not all(map(is_number, cells)),
-            len(cells),
-            row,
-        )
-
-    row = max(above, key=header_likeness)
-    header = head[row]
-    values = [i for i, name in enumerate(header) if name and i != date]
-    values = [i for i in values if i > date or not _numbers_rows(header[i], body[0][i])]
-    if not values:
-        raise InputError("It has dates, but no column of numbers.")
-    wide = Layout(header, row + 1, date, values, [unescape(header[i]) for i in values])
-    if column == EVERY_COLUMN:
+def find_layout(header: Header, reading: Reading, content: Content) -> Layout:
+    column = None if reading.column == EVERY_COLUMN else reading.column
+    ranked = [key(column)] if column else content.fields
+    if stacked := _stacked_header(header, ranked):
+        below = header.start + header.above[::-1].index(header.names)
+        header = replace(header, names=header.above[-1], start=below)
+        return Layout(header, _one_field_each(stacked, ranked, column))
+    parts = _date_parts(header)
+    named = _named_columns(header, parts)
+    wide = Layout(header, [Column(i, unescape(name)) for i, name in named.items()], None, parts)
+    if reading.column == EVERY_COLUMN:
         return wide
-    return _by_field(wide, body, ranked, column) or wide
+    symbol = find_symbol(header, reading.asset_column)
+    return _by_field(wide, named, symbol, ranked, column, content.side) or wide
 
 
-def _by_field(wide: Layout, body: Rows, ranked: list[str], column: str | None) -> Layout | None:
+def find_symbol(header: Header, asset_column: str | None) -> int | None:
+    """The column that names each row's asset, if the table is plainly a long one."""
+    if asset_column:
+        return headings.find_column(header.names, asset_column, "--asset-column")
+    keys = {i: key(name) for i, name in enumerate(header.names) if name and i != header.date}
+    if (symbol := _best(keys, headings.SYMBOL)) is not None:
+        return symbol
+    rows = [row for row in header.body if is_date(row[header.date])]
+    dates = [(row[header.date], *(row[i] for i in _date_parts(header))) for row in rows]
+    texts = {i: name for i, name in keys.items() if holds_text(header.body, i)}
+    if len(set(dates)) == len(rows):
+        return _best(texts, headings.NAME[:1])
+    # Otherwise, a column that tells apart the rows of one date. Codes may be numbers.
+    labels = {i: name for i, name in keys.items() if name in headings.NAME} | texts
+    splitting = {
+        i: name
+        for i, name in labels.items()
+        if len({(date, row[i]) for date, row in zip(dates, rows, strict=True)}) > len(set(dates))
+        and len({row[i] for row in rows}) <= len(rows) - (i not in texts)
+    }
+    symbol = _best(splitting, headings.NAME)
+    return next(iter(splitting), None) if symbol is None else symbol
+
+
+def ask_for_column(names: list[str]) -> InputError:
+    return InputError(
+        f"It is not clear which of {listed(names)} to read. Name it with --column, or use "
+        f"--column {EVERY_COLUMN} if each column is an asset."
+    )
+
+
+def holds_text(body: Rows, column: int) -> bool:
+    """Whether a column has words and no numbers. One broken price does not make it text."""
+    if any(is_number(row[column]) for row in body):
+        return False
+    return not all(is_missing(row[column]) or is_flag(row[column]) for row in body)
+
+
+def _date_parts(header: Header) -> tuple[int, ...]:
+    if key(header.names[header.date]) not in headings.YEAR:
+        return ()
+    keys = dict(enumerate(map(key, header.names)))
+    month, day = _best(keys, headings.MONTH), _best(keys, headings.DAY)
+    return () if month is None else (month,) if day is None else (month, day)
+
+
+def _named_columns(header: Header, date_parts: tuple[int, ...]) -> dict[int, str]:
+    def numbers_rows(i: int) -> bool:
+        return key(header.names[i]) in headings.ROW_NUMBER and header.body[0][i] in ("0", "1")
+
+    named = {
+        i: name
+        for i, name in enumerate(header.names)
+        if name
+        and i not in date_parts
+        and (i > header.date or (i < header.date and not numbers_rows(i)))
+    }
+    if not named:
+        raise InputError("It has dates, but no column of numbers.")
+    return named
+
+
+def _by_field(
+    wide: Layout,
+    named: dict[int, str],
+    symbol: int | None,
+    ranked: list[str],
+    column: str | None,
+    side: bool,
+) -> Layout | None:
     """The layout if the headings name fields. Some tickers, such as LOW and OPEN, only seem to."""
-    named = {i: wide.header[i] for i in wide.values}
     keys = {i: key(name) for i, name in named.items()}
-    if len(set(keys.values())) == 1 < len(keys):  # Price (A), Price (B)
+    exact = [i for i, name in named.items() if name == column]
+    if len(set(keys.values())) == 1 < len(keys) and not exact:  # Price (A), Price (B)
         return None
-    price, symbol = _best(keys, ranked), _best(keys, headings.SYMBOL)
-    texts = [i for i in named if _holds_text(body, i)]
+    price = exact[0] if len(exact) == 1 else _best(keys, ranked)
+    texts = [i for i in named if holds_text(wide.header.body, i)]
     numeric = [i for i in named if i not in texts and i != symbol]
     known = [keys[i] for i in numeric if keys[i] in headings.FIELDS]
     mostly_known = len(known) >= 3 and 2 * len(known) >= len(numeric)
     sure = price is not None and (
         column is not None
-        or keys[price] in headings.ADJUSTED + headings.CLOSE
-        or len(numeric) == 1
-        or "volume" in known
+        or len(known) == len(numeric) == 1
+        or (keys[price] in headings.ADJUSTED + headings.CLOSE and not side)
+        or ("volume" in known and (not side or len(known) == len(numeric)))
     )
     if not (sure or mostly_known) and symbol is None:
-        if joined := _joined_headings(named, ranked):
-            return _one_field_each(wide.header, wide.start, wide.date, joined, ranked, column)
+        if joined := _joined_headings(named, ranked, side):
+            return replace(wide, columns=_one_field_each(joined, ranked, column))
         if len(numeric) > 1 and not column:
             return None
     if price is None and column:
@@ -89,9 +149,7 @@ def _by_field(wide: Layout, body: Rows, ranked: list[str], column: str | None) -
     if symbol is None:
         labels = {i: keys[i] for i in named if i in texts or (sure and keys[i] == "code")}
         symbol = _best(labels, headings.NAME)
-    if symbol is None:
-        symbol = _splits_repeated_dates(body, wide.date, texts)
-    if price is None and len(numeric) <= 1 and (symbol is None or not numeric):
+    if price is None and (not numeric or (symbol is None and (side or len(numeric) == 1))):
         return None
     if price is None and len(numeric) == 1:
         price = numeric[0]
@@ -99,151 +157,79 @@ def _by_field(wide: Layout, body: Rows, ranked: list[str], column: str | None) -
     lone = known == ["price"] and len(numeric) > 1 and symbol is None and not column
     if price is None or lone:
         raise ask_for_column([named[i] for i in numeric])
-    return Layout(wide.header, wide.start, wide.date, [price], None, [named[price]], symbol)
-
-
-def ask_for_column(names: list[str]) -> InputError:
-    return InputError(
-        f"It is not clear which of {listed(names)} is the price. Name it with --column, or use "
-        f"--column {EVERY_COLUMN} if each column is an asset."
-    )
-
-
-def _find_dates(head: Rows) -> tuple[int, int]:
-    """The column of dates, and the first row of the table's body."""
-    filled = [i for i, row in enumerate(head) if any(row)]
-    width = len(head[0]) if head else 0
-    titled = {c for i in filled[:2] for c, cell in enumerate(head[i]) if cell.lower() == "date"}
-    found = []
-    for column in titled.union(range(width)[:12], range(width)[-3:]):
-        for dated, group in groupby(filled, key=lambda i: is_date(head[i][column])):
-            run = list(group) if dated else []
-            if not run:
-                continue
-            titles = [key(head[i][column]) for i in filled if i < run[0]][-3:]
-            named = any(title in headings.DATE for title in titles)
-            spelt = not is_bare_number(head[run[0]][column])
-            compact = len(head[run[0]][column]) in (6, 8) and head[run[0]][column].isdigit()
-            if spelt or named or (column == 0) + compact + (titles[-1:] == [""]) >= 2:
-                # Export details above a table hold dates too, but no prices beside them.
-                others = (cell for i in run for c, cell in enumerate(head[i]) if c != column)
-                score = (any(map(is_number, others)), min(len(run), 2), named, spelt)
-                found.append((score, -run[0], -column))
-    if not found:
-        raise InputError(
-            f"No column of dates was found in its first {HEAD_ROWS} rows. It needs a header, then "
-            "a row for each date, such as 2024-12-31."
-        )
-    _, first, column = max(found)
-    return -column, -first
-
-
-def _header_rows(head: Rows, date: int, first: int) -> list[int]:
-    """The rows just above the body that could hold headings."""
-    rows: list[int] = []
-    for i in reversed(range(first)):
-        cells = [cell for c, cell in enumerate(head[i]) if cell and c != date]
-        if not any(head[i]) and any(re.search(r"[^\W\d]", "".join(head[row])) for row in rows):
-            break
-        # Tickers may be whole numbers. Any other number marks a row of data with a broken date.
-        if cells and not any(is_number(cell) and re.search(r"\d[.,]\d", cell) for cell in cells):
-            rows.insert(0, i)
-    if not rows:
-        raise InputError("It has no header. Add a first row that names the date and each asset.")
-    return rows
-
-
-def _ranked_fields(column: str | None, returns: bool) -> list[str]:
-    if column and column != EVERY_COLUMN:
-        return [key(column)]
-    prices = headings.ADJUSTED + headings.CLOSE + headings.LAST
-    return headings.RETURN + prices if returns else prices + headings.RETURN
+    beside = {name: i for i, name in keys.items() if i != price}
+    return replace(wide, columns=[Column(price, None, named[price], beside)], symbol=symbol)
 
 
 def _best(keys: dict[int, str], ranked: list[str]) -> int | None:
     """The column whose heading comes first in `ranked`."""
     matches = [i for i, name in keys.items() if name in ranked]
     best = min(matches, key=lambda i: ranked.index(keys[i]), default=None)
-    if sum(keys[i] == keys[best] for i in matches if best is not None) > 1:
+    if best is not None and sum(keys[i] == keys[best] for i in matches) > 1:
         raise InputError(
-            f"More than one column is headed {keys[matches[0]]}. Keep one, or name each after its "
-            "asset."
+            f"More than one column is headed {keys[best]}. Keep one, or name each after its asset."
         )
     return best
 
 
-def _stacked_header(
-    head: Rows, above: list[int], date: int, ranked: list[str]
-) -> dict[int, tuple[str, str]]:
-    """Each column's asset and field, where one header row names fields and the next, assets."""
-    if len(above) < 2:
-        return {}
-    upper, lower = head[above[-2]], head[above[-1]]
+def _stacked_header(header: Header, ranked: list[str]) -> dict[int, tuple[str, str]]:
+    """Each column's asset and field, where one header row names fields and another, assets."""
+    lower, date = header.above[-1], header.date
     columns = [i for i, name in enumerate(lower) if name and i != date]
-    # Merged cells in a sheet leave the upper name in the first of its columns only.
-    spread = list(accumulate(upper, lambda left, name: name or left, initial=""))[1:]
-    for assets, fields, title in [(lower, spread, lower), (spread, lower, upper)]:
-        keys = [key(fields[i]) for i in columns]
-        known = sum(name in headings.FIELDS or name in ranked for name in keys)
-        several = len(set(keys)) < len(keys) or key(title[date]) in headings.SYMBOL
-        if several and 2 * known > len(keys) and all(assets[i] for i in columns):
-            return {i: (unescape(assets[i]), fields[i]) for i in columns}
+
+    def names_fields(row: list[str]) -> bool:
+        keys = (key(row[i]) for i in columns)
+        return 2 * sum(name in headings.FIELDS or name in ranked for name in keys) > len(columns)
+
+    for upper in header.above[-2::-1]:
+        # Merged cells in a sheet leave the upper name in the first of its columns only.
+        spread = list(accumulate(upper, lambda left, name: name or left, initial=""))[1:]
+        for assets, fields, title in [(lower, spread, lower), (spread, lower, upper)]:
+            if not (names_fields(fields) and all(assets[i] for i in columns)):
+                continue
+            pairs = {i: (unescape(assets[i]), fields[i]) for i in columns}
+            several = len({key(fields[i]) for i in columns}) < len(columns)
+            distinct = len(set(pairs.values())) == len(pairs)
+            if key(title[date]) in headings.SYMBOL or (several and distinct):
+                return pairs
     return {}
 
 
-def _joined_headings(named: dict[int, str], ranked: list[str]) -> dict[int, tuple[str, str]]:
+def _joined_headings(
+    named: dict[int, str], ranked: list[str], side: bool
+) -> dict[int, tuple[str, str]]:
     """Each column's asset and field, where all headings are like AAPL.Close or Close_AAPL."""
-    pairs = {}
+    pairs, fields = {}, headings.FIELDS.union(ranked).difference(headings.LOG_RETURN)
     for i, name in named.items():
         cuts = [(name[: m.start()], name[m.end() :]) for m in re.finditer(r"[._ ]|', '", name)]
         splits = [(asset, part) for cut in cuts for asset, part in (cut, cut[::-1]) if asset]
-        splits = [split for split in splits if key(split[1]) in headings.FIELDS.union(ranked)]
+        splits = [split for split in splits if key(split[1]) in fields]
         if not splits:
             return {}
         asset, part = min(splits, key=lambda split: len(split[0]))
         pairs[i] = asset.strip("()' "), part.strip("()' ")
+    parts = {key(part) for _, part in pairs.values()}
+    if side:
+        return pairs if parts.intersection(ranked) else {}
     # "Growth Value" and "Small Value" are the names of assets.
-    plain = all(key(part) in headings.LAST + headings.OTHER_FIELDS for _, part in pairs.values())
+    plain = parts.issubset(headings.LAST + headings.OTHER_FIELDS)
     return {} if plain and len({a for a, _ in pairs.values()}) == len(pairs) else pairs
 
 
 def _one_field_each(
-    header: list[str],
-    start: int,
-    date: int,
-    pairs: dict[int, tuple[str, str]],
-    ranked: list[str],
-    column: str | None,
-) -> Layout:
+    pairs: dict[int, tuple[str, str]], ranked: list[str], column: str | None
+) -> list[Column]:
     # Chosen asset by asset: a failed download leaves an Adj Close for the failed tickers alone.
     by_asset: dict[str, dict[int, str]] = {}
     for i, (asset, name) in pairs.items():
         by_asset.setdefault(asset, {})[i] = key(name)
-    values = []
+    columns = []
     for asset, keys in by_asset.items():
         if (price := _best(keys, ranked)) is None:
             names = [pairs[i][1] for i in keys]
             if column:
                 raise InputError(f"{asset} has no column {column}. It has {listed(names)}.")
             raise ask_for_column(names)
-        values.append(price)
-    fields = list(dict.fromkeys(pairs[i][1] for i in values))
-    return Layout(header, start, date, values, list(by_asset), fields)
-
-
-def _holds_text(body: Rows, column: int) -> bool:
-    """Whether a column has words and no numbers. One broken price does not make it text."""
-    cells = (row[column] for row in body)
-    return not any(map(is_number, cells)) and not all(is_missing(row[column]) for row in body)
-
-
-def _numbers_rows(heading: str, first_cell: str) -> bool:
-    return key(heading) in headings.ROW_NUMBER and first_cell in ("0", "1")
-
-
-def _splits_repeated_dates(body: Rows, date: int, texts: list[int]) -> int | None:
-    """A text column under an unknown heading that tells apart the rows of one date."""
-    rows = [row for row in body if is_date(row[date])]
-    if len({row[date] for row in rows}) == len(rows):
-        return None
-    return next((i for i in texts if len({(r[date], r[i]) for r in rows}) == len(rows)), None)
+        beside = {name: i for i, name in keys.items() if i != price}
+        columns.append(Column(price, asset, pairs[price][1], beside))
+    return columns

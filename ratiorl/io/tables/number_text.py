@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,7 @@ DECIMAL_MARKS = ("point", "comma")
 
 _MISSING = ["", ".", "-", "--", "–", "—", "na", "n/a", "n.a.", "#n/a", "#n/a n/a", "nan", "nd"]
 _MISSING += ["null", "none", "<na>"]
-_CODE = r"^[A-Z]{3} | [A-Z]{3}$| ?(zł|kr)$"
+_CODE = r"^[A-Z]{3} | [A-Z]{3}$| ?(?:zł|kr)$"
 _CURRENCY = r"^[A-Z]{0,2}\p{Sc}|\p{Sc}|" + _CODE
 _NUMBER = re.compile(r"[-+−(]?\W?\s?[-+]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?\s?\W?\)?|[A-Z]+\$.*\d")
 _MARKS = {"point": (r"\.", ","), "comma": (",", r"\.")}
@@ -27,6 +28,10 @@ def is_number(text: str) -> bool:
 
 def is_missing(text: str) -> bool:
     return text.lower() in _MISSING
+
+
+def is_flag(text: str) -> bool:
+    return text.lower() in ("true", "false")
 
 
 def is_text(cells: pa.ChunkedArray) -> bool:
@@ -54,21 +59,43 @@ def refuse_either_way(cells: pa.ChunkedArray, line_of: Callable[[int], str]) -> 
             )
 
 
+def plain_numbers(cells: pa.ChunkedArray, decimal: str) -> pa.ChunkedArray:
+    """The cells as floats if nothing about them needs reading, or else as they are."""
+    if decimal == "point" or not is_text(cells):
+        with suppress(pa.ArrowInvalid):
+            return cells.cast(pa.float64(), safe=False)
+    return cells
+
+
+def flags_as_numbers(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The cells with 1 for true and 0 for false."""
+    if is_text(cells):
+        cells = pc.replace_substring_regex(cells, r"(?i)^\s*(true|yes|wahr)\s*$", "1")
+        cells = pc.replace_substring_regex(cells, r"(?i)^\s*(false|no|falsch)\s*$", "0")
+    return cells
+
+
+def currency_marks(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The currency sign or code in each cell, with nulls for none."""
+    text = pc.utf8_trim(pc.utf8_normalize(cells, "NFKC"), ' "\t()')
+    found = pc.extract_regex(text, f"(?P<mark>{_CURRENCY})")
+    return pc.struct_field(found, "mark")
+
+
 def parse_numbers(
-    cells: pa.ChunkedArray, decimal: str, percent: bool = False
+    cells: pa.ChunkedArray, decimal: str, percent: float | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The numbers, NaN where there is none, and the rows that hold some other text.
 
-    `percent` lets a number end in a percent sign, which does not change its value.
+    `percent` lets a number end in a percent sign, and is what 1% is read as.
     """
-    if decimal == "point" or not is_text(cells):
-        try:
-            return cells.cast(pa.float64(), safe=False).to_numpy(), np.empty(0, int)
-        except pa.ArrowInvalid:
-            pass
+    cells = plain_numbers(cells, decimal)
+    if not is_text(cells):
+        return cells.to_numpy(), np.empty(0, int)
     mark, group = _MARKS[decimal]
     text = pc.utf8_trim(pc.utf8_normalize(cells, "NFKC"), ' "\t')
     missing = pc.is_in(pc.utf8_lower(text), pa.array([*_MISSING, None]))
+    signed = pc.ends_with(text, "%").fill_null(False).to_numpy()
     text = pc.replace_substring_regex(text, rf"{_CURRENCY}{'|%$' if percent else ''}", "")
     text = pc.utf8_trim_whitespace(text)
     text = pc.replace_substring_regex(text, r"^\((.*)\)$|^−(.*)", r"-\1\2")
@@ -79,6 +106,8 @@ def parse_numbers(
     )
     text = pc.replace_substring(pc.replace_substring_regex(text, groups, ""), ",", ".")
     numbers = pc.if_else(valid, text, None).cast(pa.float64()).to_numpy()
+    if percent and signed.any():
+        numbers = np.where(signed, numbers / (1 / percent), numbers)
     return numbers, np.flatnonzero(np.isnan(numbers) & ~missing.to_numpy())
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from ratiorl.errors import InputError, RatioRLError
+from ratiorl.errors import InputError, RatioRLError, listed
 from ratiorl.io.tables.table import (
     HEAD_ROWS,
     MAX_FILE_BYTES,
@@ -54,9 +54,9 @@ class FrameTable(Table):
 
 
 class SheetTable(Table):
-    """The first sheet of a workbook that has a table on it."""
+    """The sheet of a workbook that is named, or else the first that has a table on it."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, name: str | None) -> None:
         from python_calamine import CalamineError, CalamineWorkbook
 
         super().__init__()
@@ -65,18 +65,26 @@ class SheetTable(Table):
                 check_bytes(sum(part.file_size for part in archive.infolist()), MAX_WORKBOOK_BYTES)
         try:
             with CalamineWorkbook.from_path(path) as book:
-                sheets = map(
-                    partial(book.get_sheet_by_name, load_merged_cells=False), book.sheet_names
-                )
+                names = book.sheet_names
+                chosen = [n for n in names if name is None or n.casefold() == name.casefold()]
+                if not chosen:
+                    raise InputError(f"It has no sheet {name}. Its sheets are {listed(names)}.")
+                sheets = map(partial(book.get_sheet_by_name, load_merged_cells=False), chosen)
                 sheet = next((s for s in sheets if s.height > 1 and s.width > 1), None)
                 if sheet is None:
-                    raise InputError("No sheet has a table on it.")
+                    raise InputError(f"There is no table on {listed(chosen)}.")
                 check_size(sheet.height, sheet.width)
                 self._cells = sheet.to_python(skip_empty_area=False)
-                if len(book.sheet_names) > 1:
-                    self.notes.append(f"only the sheet {sheet.name} was read.")
+                if len(chosen) > 1:
+                    self.choice = (
+                        f"only the sheet {sheet.name} was read, of {listed(names)}; --sheet names "
+                        "another."
+                    )
+                    self.notes.append(self.choice)
         except CalamineError as error:
-            raise InputError(f"It is not a readable workbook ({error}). Save it again.") from error
+            raise InputError(
+                f"It is not a readable workbook ({error}). Open it, and save it again as .xlsx."
+            ) from error
         self.width, self.rows = len(self._cells[0]), len(self._cells)
         self._set_head([[_as_text(cell) for cell in row] for row in self._cells[:HEAD_ROWS]])
 
@@ -87,27 +95,33 @@ class SheetTable(Table):
 
 
 @contextmanager
-def open_table(source: str | Path | pd.DataFrame) -> Iterator[Table]:
+def open_table(
+    source: str | Path | pd.DataFrame, sheet: str | None = None, encoding: str | None = None
+) -> Iterator[Table]:
     """The grid of a file or a frame. Errors raised inside are given the file's name."""
     name = "The DataFrame" if isinstance(source, pd.DataFrame) else str(source)
+    table: Table | None = None
     try:
-        yield FrameTable(source) if isinstance(source, pd.DataFrame) else _from_file(Path(source))
+        if isinstance(source, pd.DataFrame):
+            table = FrameTable(source)
+        else:
+            table = _from_file(Path(source), sheet, encoding)
+        yield table
     except InputError as error:
-        raise InputError(f"{name}: {error}") from error
+        aside = f" Note that {table.choice}" if table and table.choice else ""
+        raise InputError(f"{name}: {error}{aside}") from error
     except MemoryError as error:
         raise RatioRLError(f"{name}: There is not enough memory to read it.") from error
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror or error}.") from error
     except _UNREADABLE as error:
-        if isinstance(error, UnicodeError) or "UTF8" in str(error):
-            raise InputError(f'{name}: It is not UTF-8 text. Save it as "CSV UTF-8".') from error
         raise InputError(f"{name}: It is damaged, or not a table ({error}).") from error
 
 
 _UNREADABLE = (UnicodeError, csv.Error, pa.ArrowException, zipfile.BadZipFile, zlib.error, EOFError)
 
 
-def _from_file(path: Path) -> Table:
+def _from_file(path: Path, sheet: str | None, encoding: str | None) -> Table:
     path = path.expanduser()
     suffix = path.suffix.lower()
     limit = MAX_WORKBOOK_BYTES if suffix in WORKBOOK_SUFFIXES else MAX_FILE_BYTES
@@ -115,14 +129,14 @@ def _from_file(path: Path) -> Table:
     if not path.is_file():
         raise InputError("It is not an ordinary file. Save the table to one, and name that.")
     if suffix in WORKBOOK_SUFFIXES:
-        return SheetTable(path)
+        return SheetTable(path, sheet)
     if suffix in PARQUET_SUFFIXES:
         import pyarrow.parquet
 
         with pyarrow.parquet.ParquetFile(path) as file:
             check_size(file.metadata.num_rows, file.metadata.num_columns - 1)
             return FrameTable(file.read().to_pandas())
-    return TextTable(path)
+    return TextTable(path, encoding)
 
 
 def _as_text(cell: Any) -> str:
@@ -130,9 +144,13 @@ def _as_text(cell: Any) -> str:
 
 
 def _as_arrow(column: pd.Series) -> pa.ChunkedArray:
-    if isinstance(column.dtype, pd.DatetimeTZDtype | pd.PeriodDtype):
+    if column.dtype.kind in "iuf":
+        return pa.chunked_array(pa.array(column, from_pandas=True))
+    if isinstance(column.dtype, pd.PeriodDtype):
         column = pd.Series(local_times(pd.Index(column)))
-    if column.dtype.kind not in "iuf":
-        column = column.astype(str)
-    cells = pa.chunked_array(pa.array(column, from_pandas=True))
-    return cells if column.dtype.kind in "iuf" else cells.cast(pa.string())
+    if column.dtype.kind == "M":  # a long table repeats its dates, and writing them is slow
+        codes, dates = pd.factorize(column)
+        texts = pa.array(dates.astype(str), pa.string())
+        return pa.chunked_array(texts.take(pa.array(codes, mask=codes < 0)))
+    cells = pa.array(column.astype(str).where(column.notna()), from_pandas=True)
+    return pa.chunked_array(cells).cast(pa.string())

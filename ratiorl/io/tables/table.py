@@ -21,6 +21,7 @@ class Table:
     width: int
     rows: int
     separator: str | None = None
+    choice = ""  # a choice made for the user in opening it, which may explain an error
 
     def __init__(self) -> None:
         self.notes: list[str] = []
@@ -40,6 +41,13 @@ class Table:
     def _set_head(self, rows: Sequence[Sequence[str]]) -> None:
         width = max([self.width, *map(len, rows)])
         self.head = [[cell.strip() for cell in row] + [""] * (width - len(row)) for row in rows]
+
+
+def uneven_row(line: str, cells: int, width: int) -> InputError:
+    return InputError(
+        f"There are {cells} cells on {line}, but {width} headings. Look for a missing cell or "
+        "heading, or a number with a comma that is not in quotes."
+    )
 
 
 def check_bytes(size: int, limit: int) -> None:

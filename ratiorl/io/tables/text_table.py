@@ -1,12 +1,13 @@
 """Delimited text as a grid of cells."""
 
+import codecs
 import csv
 import gzip
 import io
 import zipfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, suppress
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -24,13 +25,12 @@ _MAX_UNEVEN_ROWS = 100_000
 
 
 class TextTable(Table):
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, encoding: str | None = None) -> None:
         super().__init__()
-        self.path = path
-        self.rows = self._count_lines()
-        with self._open() as file:
-            text = io.TextIOWrapper(file, "utf-8-sig", newline="")
-            sample = "".join(_first_lines(text))
+        self._content = _as_utf8(_unpacked(path), encoding, self.notes)
+        self.rows = _count_lines(self._content)
+        text = io.TextIOWrapper(io.BytesIO(self._content), "utf-8", newline="")
+        sample = "".join(_first_lines(text))
         splits = {mark: _split(sample, mark) for mark in "\t;|," if mark in sample}
         if not splits:
             raise InputError("It is empty, or has no columns split by commas, semicolons or tabs.")
@@ -61,29 +61,28 @@ class TextTable(Table):
         return self._with_uneven_rows(self._read(types, 0, set_aside), indices, start).columns
 
     def _read(self, types: dict[str, pa.DataType], skipped: int, on_uneven: Any) -> pa.Table:
-        with self._open() as file:
-            return pyarrow.csv.read_csv(
-                file,
-                pyarrow.csv.ReadOptions(
-                    column_names=[str(i) for i in range(self.width)],
-                    skip_rows=skipped,
-                    block_size=_BLOCK_BYTES // (1 if on_uneven else 8),
-                    use_threads=on_uneven is None,  # Threads lose uneven rows' numbers.
-                ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=self.separator,
-                    newlines_in_values=True,
-                    ignore_empty_lines=False,
-                    invalid_row_handler=on_uneven,
-                ),
-                pyarrow.csv.ConvertOptions(
-                    include_columns=list(types),
-                    include_missing_columns=True,
-                    column_types=types,
-                    null_values=[""],
-                    strings_can_be_null=True,
-                ),
-            )
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(self._content),
+            pyarrow.csv.ReadOptions(
+                column_names=[str(i) for i in range(self.width)],
+                skip_rows=skipped,
+                block_size=_BLOCK_BYTES // (1 if on_uneven else 8),
+                use_threads=on_uneven is None,  # Threads lose uneven rows' numbers.
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=on_uneven,
+            ),
+            pyarrow.csv.ConvertOptions(
+                include_columns=list(types),
+                include_missing_columns=True,
+                column_types=types,
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        )
 
     def _with_uneven_rows(self, even: pa.Table, indices: Sequence[int], start: int) -> pa.Table:
         pieces, taken = [], 0
@@ -97,31 +96,57 @@ class TextTable(Table):
                 taken = before
         return pa.concat_tables([*pieces, even[taken:]])[start:]
 
-    @contextmanager
-    def _open(self) -> Iterator[IO[bytes]]:
-        suffix = self.path.suffix.lower()
-        if suffix == ".zip":
-            with zipfile.ZipFile(self.path) as archive:
-                if len(archive.namelist()) != 1:
-                    raise InputError("A zip must hold exactly one file. Unpack it first.")
-                with archive.open(archive.namelist()[0]) as file:
-                    yield file
-        else:
-            with gzip.open(self.path) if suffix == ".gz" else self.path.open("rb") as stream:
-                yield stream  # type: ignore[misc]
 
-    def _count_lines(self) -> int:
-        lines = size = unbroken = 0
-        with self._open() as file:
-            while block := file.read(2**20):
-                ends = int(np.count_nonzero(np.frombuffer(block, np.uint8) == 10))
-                ends = ends or block.count(b"\r")
-                lines, size = lines + ends, size + len(block)
-                unbroken = 0 if ends else unbroken + len(block)
-                check_bytes(size, MAX_FILE_BYTES)
-                if unbroken >= _BLOCK_BYTES // 4:
-                    raise InputError("A line is past the limit of 4 MiB. Is this a table?")
-        return lines
+def _unpacked(path: Path) -> bytes:
+    with ExitStack() as stack:
+        if path.suffix.lower() == ".zip":
+            archive = stack.enter_context(zipfile.ZipFile(path))
+            if len(archive.namelist()) != 1:
+                raise InputError("A zip must hold exactly one file. Unpack it first.")
+            file: Any = stack.enter_context(archive.open(archive.namelist()[0]))
+        elif path.suffix.lower() == ".gz":
+            file = stack.enter_context(gzip.open(path))
+        else:
+            return path.read_bytes()
+        content = io.BytesIO()
+        while block := file.read(2**20):
+            content.write(block)
+            check_bytes(content.tell(), MAX_FILE_BYTES)
+        return content.getvalue()
+
+
+def _as_utf8(content: bytes, encoding: str | None, notes: list[str]) -> bytes:
+    """Text in UTF-8, UTF-16 or the code page `encoding`, as UTF-8."""
+    if content.isascii():  # spares most files a copy
+        return content
+    from bs4.dammit import UnicodeDammit
+
+    try:
+        code_page = codecs.lookup(encoding or "cp1252").name
+    except LookupError:
+        raise InputError(f"--encoding is a name such as shift_jis, not {encoding!r}.") from None
+    text = UnicodeDammit(content, user_encodings=["utf-8", code_page])
+    used = codecs.lookup(text.original_encoding or "ascii").name
+    # Anything else is the library's guess, and a wrong one would garble the headings.
+    if text.contains_replacement_characters or not (used == code_page or used.startswith("utf")):
+        raise InputError(
+            f"It is not text in UTF-8, UTF-16 or {encoding or 'Windows-1252'}. Name its encoding "
+            'with --encoding, such as shift_jis or gbk, or save it as "CSV UTF-8".'
+        )
+    if used == "cp1252" and not encoding:
+        notes.append("the text was read as Windows-1252. If names look wrong, use --encoding.")
+    return (text.unicode_markup or "").encode()
+
+
+def _count_lines(content: bytes) -> int:
+    lines = unbroken = 0
+    for start in range(0, len(content), 2**20):
+        block = np.frombuffer(memoryview(content)[start : start + 2**20], np.uint8)
+        ends = np.count_nonzero(block == ord("\n")) or np.count_nonzero(block == ord("\r"))
+        lines, unbroken = lines + int(ends), 0 if ends else unbroken + len(block)
+        if unbroken >= _BLOCK_BYTES // 4:
+            raise InputError("A line is past the limit of 4 MiB. Is this a table?")
+    return lines
 
 
 def _first_lines(text: IO[str]) -> Iterator[str]:

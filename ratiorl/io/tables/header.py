@@ -1,0 +1,126 @@
+"""Finding a table's column of dates, and the rows above its body that name the columns."""
+
+import re
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+
+from ratiorl.errors import InputError
+from ratiorl.io.tables import headings
+from ratiorl.io.tables.date_text import is_bare_number, is_date, is_spelt_date
+from ratiorl.io.tables.headings import key
+from ratiorl.io.tables.number_text import is_number
+from ratiorl.io.tables.table import HEAD_ROWS
+
+Rows = list[list[str]]
+
+
+@dataclass(frozen=True)
+class Header:
+    date: int  # the column of dates
+    above: Rows  # the rows that could hold headings, from the top down
+    names: list[str]  # the one of them that does
+    start: int  # the first row below `names`
+    body: Rows  # the first rows of data
+
+
+def find_header(head: Rows, date_column: str | None) -> Header:
+    date, first = _named_dates(head, date_column) if date_column else _find_dates(head)
+    rows, body = _header_rows(head, date, first), head[first:]
+    if not rows:
+        names = _bar_headings(body, date)
+        return Header(date, [names], names, first, body)
+    used = [i for i in range(len(body[0])) if i != date and any(row[i] for row in body)]
+
+    def likeness(row: int) -> tuple[bool, bool, int, int]:
+        cells = {cell for i in used if (cell := head[row][i]) and not headings.is_error(cell)}
+        return (
+            key(head[row][date]) in headings.DATE or head[row][date] == date_column,
+            not all(map(is_number, cells)),
+            len(cells),
+            row,
+        )
+
+    row = max(rows, key=likeness)
+    return Header(date, [head[i] for i in rows], head[row], row + 1, body)
+
+
+def _named_dates(head: Rows, name: str) -> tuple[int, int]:
+    for top, cells in enumerate(head):
+        for column in headings.columns_named(cells, name):
+            for row in range(top + 1, len(head)):
+                if is_date(head[row][column]):
+                    return column, row
+    raise InputError(f"--date-column is {name}, but no column with that heading holds dates.")
+
+
+def _find_dates(head: Rows) -> tuple[int, int]:
+    """The column of dates, and the first row of the table's body."""
+    filled = [i for i, row in enumerate(head) if any(row)]
+    width = len(head[0]) if head else 0
+    titled = {c for i in filled[:2] for c, cell in enumerate(head[i]) if cell.lower() == "date"}
+    found = []
+    for column in titled.union(range(width)[:12], range(width)[-3:]):
+        for dated, group in groupby(filled, key=lambda i: is_date(head[i][column])):
+            run = list(group) if dated else []
+            if not run:
+                continue
+            cell = head[run[0]][column]
+            titles = [key(head[i][column]) for i in filled if i < run[0]][-3:]
+            named = any(title in headings.DATE for title in titles)
+            spelt = is_spelt_date(cell)
+            compact = is_bare_number(cell) and len(cell) in (6, 8, 10, 13, 16) and cell.isdigit()
+            if spelt or named or (column == 0) + compact + (titles[-1:] == [""]) >= 2:
+                # Export details above a table hold dates too, but no prices beside them.
+                others = (x for i in run for c, x in enumerate(head[i]) if c != column)
+                score = (any(map(is_number, others)), min(len(run), 2), named, spelt, len(cell) > 4)
+                found.append((score, -run[0], -column))
+    if not found or max(found)[0][1] < 2:
+        _refuse_dates_across(head)
+    if not found:
+        raise InputError(
+            f"No column of dates was found in its first {HEAD_ROWS} rows. It needs a header, then "
+            "a row for each date, such as 2024-12-31. If it has them, name the column with "
+            "--date-column."
+        )
+    _, first, column = max(found)
+    return -column, -first
+
+
+def _refuse_dates_across(head: Rows) -> None:
+    for row, below in pairwise(head):
+        dated = [i for i, cell in enumerate(row) if is_spelt_date(cell)]
+        if len(dated) > 1 and any(
+            is_number(below[i]) and not is_spelt_date(below[i]) for i in dated
+        ):
+            raise InputError(
+                "Its dates run across the columns. Transpose it, so that each row is a date and "
+                "each column an asset."
+            )
+
+
+def _header_rows(head: Rows, date: int, first: int) -> list[int]:
+    """The rows just above the body that could hold headings."""
+    rows: list[int] = []
+    for i in reversed(range(first)):
+        cells = [cell for c, cell in enumerate(head[i]) if cell and c != date]
+        if not any(head[i]) and any(re.search(r"[^\W\d]", "".join(head[row])) for row in rows):
+            break
+        # Tickers may be whole numbers. Any other number marks a row of data with a broken date.
+        if cells and not any(is_number(cell) and re.search(r"\d[.,]\d", cell) for cell in cells):
+            rows.insert(0, i)
+    return rows
+
+
+def _bar_headings(body: Rows, date: int) -> list[str]:
+    """Headings for bars that come without any: a date, perhaps a time, open, high, low, close."""
+    first = date + 1 + any(":" in cell for cell in body[0][date + 1 : date + 2])
+    try:
+        bars = [[float(cell) for cell in row[first : first + 4]] for row in body if any(row)]
+        fits = all(low <= min(o, c) and max(o, c) <= high for o, high, low, c in bars)
+    except ValueError:
+        fits = False
+    if not fits:
+        raise InputError("It has no header. Add a first row that names the date and each asset.")
+    names = [*["Time"] * first, "Open", "High", "Low", "Close", "Volume"]
+    names[date] = "Date"
+    return (names + ["Change"] * len(body[0]))[: len(body[0])]
