@@ -51,6 +51,8 @@ def by_asset(
     what: str, values: Mapping[Any, float], assets: tuple[str, ...], default: float = 0.0
 ) -> np.ndarray:
     """Values keyed by asset, as an array in the order of `assets`."""
+    if not len(values):
+        return np.full(len(assets), float(default))
     named = {str(asset): value for asset, value in values.items()}
     if len(named) < len(values):
         raise InputError(f"{what} names an asset twice. Add its weights up first.")
@@ -61,8 +63,29 @@ def by_asset(
     return np.array([named.get(asset, default) for asset in assets], dtype=float)
 
 
-def as_weights(what: str, weights: Any, assets: tuple[str, ...]) -> np.ndarray:
-    """Long-only, unlevered weights from a Series, a dict, or an array in column order."""
+def as_mix(what: str, mix: Any) -> dict[str, float]:
+    """Weights by name, from a table or from text such as SPY=0.6,IEF=40%."""
+    try:
+        parts = [x.rsplit("=", 1) for x in mix.split(",")] if isinstance(mix, str) else mix.items()
+        pairs = [
+            (str(name).strip(), float(str(weight).strip().removesuffix("%")), "%" in str(weight))
+            for name, weight in parts
+        ]
+    except (AttributeError, TypeError, ValueError):
+        pairs = []
+    weights = {name: weight / (100 if percent else 1) for name, weight, percent in pairs}
+    if not weights or len(weights) < len(pairs) or "" in weights:
+        raise InputError(f"In {what}, name each asset once, with its weight: SPY=0.6,IEF=0.4.")
+    return weights
+
+
+def as_weights(
+    what: str, weights: Any, assets: tuple[str, ...], shorts: bool = False, leverage: float = 1.0
+) -> np.ndarray:
+    """Weights from a Series, a dict, or an array in column order.
+
+    Unless the terms allow `shorts` or `leverage`, weights that need them are a mistake.
+    """
     try:
         keyed = hasattr(weights, "items")
         values = by_asset(what, weights, assets) if keyed else np.array(weights, dtype=float)
@@ -72,15 +95,19 @@ def as_weights(what: str, weights: Any, assets: tuple[str, ...]) -> np.ndarray:
         raise InputError(f"{what} must be numbers, one for each asset.") from error
     if values.shape != (len(assets),):
         raise InputError(f"{what} must be a Series with one weight for each asset.")
-    # Solvers leave dust just outside the bounds.
-    if (bad := np.flatnonzero(~(values >= -1e-6))).size:
+    if (bad := np.flatnonzero(~np.isfinite(values))).size:
+        raise InputError(f"{what} gives {assets[bad[0]]} a weight of {values[bad[0]]:g}.")
+    if not shorts:
+        if values.min() < -1e-6:  # Solvers leave dust just outside the bounds.
+            raise InputError(
+                f"{what} gives {assets[values.argmin()]} a weight of {values.min():g}. Weights "
+                "are zero or more, unless min_weight (--min-weight) is negative."
+            )
+        values = np.maximum(values, 0)
+    gross = np.abs(values).sum()
+    if gross > (10 * leverage if shorts or leverage > 1 else 1 + 1e-4):
         raise InputError(
-            f"{what} gives {assets[bad[0]]} a weight of {values[bad[0]]:g}; "
-            "weights must be numbers, zero or more."
+            f"{what} sums to {gross:g}. Weights are shares of wealth, and their sizes sum to "
+            f"{leverage:g} at most unless max_leverage (--max-leverage) is higher."
         )
-    if values.sum() > 1 + 1e-4:
-        raise InputError(
-            f"{what} sums to {values.sum():g}; weights are shares of wealth and sum to 1 at most."
-        )
-    values = np.maximum(values, 0)
-    return values / values.sum() if values.sum() > 1 + 1e-12 else values
+    return values * leverage / gross if 1e-12 < gross / leverage - 1 <= 1e-4 else values

@@ -10,16 +10,17 @@ import numpy as np
 import pandas as pd
 
 from ratiorl.backtest import metrics
-from ratiorl.backtest.compare import Progress, check_strategies, prepare, walk_all
+from ratiorl.backtest.compare import Progress, backtest, walk_all
 from ratiorl.backtest.engine import Engine
 from ratiorl.backtest.learning import learning_evidence
 from ratiorl.backtest.look_ahead import LookAhead, copy_of
+from ratiorl.backtest.preparation import check_strategies, prepare
 from ratiorl.backtest.result import Comparison, comparisons
 from ratiorl.model.menu import Menu
 from ratiorl.portfolio.convex import MaxOmega
 from ratiorl.portfolio.simple import Blend
 from ratiorl.portfolio.strategy import BuiltIn, Strategy
-from ratiorl.trading.mandate import MAX_FEE_BPS
+from ratiorl.trading.options import MAX_FEE_BPS
 from ratiorl.trading.schedule import period_starts
 
 SEEDS = 5
@@ -116,7 +117,7 @@ def audit(
     engine = prepare(prices, **options)
     # Every run gets new copies: what a strategy remembers from one run is the next one's future.
     unused = check_strategies(strategies, engine)
-    result = walk_all(engine, _copies(unused), progress)
+    result = backtest(engine, _copies(unused), progress)
     unused = {name: unused[name] for name in result.runs}
     steps: list[tuple[str, Callable[[Comparison], pd.DataFrame]]] = [
         ("look-ahead", partial(_look_ahead, unused)),

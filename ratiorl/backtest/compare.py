@@ -2,77 +2,76 @@
 
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import fields
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
-from ratiorl.backtest.engine import Engine, StrategyError
+from ratiorl.backtest.engine import Engine, Run, StrategyError
+from ratiorl.backtest.metrics import growth_rate
+from ratiorl.backtest.preparation import check_strategies, prepare
 from ratiorl.backtest.result import Comparison
-from ratiorl.errors import InputError, listed
-from ratiorl.market.anomalies import cash_like_assets
+from ratiorl.errors import InputError
+from ratiorl.market.anomalies import adjusted, likely_splits
+from ratiorl.market.data import Market
 from ratiorl.market.history import History
-from ratiorl.market.spacing import check_spacing
-from ratiorl.portfolio.catalogue import DEFAULT_STRATEGIES, build_all
-from ratiorl.portfolio.external import as_built_in
-from ratiorl.portfolio.strategy import BuiltIn, Strategy
-from ratiorl.trading.context import Context
-from ratiorl.trading.schedule import trade_rows
+from ratiorl.portfolio.strategy import BuiltIn
+from ratiorl.trading.options import takes_options
 
 # Told what is being worked on, and how many steps of how many are done.
 Progress = Callable[[str, int, int], object]
 
+SPLITS_MATTER = 0.005  # in yearly growth
+_USUAL_MOVES = 12  # With fewer rows, nothing shows what size of move is unusual.
 
+
+class StrategyFailed(UserWarning):
+    """One strategy of a comparison failed, and the others' results are kept."""
+
+
+@takes_options
 def compare(
-    prices: pd.DataFrame,
-    strategies: Mapping[str, Strategy] | None = None,
+    prices: pd.DataFrame | Market,
+    strategies: Mapping[str, Any] | None = None,
     *,
-    warmup: int | None = None,
-    start: Any = None,
-    delisting_loss: float = 0.0,
-    offset: int = 0,
     progress: Progress | None = None,
-    **terms: Any,
+    **options: Any,
 ) -> Comparison:
-    """Walk each strategy forward through `prices`, with one calendar and one ledger for all.
+    """Walk each strategy forward through the prices, with one calendar and one ledger for all.
 
-    `terms` are the fields of `Context`: rebalance="monthly", fee_bps=10, lag=1, threshold,
-    risk_free, max_weight, mandate, min_exposure, trade_share and seed=0. Trading begins after
-    `warmup` rows (by default four years), or on the date `start`; `offset` moves every trade that
-    many rows into its period. A strategy that fails is named in a warning and in `.failures`.
+    A strategy that fails is named in a warning and in the result's `failures`.
+
+    prices: Adjusted closes by date and asset, or an `rr.Market`.
+    strategies: Strategies by name: ours, your classes or your functions. None runs the default set.
+    progress: A function that is told the stage, the steps done and their total.
+    {options}
+
+    Example:
+    >>> strategies = {"calm": rr.MinVariance(), "even": rr.EqualWeight()}
+    >>> result = rr.compare(rr.sample_prices(), strategies, start="2015-01-01", fee_bps=5)
+    >>> table = result.summary()
     """
-    engine = prepare(prices, warmup, start, delisting_loss, offset, **terms)
-    chosen = check_strategies(strategies, engine)
-    result = walk_all(engine, chosen, progress)
+    engine = prepare(prices, **options)
+    result = backtest(engine, check_strategies(strategies, engine), progress)
     for failure in result.failures.values():
-        warnings.warn(f"{failure} The other strategies' results are kept.", stacklevel=2)
+        warnings.warn(f"{failure} The other strategies' results are kept.", StrategyFailed, 2)
     return result
 
 
-def prepare(
-    prices: pd.DataFrame,
-    warmup: int | None = None,
-    start: Any = None,
-    delisting_loss: float = 0.0,
-    offset: int = 0,
-    **terms: Any,
-) -> Engine:
-    """An engine for these prices and options, all checked before any work is done."""
-    known = [each.name for each in fields(Context)]
-    if unknown := terms.keys() - set(known):
-        raise InputError(
-            f"There is no option {listed(unknown)}. The terms are {', '.join(known)}; "
-            "slice or read the prices before you pass them."
-        )
-    context, history = Context(**terms), History.of(prices)
-    rows = trade_rows(history.dates, context, warmup, start, offset)
-    check_spacing(history, rows[0], "--start or --end")
-    context.fee_rates(history.assets)
-    refuse_cash_without_rate(history, context)
-    context.cash_returns(history.dates[rows[0] :])  # Refuses dates that the rate does not cover.
-    return Engine(history, context, rows, delisting_loss)
+def backtest(
+    engine: Engine, strategies: Mapping[str, BuiltIn], progress: Progress | None = None
+) -> Comparison:
+    """`walk_all`, refused if the result rests on what may be an unadjusted split."""
+    result = walk_all(engine, strategies, progress)
+    if engine.options.splits is None:
+        _refuse_splits_that_matter(engine, result.runs, result.years)
+    return result
+
+
+_thread_pools = cache(ThreadpoolController)  # Finding the libraries takes milliseconds.
 
 
 def walk_all(
@@ -88,7 +87,7 @@ def walk_all(
             progress(name, done, total)
 
     # Threaded linear algebra sums in another order, and is slower at these sizes.
-    with threadpool_limits(1):
+    with _thread_pools().limit(limits=1):
         for name, strategy in strategies.items():
             try:
                 runs[name] = engine.walk(name, strategy, partial(advance, name))
@@ -99,26 +98,27 @@ def walk_all(
     return Comparison(engine, runs, {name: str(error) for name, error in errors.items()})
 
 
-def check_strategies(
-    strategies: Mapping[str, Strategy] | None, engine: Engine
-) -> dict[str, BuiltIn]:
-    if strategies is None:
-        strategies = build_all(DEFAULT_STRATEGIES, {})
-    if not isinstance(strategies, Mapping) or not strategies:
-        raise InputError('Give the strategies as a dict, such as {"equal": rr.EqualWeight()}.')
-    chosen = {str(name): as_built_in(name, strategy) for name, strategy in strategies.items()}
-    for strategy in chosen.values():
-        strategy.check(engine.history.assets, engine.context)
-    return chosen
-
-
-def refuse_cash_without_rate(history: History, context: Context) -> None:
-    if context.threshold is not None or context.risk_free is not None:
+def _refuse_splits_that_matter(engine: Engine, runs: Mapping[str, Run], years: float) -> None:
+    """Real crashes look like splits, so ask only if the same orders earn otherwise without them."""
+    history, first = engine.history, int(engine.trade_rows[0])
+    splits = [move for move in likely_splits(history.prices) if move.date > history.dates[first]]
+    if not splits or history.length < _USUAL_MOVES:
         return
-    # A constant price earns nothing, so it cannot inflate Omega.
-    if cash_like := cash_like_assets(history.frame().loc[:, history.returns.any(axis=0)]):
-        raise InputError(
-            f"{listed(cash_like)} behaves like cash: it hardly ever loses, so Omega at a zero "
-            "threshold would be meaningless. Give --risk-free (a rate or a file) or --threshold; "
-            "in Python, risk_free= or threshold=."
+    restated = replace(engine, history=History.of(adjusted(history.market, splits)))
+    pairs = {name: (run.books.returns, restated.rebook(run).returns) for name, run in runs.items()}
+    if engine.context.benchmark is not None:
+        given, other = (
+            e.context.benchmark_returns(e.history, first)[1:] for e in (engine, restated)
         )
+        pairs["the benchmark"] = given, other
+    for name, (given, other) in pairs.items():
+        before, after = growth_rate(np.c_[given, other], years)
+        if abs(after - before) > SPLITS_MATTER:
+            gaps = pd.Series(np.abs(other - given), history.dates[first + 1 :])
+            move = max(splits, key=lambda each: gaps[each.date])
+            others = f" and {len(splits) - 1} more like it" if len(splits) > 1 else ""
+            raise InputError(
+                f"{move.asset} on {move.date:%Y-%m-%d} went from {move.detail}. Without that "
+                f"move{others}, {name} grows {after:.1%} a year, not {before:.1%}. Say which is "
+                'right: --splits adjust or --splits real (in Python, splits="adjust" or "real").'
+            )

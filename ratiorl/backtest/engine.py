@@ -3,97 +3,164 @@
 import traceback
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from ratiorl.backtest.ledger import Ledger
-from ratiorl.checks import check_share
-from ratiorl.errors import RatioRLError
+from ratiorl.backtest.ledger import Books, Ledger, Venue
+from ratiorl.errors import RatioRLError, listed
 from ratiorl.market.history import History
-from ratiorl.portfolio.strategy import BuiltIn, Fitted
+from ratiorl.portfolio.strategy import BuiltIn, Decision, Fitted
+from ratiorl.trading.accounting import Tape
 from ratiorl.trading.context import Context
-from ratiorl.trading.schedule import refits
+from ratiorl.trading.options import WalkOptions
+from ratiorl.trading.pacing import OVERRIDDEN
+from ratiorl.trading.schedule import flows_by_row, period_starts
+
+_PACKAGE = Path(__file__).parents[1]
 
 
 class StrategyError(RatioRLError, ValueError):
-    """A strategy could not fit or decide. The message names it and the date."""
+    """A strategy could not fit or decide. The message names it and the date.
+
+    Example:
+    >>> try:
+    ...     rr.compare(rr.sample_prices(), {"broken": lambda prices: prices.XYZ})
+    ... except rr.StrategyError as error:
+    ...     message = str(error)
+    """
 
 
-def _located(error: Exception) -> str:
-    """The error, and the last line outside any installed library that led to it."""
+def _cause(error: Exception, past: History) -> str:
+    """The error, and the last line that led to it in the file that we called into."""
+    if isinstance(error, RatioRLError):
+        return str(error)
     frames = traceback.extract_tb(error.__traceback__)
-    frame = next((f for f in reversed(frames) if "site-packages" not in f.filename), frames[-1])
-    return f"{error!r} in {frame.name} ({Path(frame.filename).name}, line {frame.lineno})."
+    called = next((f for f in frames if _PACKAGE not in Path(f.filename).parents), frames[-1])
+    frame = next(f for f in reversed(frames) if f.filename == called.filename)
+    lacking = [name for name in past.signal_names if past.lacks_signal(name, -1)]
+    hint = f" No value of {listed(lacking)} was current on that date." if lacking else ""
+    return (
+        f"{error!r:.300} in {frame.name} ({Path(frame.filename).name}, line {frame.lineno}).{hint}"
+    )
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Run:
-    """One strategy's walk: its orders, its books, and its fits by the row they were made on."""
+    """One strategy's walk: its decisions and books, and its fits by the row they were made on."""
 
     strategy: BuiltIn
+    decisions: list[Decision]  # they end with a ruin
     targets: np.ndarray
     placed: np.ndarray
-    books: np.ndarray
+    books: Books
+    value: np.ndarray  # money, from the first trade on
+    flows: np.ndarray  # what was really paid in or out, likewise
+    ruined: int | None  # a row
+    exhausted: int | None
     forced_sales: np.ndarray
     fits: dict[int, Fitted]
     exceptions: Counter[str]
+    bound: Counter[str]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Engine:
     history: History
     context: Context
     trade_rows: np.ndarray
-    delisting_loss: float = 0.0
+    options: WalkOptions = field(default_factory=WalkOptions)
 
-    def __post_init__(self) -> None:
-        check_share("delisting_loss (--delisting-loss)", self.delisting_loss)
+    @cached_property
+    def flows(self) -> np.ndarray:
+        return flows_by_row(self.history.dates, int(self.trade_rows[0]), self.options)
 
-    def _ledger(self) -> Ledger:
-        return Ledger(self.history, self.context, self.trade_rows, self.delisting_loss)
+    @cached_property
+    def _venue(self) -> Venue:
+        history, first = self.history, int(self.trade_rows[0])
+        cash = np.r_[np.zeros(first), self.context.cash_returns(history.dates[first:])]
+        years = np.r_[np.zeros(first + 1), history.years[first + 1 :]]
+        tape = Tape(
+            history.booked_returns, cash, years, history.fresh, history.alive, history.reopening
+        )
+        loss = self.options.delisting_loss
+        return Venue(history, self.context, self.trade_rows, tape, self.flows, loss)
 
     def walk(
         self, name: str, strategy: BuiltIn, advance: Callable[[], object] = lambda: None
     ) -> Run:
-        ledger, lag = self._ledger(), self.context.lag
+        ledger, lag = Ledger(self._venue), self.context.lag
         fits: dict[int, Fitted] = {}
-        exceptions: Counter[str] = Counter()
-        refit = refits(self.history.dates[self.trade_rows])
-        for trade, row in enumerate((self.trade_rows - lag).tolist()):
-            past = self.history.until(row)
+        decisions: list[Decision] = []
+        refits = set(
+            period_starts(self.history.dates[self.trade_rows], self.context.refit).tolist()
+        )
+        for number, row in enumerate((self.trade_rows - lag).tolist()):
+            past, held = self.history.until(row), ledger.committed(row, after_trading=lag > 0)
+            if ledger.ruined:
+                break
             try:
-                if refit[trade]:
+                if number in refits:
                     fitted = fits[row] = strategy.fit_history(past, self.context)
-                decision = fitted.decide(past, ledger.committed(row, after_trading=lag > 0))
+                decisions.append(decision := fitted.decide(past, held))
             except Exception as error:  # A user's code may raise anything.
-                cause = str(error) if isinstance(error, RatioRLError) else _located(error)
                 raise StrategyError(
-                    f"{name} failed on {past.dates[-1]:%Y-%m-%d}: {cause}"
+                    f"{name} failed on {past.dates[-1]:%Y-%m-%d}: {_cause(error, past)}"
                 ) from error
-            ledger.order(trade, decision.weights, decision.trades)
-            exceptions.update([decision.exception] if decision.exception else [])
+            ledger.order(number, decision.weights, decision.trades)
             advance()
-        books = ledger.close()
-        forced_sales = np.argwhere(ledger.sold_off)
-        return Run(strategy, ledger.targets, ledger.placed, books, forced_sales, fits, exceptions)
+        return _closed(strategy, decisions, fits, ledger)
 
-    def rebook(self, run: Run) -> np.ndarray:
-        """The books of another run's orders on this engine's terms."""
-        ledger = self._ledger()
+    def replay(self, run: Run, detailed: bool = False) -> Ledger:
+        """A ledger with another run's orders in it, on this engine's terms."""
+        ledger = Ledger(self._venue, detailed)
         ledger.order_all(run.targets, run.placed)
-        return ledger.close()
+        return ledger
+
+    def rebook(self, run: Run) -> Books:
+        return self.replay(run).close()
 
     @cached_property
     def _hurdles(self) -> tuple[np.ndarray, np.ndarray]:
-        dates = self.history.dates[self.trade_rows[0] :]
-        hurdle = self.context.omega_hurdle(dates)[1:]
-        return hurdle, np.maximum(self.context.cash_returns(dates)[1:] - hurdle, 0)
+        first = int(self.trade_rows[0])
+        hurdle = self.context.omega_hurdle(self.history, first)[1:]
+        interest = np.maximum(self._venue.tape.cash_returns[first + 1 :] - hurdle, 0)
+        return hurdle, interest * (not self.context.relative)
 
-    def excess(self, books: np.ndarray) -> np.ndarray:
+    def excess(self, books: Books) -> np.ndarray:
         """Returns over Omega's threshold. Interest above a lower threshold is left out, or sitting
-        in cash would be the best strategy of all."""
-        (returns, _, _, exposure), (hurdle, interest) = books, self._hurdles
-        return returns - hurdle - (1 - exposure) * interest
+        in cash would be the best strategy of all. After a ruin, nothing is gained or lost."""
+        hurdle, interest = self._hurdles
+        excess = books.returns - hurdle - np.maximum(1 - books.exposure, 0) * interest
+        excess[1:][np.maximum.accumulate(books.returns[:-1] <= -1)] = 0
+        return excess
+
+
+def _closed(
+    strategy: BuiltIn, decisions: list[Decision], fits: dict[int, Fitted], ledger: Ledger
+) -> Run:
+    books, account = ledger.close(), ledger.account
+    exceptions = Counter(rule for each in decisions for rule in each.exception.split("; ") if rule)
+    bound = Counter(limit for each in decisions for limit in each.bound)
+    # The fills, and not the decisions, show what became of the turnover limit.
+    exceptions[OVERRIDDEN] = len(ledger.turnover_overridden)
+    paced = {number for number, each in enumerate(decisions) if "max_turnover" in each.bound}
+    bound["max_turnover"] = len(paced | ledger.turnover_bound)
+    status, entries = account.status[0], account.books[ledger.first :]
+    return Run(
+        strategy,
+        decisions,
+        ledger.targets,
+        ledger.placed,
+        books,
+        entries["wealth"].copy(),
+        entries["flow"].copy(),
+        int(status["ruined"]) if status["ruined"] >= 0 else None,
+        int(status["exhausted"]) if status["exhausted"] >= 0 else None,
+        np.column_stack(np.divmod(np.flatnonzero(account.sold_off), len(account.waiting))),
+        fits,
+        +exceptions,
+        +bound,
+    )

@@ -5,18 +5,20 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from ratiorl.backtest.engine import Run
 from ratiorl.errors import listed
-from ratiorl.market.anomalies import suspicious_moves
+from ratiorl.market.anomalies import ADJUSTED, suspicious_moves
 from ratiorl.market.history import History
-from ratiorl.market.spacing import holes
+
+SPIKE = "spike left out"
 
 
-def list_events(history: History, runs: Mapping[str, Run]) -> pd.DataFrame:
+def list_events(
+    history: History, forced_sales: Mapping[str, np.ndarray], first: int
+) -> pd.DataFrame:
     """Listings, gaps, delistings and odd prices. This sees all dates, and no decision uses it."""
     holders: dict[tuple[int, int], list[str]] = {}
-    for name, run in runs.items():
-        for row, column in run.forced_sales.tolist():
+    for name, sales in forced_sales.items():
+        for row, column in sales.tolist():
             holders.setdefault((row, column), []).append(name)
     rows = [
         (history.dates[row], asset, event, detail)
@@ -30,11 +32,48 @@ def list_events(history: History, runs: Mapping[str, Run]) -> pd.DataFrame:
             "missing dates",
             f"no rows since {history.dates[row - 1]:%Y-%m-%d}",
         )
-        for row in holes(history)
+        for row in np.flatnonzero(history.spans_hole)
     ]
-    odd = suspicious_moves(history.frame())
-    events = sorted([*rows, *odd.itertuples(index=False, name=None)])
-    return pd.DataFrame(events, columns=odd.columns)
+    rows += [(history.dates[event[0]], *event[1:]) for event in _table_events(history, first)]
+    doubtful = doubtful_prices(history)
+    return pd.DataFrame(
+        sorted([*rows, *doubtful.itertuples(False, None)]), columns=doubtful.columns
+    )
+
+
+def doubtful_prices(history: History) -> pd.DataFrame:
+    """Spikes that were left out, splits that were adjusted, and moves that may be either."""
+    rows = [
+        (history.dates[row], history.assets[column], SPIKE, detail)
+        for row, column, detail in history.spikes
+    ]
+    restated = history.market.prices.attrs.get(ADJUSTED, [])
+    rows += [(date, asset, ADJUSTED, detail) for date, asset, detail in restated]
+    odd = suspicious_moves(history.prices)
+    return pd.DataFrame(sorted([*rows, *odd.itertuples(False, None)]), columns=odd.columns)
+
+
+def _table_events(history: History, first: int) -> Iterator[tuple[int, str, str, str]]:
+    """Where signals and members fall short of the prices, from the row `first` on."""
+    for name in history.signal_names:
+        lacking = np.isnan(history.signal(name)[first:])
+        which = "all assets"
+        if history.is_by_asset(name):
+            lacking &= history.investable[first:]
+            which = listed(np.array(history.assets)[lacking.any(axis=0)], 3)
+            lacking = lacking.any(axis=1)
+        if (rows := first + np.flatnonzero(lacking)).size:
+            last = f"{history.dates[rows[-1]]:%Y-%m-%d}"
+            detail = f"{name} has no current value on {len(rows)} dates, the last {last}"
+            yield rows[0], which, "stale or missing signal", detail
+    if (members := history.market.members) is not None:
+        since = max(members.index.searchsorted(history.dates[first], "right") - 1, 0)
+        ever = members.iloc[since:].loc[: history.dates[-1]].any()
+        if unpriced := sorted(set(ever.index[ever]) - set(history.assets)):
+            detail = "never held, so the result may rest on the survivors"
+            yield first, listed(unpriced, 3), "members with no prices", detail
+        if (never := ~history.member[first:].any(axis=0)).any():
+            yield first, listed(np.array(history.assets)[never], 3), "never a member", "never held"
 
 
 def _asset_events(
@@ -63,6 +102,8 @@ def _asset_events(
         if alive[row]:
             ready = row + np.flatnonzero(history.investable[row:, column])
             since = f"investable from {day(ready[0])}" if ready.size else "never old enough to hold"
+            if growth := history.reopening[row, column]:
+                since = f"the move of {growth - 1:+.0%} is booked to those who held it; {since}"
             yield row, "late listing" if row == priced[0] else "prices resume", since
         else:
             sellers = holders.get((row, column))

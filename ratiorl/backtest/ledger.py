@@ -1,73 +1,188 @@
 """One strategy's account, kept by the same rules for all."""
 
+from dataclasses import dataclass
+from typing import NamedTuple
+
 import numpy as np
 
 from ratiorl.market.history import History
-from ratiorl.trading.accounting import keep_books
+from ratiorl.trading.accounting import (
+    ENTRY,
+    STATUS,
+    Account,
+    Instructions,
+    Tape,
+    keep_books,
+    trade,
+)
+from ratiorl.trading.compliance import Compliance
 from ratiorl.trading.context import Context
+from ratiorl.trading.limits import TOLERANCE
+from ratiorl.trading.pacing import paced
+
+
+class Books(NamedTuple):
+    """For each row after the first trade. All but the returns are shares of wealth.
+
+    The first purchase is booked in the first period, so that every row is a whole period.
+    """
+
+    returns: np.ndarray  # time-weighted, net of all costs
+    costs: np.ndarray  # fees, spreads and impact
+    traded: np.ndarray
+    exposure: np.ndarray  # longs less shorts, as the period began
+    gross: np.ndarray  # longs plus shorts, likewise
+    financing: np.ndarray  # what shorts and borrowed cash cost
+
+
+@dataclass(frozen=True, eq=False)
+class Venue:
+    """What all the ledgers of a run share."""
+
+    history: History
+    context: Context
+    trade_rows: np.ndarray
+    tape: Tape
+    flows: np.ndarray
+    delisting_loss: float
 
 
 class Ledger:
-    """Starts with 1 in cash on the first trade row, and moves forward only when asked."""
+    """Starts in cash on the first trade row, and moves forward only when asked.
 
-    def __init__(
-        self, history: History, context: Context, trade_rows: np.ndarray, delisting_loss: float
-    ) -> None:
-        rows, assets = history.returns.shape
-        self.trade_rows, self.first = trade_rows, int(trade_rows[0])
-        cash_returns = np.zeros(rows)
-        cash_returns[self.first :] = context.cash_returns(history.dates[self.first :])
-        self._market = (history.returns, cash_returns, history.fresh, history.alive)
-        self._terms = (context.fee_rates(history.assets), float(delisting_loss))
-        self._order_on_row = np.full(rows, -1)
-        self._position = np.r_[np.zeros(assets), 1.0]
-        self._waiting = np.zeros(assets, dtype=bool)
-        self._tick = 2 * self.first - 1
-        self._books = np.zeros((rows, 4))
-        self.targets = np.zeros((len(trade_rows), assets))
-        self.placed = np.zeros(len(trade_rows), dtype=bool)
-        self.sold_off = np.zeros((rows, assets), dtype=bool)
+    With `detailed`, it also keeps each asset's profit, trades and weight on every row.
+    """
 
-    def held(self, row: int, after_trading: bool) -> np.ndarray:
-        """The weights at the close of `row`."""
-        tick = 2 * row + after_trading
-        if tick > self._tick:
-            orders = (self._order_on_row, self.targets)
-            state = (self._position, self._waiting, self._books, self.sold_off)
-            keep_books(self._tick + 1, tick, self._market, *orders, *self._terms, *state)
-            self._tick = tick
-        return self._position[:-1] / max(self._position.sum(), 1e-300)
+    def __init__(self, venue: Venue, detailed: bool = False) -> None:
+        self.history, self.context, self.trade_rows = venue.history, venue.context, venue.trade_rows
+        rows, assets = venue.tape.returns.shape
+        self.first = int(self.trade_rows[0])
+        rebalances = np.zeros(rows, bool)
+        rebalances[self.trade_rows[self.trade_rows < rows]] = True
+        # What was ordered, and the same as it is filled: the two part where turnover is limited.
+        self.targets = np.zeros((len(self.trade_rows), assets))
+        self.placed = np.zeros(len(self.trade_rows), dtype=bool)
+        self._limited = self.context.max_turnover is not None
+        filled = self.targets.copy() if self._limited else self.targets
+        self._orders = Instructions(
+            np.full(rows, -1), filled, rebalances, venue.flows, float(venue.delisting_loss)
+        )
+        self.account = Account(
+            np.r_[np.zeros(assets), self.context.capital or 1.0],
+            np.zeros(assets, bool),
+            np.zeros(assets),
+            np.zeros(assets),
+            np.array([(0.0, -1, -1, 0)], STATUS),
+            np.zeros(rows, ENTRY),
+            np.zeros((rows, assets), bool),
+            np.zeros((3, rows * detailed, assets)),
+        )
+        costs = self.context.costs(self.history)
+        self.costs = costs if self.context.capital else costs._replace(impact=0.0)
+        self._tape, self._tick = venue.tape, 2 * self.first - 1
+        self._latest, self._latest_row = self.targets[0], -1
+        self._status = self.account.status[0]
+        self._turnover_left = np.inf
+        self.turnover_bound: set[int] = set()
+        self.turnover_overridden: set[int] = set()
+
+    @property
+    def ruined(self) -> bool:
+        return bool(self._status["ruined"] >= 0)
 
     def committed(self, row: int, after_trading: bool) -> np.ndarray:
         """The weights that the next order starts from: those held, unless an order is on its way.
 
         With a lag longer than the period, the holdings are stale by the time of the next trade.
         """
-        latest = self._order_on_row[-1]
-        if latest >= 0 and self.trade_rows[latest] > row:
-            return self.targets[latest].copy()
-        return self.held(row, after_trading)
+        if self._latest_row > row:
+            return self._latest.copy()
+        self._advance(2 * row + after_trading)
+        return self._held()
 
-    def order(self, trade: int, target: np.ndarray, placed: bool = True) -> None:
-        self.targets[trade], self.placed[trade] = target, placed
-        if placed:
-            self._order_on_row[self.trade_rows[trade] :] = trade
+    def _held(self) -> np.ndarray:
+        position = self.account.position
+        invested = position.sum() - self._status["idle"]
+        return position[:-1] / invested if invested > 0 else 0 * position[:-1]
+
+    def order(self, number: int, target: np.ndarray, placed: bool = True) -> None:
+        row = self.trade_rows[number]
+        if not placed:  # Part of an earlier order may still await a price.
+            self.targets[number] = self._latest if self.account.waiting.any() else target
+            return
+        self._latest, self._latest_row = target, row
+        self._orders.order_on_row[row:] = number
+        self.placed[number] = True
+        # An asset can leave the index between a decision and its trade.
+        np.multiply(target, self.history.member[row], out=self.targets[number])
 
     def order_all(self, targets: np.ndarray, placed: np.ndarray) -> None:
+        order_on_row = self._orders.order_on_row
         self.targets[:], self.placed[:] = targets, placed
-        trades = np.flatnonzero(placed & (self.trade_rows < len(self._books)))
-        self._order_on_row[self.trade_rows[trades]] = trades
-        np.maximum.accumulate(self._order_on_row, out=self._order_on_row)
+        numbers = np.flatnonzero(placed & (self.trade_rows < len(order_on_row)))
+        if self.history.market.members is not None:
+            self.targets[numbers] *= self.history.member[self.trade_rows[numbers]]
+        order_on_row[self.trade_rows[numbers]] = numbers
+        np.maximum.accumulate(order_on_row, out=order_on_row)
 
-    def close(self) -> np.ndarray:
-        """Return, fees, value traded and exposure [4, period], for each row after the first trade.
+    def _run(self, tick: int) -> None:
+        if tick > self._tick:
+            keep_books(self._tick + 1, tick, self._tape, self.costs, self._orders, self.account)
+            self._tick = tick
 
-        The first purchase is booked in the first period, so that every row is a whole period.
+    def _advance(self, tick: int) -> None:
+        while self._limited:
+            row = (self._tick + 1) // 2
+            if not self.account.waiting.any():
+                later = self.trade_rows[np.searchsorted(self.trade_rows, row) :]
+                row = int(later[0]) if len(later) else tick
+            if 2 * row + 1 > tick:
+                break
+            self._run(2 * row)
+            self._limit_turnover(row)
+            self._run(2 * row + 1)
+        self._run(tick)
+
+    def _limit_turnover(self, row: int) -> None:
+        """Cut the order due on this row to what `max_turnover` allows at this close's weights.
+
+        They have drifted since the decision, and a part that waited for a price shares the limit.
         """
-        self.held(len(self._books) - 1, after_trading=True)
-        wealth, fees, traded, exposure = self._books[self.first :].T
-        before = np.r_[1, wealth[1:-1]]
-        returns = np.divide(wealth[1:], before, out=np.ones(len(before)), where=before > 0) - 1
-        periods = np.array([returns, fees[1:], traded[1:], exposure[:-1]])
-        periods[1:3, 0] += fees[0], traded[0]
-        return periods
+        number, fresh = self._orders.order_on_row[row], self._tape.fresh[row]
+        new = number >= 0 and self.trade_rows[number] == row
+        if self.ruined or not (new or (self.account.waiting & fresh).any()):
+            return
+        held, target = self._held(), self.targets[number]
+        if new:
+            first_purchase = not self.targets[:number].any()
+            self._turnover_left = (
+                np.inf if first_purchase else float(self.context.max_turnover or 0)
+            )
+        linear, impact = self.costs.at(row)
+        impact = impact * np.sqrt(max(self.account.books["wealth"][row], 0))
+
+        def turnover(weights: np.ndarray) -> float:
+            return trade(np.r_[held, 1 - held.sum()], weights, fresh, linear, impact)[1] / 2
+
+        most = max(self._turnover_left, 0)
+        if turnover(target) > most + TOLERANCE:
+            limits = self.context.limits(self.history.assets)
+            rules = Compliance(self.context, limits, self.history.until(row - self.context.lag))
+            rules.allowed = rules.allowed & self.history.member[row]
+            start = rules.least_change(held) if rules.allowed.any() else 0 * held
+            target = paced(start, target, 1.0, turnover, most)
+            self.turnover_bound.add(number)
+        if (used := turnover(target)) > most + 1e-7:
+            self.turnover_overridden.add(number)
+        self._orders.targets[number] = target
+        self._turnover_left -= used
+
+    def close(self) -> Books:
+        self._advance(2 * len(self.account.books) - 1)
+        rows = self.account.books[self.first :]
+        growth, costs, traded = (rows[name][1:].copy() for name in ("growth", "costs", "traded"))
+        growth[0] *= rows["growth"][0]
+        costs[0] += rows["costs"][0]
+        traded[0] += rows["traded"][0]
+        exposures = (rows[name][:-1].copy() for name in ("exposure", "gross"))
+        return Books(growth - 1, costs, traded, *exposures, rows["financing"][1:].copy())  # type: ignore[call-arg]

@@ -1,7 +1,7 @@
 """What a backtest found."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import cached_property
 from html import escape
 
@@ -9,14 +9,12 @@ import numpy as np
 import pandas as pd
 
 from ratiorl.backtest import metrics, plots, significance
-from ratiorl.backtest.engine import Engine, Run
-from ratiorl.backtest.events import list_events
-from ratiorl.errors import InputError
-from ratiorl.market.dates import DAYS_PER_YEAR, periods_per_year
+from ratiorl.backtest.record import Record
+from ratiorl.market.dates import periods_per_year
 from ratiorl.portfolio.convex import MaxOmega
 from ratiorl.portfolio.learned import OmegaRL
 from ratiorl.portfolio.simple import Blend
-from ratiorl.portfolio.strategy import BuiltIn, Fitted
+from ratiorl.portfolio.strategy import BuiltIn
 
 STRESS_LOSS = 0.3
 
@@ -63,61 +61,20 @@ def comparisons(strategies: Mapping[str, BuiltIn]) -> list[tuple[str, str]]:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
+class Comparison(Record):
     """Strategies walked forward over the same dates. `failures` says why any is missing."""
-
-    engine: Engine
-    runs: Mapping[str, Run]
-    failures: Mapping[str, str] = field(default_factory=dict)
-
-    @property
-    def dates(self) -> pd.DatetimeIndex:
-        """From the first trade on: one more than there are returns."""
-        return self.engine.history.dates[self.engine.trade_rows[0] :]
-
-    @property
-    def years(self) -> float:
-        return (self.dates[-1] - self.dates[0]).days / DAYS_PER_YEAR
 
     @cached_property
     def _books(self) -> np.ndarray:
-        return np.stack([run.books for run in self.runs.values()], axis=-1)
-
-    @property
-    def returns(self) -> pd.DataFrame:
-        """Each period's return, net of fees, with a column for each strategy."""
-        return pd.DataFrame(self._books[0], self.dates[1:], list(self.runs), copy=True)
-
-    @property
-    def excess_returns(self) -> pd.DataFrame:
-        """The returns over the threshold, of which Omega is taken."""
-        excess = {name: self.engine.excess(run.books) for name, run in self.runs.items()}
-        return pd.DataFrame(excess, self.dates[1:])
-
-    @cached_property
-    def weights(self) -> dict[str, pd.DataFrame]:
-        """Each strategy's targets, trade dates x assets."""
-        history = self.engine.history
-        dates, assets = history.dates[self.engine.trade_rows], list(history.assets)
-        return {name: pd.DataFrame(run.targets, dates, assets) for name, run in self.runs.items()}
-
-    @property
-    def fitted(self) -> dict[str, Fitted]:
-        """Each strategy's last fit."""
-        return {name: run.fits[max(run.fits)] for name, run in self.runs.items()}
+        return np.stack([run.books[:4] for run in self.runs.values()], axis=-1)
 
     @property
     def tabular_learners(self) -> list[str]:
         return [name for name, s in self.strategies.items() if isinstance(s, OmegaRL) and s.tabular]
 
-    def run(self, name: str) -> Run:
-        if name not in self.runs:
-            raise InputError(f"No strategy is named {name!r}. There are: {', '.join(self.runs)}.")
-        return self.runs[name]
-
     def summary(self) -> pd.DataFrame:
         """A row of measures for each strategy. `conventions()` says how they are measured."""
-        sharpe_hurdle = self.engine.context.sharpe_hurdle(self.dates)[1:]
+        sharpe_hurdle = self.engine.context.sharpe_hurdle(self.engine.history, self._first)[1:]
         per_year = periods_per_year(self.dates)
         found = metrics.summarise(
             self._books, self.excess_returns.to_numpy(), sharpe_hurdle, per_year, self.years
@@ -148,10 +105,6 @@ class Comparison:
             f"{short}"
         )
 
-    @property
-    def strategies(self) -> dict[str, BuiltIn]:
-        return {name: run.strategy for name, run in self.runs.items()}
-
     @cached_property
     def _verdict(self) -> pd.DataFrame:
         pairs, names = comparisons(self.strategies), list(self.runs)
@@ -167,23 +120,9 @@ class Comparison:
     def verdict_sentences(self) -> list[str]:
         return significance.in_words(self._verdict)
 
-    @cached_property
-    def events(self) -> pd.DataFrame:
-        """Late listings, gaps, delistings and suspicious prices, by date and asset."""
-        return list_events(self.engine.history, self.runs)
-
-    def exceptions(self) -> pd.DataFrame:
-        """On how many dates each strategy used another rule than its usual one."""
-        rows = [
-            (name, rule, dates)
-            for name, run in self.runs.items()
-            for rule, dates in run.exceptions.items()
-        ]
-        return pd.DataFrame(rows, columns=["strategy", "rule", "dates"])
-
     def delisting_stress(self) -> pd.DataFrame:
         """Omega and growth as run, and with the same orders had every delisting cost 30%."""
-        harsh = replace(self.engine, delisting_loss=STRESS_LOSS)
+        harsh = self.with_delisting_loss(STRESS_LOSS)
         books = [harsh.rebook(run) for run in self.runs.values()]
         return self.summary()[["omega", "growth_rate"]].assign(
             omega_after_loss=[float(metrics.omega(harsh.excess(each))) for each in books],

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ratiorl.backtest import metrics
-from ratiorl.backtest.compare import prepare, walk_all
+from ratiorl.backtest.compare import walk_all
 from ratiorl.backtest.engine import StrategyError
+from ratiorl.backtest.preparation import prepare
 from ratiorl.backtest.result import comparisons
 from ratiorl.backtest.significance import omega_differences
 from ratiorl.portfolio.strategy import BuiltIn

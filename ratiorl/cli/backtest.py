@@ -24,10 +24,9 @@ def command(**flags: Any) -> None:
 
 def run(flags: dict[str, Any], audited: bool) -> None:
     from ratiorl.backtest.audit import audit
-    from ratiorl.backtest.compare import compare
+    from ratiorl.backtest.compare import StrategyFailed, compare
     from ratiorl.io.atomic import check_folder
-    from ratiorl.io.codec import digest_prices
-    from ratiorl.io.runs import recorded_digest
+    from ratiorl.io.runs import changes_since
     from ratiorl.market.anomalies import describe_events
     from ratiorl.report.backtest import write_report
 
@@ -36,15 +35,13 @@ def run(flags: dict[str, Any], audited: bool) -> None:
     market = config.load()
     check_folder(config.out or ".")
     notes = list(market.notes)
-    repeated = flags["config"] and flags["config"].suffix.lower() == ".json"
-    if repeated and recorded_digest(flags["config"]) != digest_prices(market.prices):
-        notes.append(f"These prices differ from those that {flags['config'].name} recorded.")
 
     with progress_bar() as progress, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*results are kept")  # Said below, as an error.
+        warnings.simplefilter("ignore", StrategyFailed)  # Said below, as an error.
         options: dict[str, Any] = config.options(market) | {"progress": progress}
         checked = audit(market.prices, strategies, **options) if audited else None
         result = checked.result if checked else compare(market.prices, strategies, **options)
+        notes += changes_since(flags["config"], result)
         progress("report", 1, 1)
         page = write_report(checked or result, config.out, market.description, notes, config)
 

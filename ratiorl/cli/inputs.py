@@ -9,23 +9,26 @@ from typing import Any
 import click
 
 
-class _Number(click.ParamType):
-    """A number as people type it: 0.25, 25% or 10,000."""
+class Number(click.ParamType):
+    """A number as people type it, such as 10,000 or, for a share, 25%; or one of some words."""
 
     name = "number"
 
-    def convert(self, value: Any, param: Any, ctx: Any) -> float:
+    def __init__(self, share: bool = False, words: tuple[str, ...] = ()) -> None:
+        self.share, self.words = share, words
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> float | str:
         text = str(value).strip()
+        if text.lower() in self.words:
+            return text.lower()
         if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?", text):
             text = text.replace(",", "")
-        if text.endswith("%") and param.name in _SHARES:
+        if text.endswith("%") and self.share:  # In --fee-bps 0.1% it would be misread.
             return click.FLOAT(text[:-1], param, ctx) / 100
         return click.FLOAT(text, param, ctx)
 
 
-NUMBER = _Number()
-# Elsewhere, as in --fee-bps 0.1%, a percent sign would be misread.
-_SHARES = {"threshold", "max_weight", "min_exposure", "trade_share", "delisting_loss"}
+NUMBER = Number()
 
 
 class _Path(click.Path):

@@ -82,7 +82,7 @@ def command(out: Path | None, follow: str | None, **options: Any) -> None:
     """
     from ratiorl.io.source import Source
 
-    data = {name: options.pop(name) for name in Source.__struct_fields__ if name in options}
+    data = {name: options.pop(name) for name in Source.__dataclass_fields__ if name in options}
     position = {name: options.pop(name) for name in FOLLOWING}
     if follow is None:
         _refuse(FOLLOWING, "needs --follow")

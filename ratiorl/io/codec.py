@@ -1,5 +1,6 @@
 """Settings, fitted strategies and plans as plain JSON values and back."""
 
+import datetime as dt
 import hashlib
 import json
 from collections.abc import Mapping
@@ -22,7 +23,16 @@ def encode(value: Any) -> Any:
         return value
     if isinstance(value, np.ndarray):
         return {"array": value.tolist(), "dtype": value.dtype.name}
+    if isinstance(value, pd.Series | pd.DataFrame):
+        table = pd.DataFrame(value)
+        rows = table.astype(object).where(table.notna(), None).to_numpy().tolist()
+        days = [f"{date:%Y-%m-%d}" for date in table.index]
+        return {"dates": days, "columns": list(map(str, table.columns)), "rows": rows}
+    if isinstance(value, dt.date):
+        return {"date": f"{value:%Y-%m-%d}"}
     if isinstance(value, list | tuple):
+        if set(map(type, value)) == {float}:
+            return list(value)
         return [encode(item) for item in value]
     if isinstance(value, Mapping):  # As pairs, since their order numbers a menu's actions.
         return {"pairs": [[str(key), encode(item)] for key, item in value.items()]}
@@ -40,9 +50,14 @@ def encode(value: Any) -> Any:
 
 def decode(value: Any) -> Any:
     if isinstance(value, list):
-        return tuple(decode(item) for item in value)
+        return tuple(value if set(map(type, value)) == {float} else map(decode, value))
     if not isinstance(value, dict):
         return value
+    if value.keys() == {"date"}:
+        return dt.date.fromisoformat(value["date"])
+    if value.keys() == {"dates", "columns", "rows"}:
+        dates = pd.DatetimeIndex(value["dates"])
+        return pd.DataFrame(np.array(value["rows"], float), dates, value["columns"])
     if "array" in value:
         return np.array(value["array"], dtype=value["dtype"])
     if "pairs" in value:
@@ -58,6 +73,8 @@ def digest(plain: Any) -> str:
     return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()
 
 
-def digest_prices(prices: pd.DataFrame) -> str:
+def digest_prices(prices: pd.DataFrame | pd.Series) -> str:
+    """A fingerprint of any dated table."""
+    prices = pd.DataFrame(prices)
     rows = pd.util.hash_pandas_object(prices).to_numpy()
     return digest([list(prices.columns), hashlib.sha256(rows.tobytes()).hexdigest()])

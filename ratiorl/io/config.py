@@ -1,91 +1,122 @@
 """A whole backtest as settings: from flags, a TOML file, or an earlier run.json."""
 
 import datetime as dt
+import os
 import tomllib
-from collections.abc import Mapping
-from dataclasses import fields, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from ratiorl.checks import as_mix
 from ratiorl.errors import InputError, listed
+from ratiorl.io.prices import read_prices
+from ratiorl.io.side_tables import read_table
 from ratiorl.io.source import Inputs, Source
-from ratiorl.io.stored import read_bytes, read_stored
-from ratiorl.portfolio.catalogue import DEFAULT_STRATEGIES, build_all
+from ratiorl.io.stored import read_bytes
+from ratiorl.portfolio.catalogue import DEFAULT_STRATEGIES
+from ratiorl.portfolio.external import Weights
+from ratiorl.portfolio.settings import build_all
 from ratiorl.portfolio.strategy import BuiltIn
 from ratiorl.trading.context import Context
 from ratiorl.trading.mandate import Group, Mandate
+from ratiorl.trading.options import (
+    OutputOptions,
+    StrategyOptions,
+    TermOptions,
+    WalkOptions,
+    declared,
+)
+from ratiorl.trading.validation import check_options
 
-RUN_VERSION = 1
-
-
-class _Group(msgspec.Struct, forbid_unknown_fields=True):
-    assets: list[str]
-    min_weight: float = 0.0
-    max_weight: float = 1.0
-
-
-class _Mandate(msgspec.Struct, forbid_unknown_fields=True):
-    min_weight: dict[str, float] = {}
-    max_weight: dict[str, float] = {}
-    groups: dict[str, _Group] = {}
-    max_turnover: float = 1.0
-    fee_bps: dict[str, float] = {}
+_DEEPEST = 12
+_FILES = ("prices", "flows", "weights", "out")
+_FILES_OR_VALUES = ("risk_free", "benchmark")
 
 
-class Config(Source, frozen=True, forbid_unknown_fields=True, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class Config(Source, TermOptions, WalkOptions, StrategyOptions, OutputOptions):
     """Each key is the flag of the same name; `assets`, `mandate` and `settings` have none."""
 
     assets: tuple[str, ...] = ()
     strategies: tuple[str, ...] = DEFAULT_STRATEGIES
-    start: str | None = None
-    warmup: int | None = None
-    offset: int = 0
-    delisting_loss: float = 0.0
-    rebalance: str = Context.rebalance
-    fee_bps: float = Context.fee_bps
-    lag: int = Context.lag
-    threshold: float | None = None
-    max_weight: float = Context.max_weight
-    min_exposure: float = Context.min_exposure
-    trade_share: float = Context.trade_share
-    seed: int = Context.seed
-    mandate: _Mandate = msgspec.field(default_factory=_Mandate)
-    settings: dict[str, dict[str, Any]] = {}  # noqa: RUF012 (msgspec copies it)
-    out: str | None = None
+    mandate: dict[str, Any] = field(default_factory=dict)
+    settings: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def load(self) -> Inputs:
-        market = super().load()
-        if unknown := [asset for asset in self.assets if asset not in market.prices.columns]:
+        inputs = super().load()
+        if unknown := [asset for asset in self.assets if asset not in inputs.prices.columns]:
             raise InputError(f"assets names {listed(unknown)}, which the prices lack.")
         if self.assets:
-            return replace(market, prices=market.prices[list(self.assets)].dropna(how="all"))
-        return market
+            return replace(inputs, prices=inputs.prices[list(self.assets)].dropna(how="all"))
+        return inputs
 
     def build_strategies(self) -> dict[str, BuiltIn]:
-        if not self.strategies:
+        """Those that are named, after any that `weights` and `mix` describe."""
+        names, settings = list(self.strategies), dict(self.settings)
+        if self.mix is not None:
+            names = ["fixed-mix", *names] if "fixed-mix" not in names else names
+            settings["fixed-mix"] = {"weights": as_mix("mix (--mix)", self.mix)}
+        table = {}
+        if self.weights is not None:
+            table = {"weights": Weights(read_table(self.weights, **self._spelling()))}
+        elif "weights" in names:
+            raise InputError("The strategy weights needs its table: give --weights FILE.")
+        if not names and not table:
             raise InputError("Name at least one strategy (--strategies).")
-        for name, settings in self.settings.items():
-            build_all([name], {name: settings})  # A misspelt table must not pass unseen.
-        return build_all(self.strategies, self.settings)
+        for name, changes in settings.items():
+            build_all([name], {name: changes})  # A misspelt table must not pass unseen.
+        return table | build_all([name for name in names if name != "weights"], settings)
 
-    def terms(self, market: Inputs | None = None) -> dict[str, Any]:
-        """The fields of `Context`."""
-        groups = {k: Group(**msgspec.structs.asdict(g)) for k, g in self.mandate.groups.items()}
-        rules: dict[str, Any] = msgspec.structs.asdict(self.mandate) | {"groups": groups}
-        terms = {each.name: getattr(self, each.name) for each in fields(Context)}
-        return terms | {"mandate": Mandate(**rules), "risk_free": market and market.risk_free}
+    def _spelling(self) -> dict[str, Any]:
+        return {"date_order": self.date_order, "decimal": self.decimal}
 
-    def options(self, market: Inputs) -> dict[str, Any]:
+    def build_mandate(self) -> Mandate:
+        groups = self.mandate.get("groups", {})
+        if not isinstance(groups, dict) or not all(isinstance(x, dict) for x in groups.values()):
+            raise InputError("Each of mandate.groups is a table, with assets and its limits.")
+        built = {}
+        for name, group in groups.items():
+            _check_keys(group, Group, f"mandate.groups.{name}")
+            built[name] = Group(**{"assets": ()} | group)
+        _check_keys(self.mandate, Mandate, "mandate")
+        rules: dict[str, Any] = self.mandate | {"groups": built}
+        return Mandate(**rules)
+
+    def terms(self, inputs: Inputs | None = None) -> dict[str, Any]:
+        """The fields of `Context`. With no inputs, nothing is read."""
+        terms = {name: getattr(self, name) for name in declared(TermOptions)}
+        if inputs and _is_file(self.benchmark):
+            terms["benchmark"] = read_prices(self.benchmark, **self._spelling())
+        return terms | {"mandate": self.build_mandate(), "risk_free": inputs and inputs.risk_free}
+
+    def options(self, inputs: Inputs) -> dict[str, Any]:
         """The options of `compare`."""
-        names = ("start", "warmup", "offset", "delisting_loss")
-        return self.terms(market) | {name: getattr(self, name) for name in names}
+        options = self.terms(inputs) | {name: getattr(self, name) for name in declared(WalkOptions)}
+        if self.flows is not None:
+            options["flows"] = read_table(str(self.flows), **self._spelling())
+        return options
 
     def input_files(self) -> list[Path]:
-        names = [self.prices] if isinstance(self.prices, str) else list(self.prices)
-        paths = [Path(str(name)).expanduser() for name in [*names, self.risk_free or ""] if name]
-        return [path for path in paths if path.exists()]
+        values = (getattr(self, key) for key in (*_FILES, *_FILES_OR_VALUES) if key != "out")
+        names = (name for value in values for name in _each(value))
+        return [Path(name).expanduser() for name in names if _is_file(name)]
+
+
+def _each(value: Any) -> Iterable[Any]:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _is_file(name: Any) -> bool:
+    return isinstance(name, str) and os.path.exists(os.path.expanduser(name))  # noqa: PTH110, PTH111 (never raise)
+
+
+def _check_keys(values: Mapping[str, Any], kind: type, where: str) -> None:
+    known = [each.name for each in fields(kind)]
+    if unknown := [key for key in values if key not in known]:
+        raise InputError(f"Unknown key {listed(unknown)} in {where}. The keys: {', '.join(known)}.")
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -95,62 +126,48 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not valid TOML: {error}.") from error
     if not values:
         raise InputError(f"{path} has no settings in it.")
+    level: list[Any] = [values]
+    for _ in range(_DEEPEST):
+        tables = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [part for table in tables for part in table if isinstance(part, dict | list)]
+    if level:
+        raise InputError(f"{path} nests its keys over {_DEEPEST} deep, which no setting does.")
     return values
-
-
-def read_settings(path: Path) -> dict[str, Any]:
-    """The keys of a TOML file, or those that a run.json recorded."""
-    if path.suffix.lower() == ".json":
-        return read_stored(path, "run", RUN_VERSION, _Recorded).config
-    return anchored(read_toml(path), path.parent)
-
-
-class _Recorded(msgspec.Struct):
-    config: dict[str, Any]
 
 
 def anchored(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     """Settings with their file names made absolute, taken from `folder`."""
 
     def anchor(name: Any) -> Any:
-        return str((folder / Path(name).expanduser()).resolve()) if isinstance(name, str) else name
+        if isinstance(name, list | tuple):
+            return [anchor(each) for each in name]
+        if not isinstance(name, str | Path) or not name:
+            return name
+        return str((folder / os.path.expanduser(name)).resolve())  # noqa: PTH111 (never raises)
 
-    result = dict(values)
-    if prices := result.get("prices"):
-        many = isinstance(prices, list | tuple)
-        result["prices"] = [anchor(name) for name in prices] if many else anchor(prices)
-    if "out" in result:
-        result["out"] = anchor(result["out"])
-    if isinstance(rate := result.get("risk_free"), str) and Path(anchor(rate)).exists():
-        result["risk_free"] = anchor(rate)
-    return result
+    files = {key: anchor(values[key]) for key in (*_FILES, *_FILES_OR_VALUES) if key in values}
+    return {**values, **{k: name for k, name in files.items() if k in _FILES or _is_file(name)}}
 
 
 def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """`changes` over `base`, table by table. A new source of prices replaces the old one."""
+    """`changes` over `base`, table by table. New prices, or a new mix, replace the old whole."""
     result = dict(base)
     if changes.keys() & {"tickers", "prices"}:
         result = {key: value for key, value in base.items() if key not in ("tickers", "prices")}
     for key, value in changes.items():
         both = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
-        result[key] = merged(base[key], value) if both and key != "weights" else value
+        whole = key in ("weights", "mix", "benchmark")
+        result[key] = merged(base[key], value) if both and not whole else value
     return result
 
 
 def invalid(where: object, error: msgspec.ValidationError) -> InputError:
     hint = "Write numbers without quotes or %, as in 0.25, and lists in [ ]."
-    if "$.mandate." in str(error):
-        hint = (
-            'A mandate\'s limits are tables by asset, such as { SPY = 0.3, "BRK.B" = 0.1 }, with '
-            "quotes around a name that has a dot. A cap on all assets is the top-level max_weight."
-        )
     return InputError(f"In {where}: {str(error).replace('$.', '')}. {hint}")
 
 
 def as_config(values: Mapping[str, Any], where: str) -> Config:
-    known = Config.__struct_fields__
-    if unknown := [key for key in values if key not in known]:
-        raise InputError(f"Unknown key {listed(unknown)} in {where}. The keys: {', '.join(known)}.")
+    _check_keys(values, Config, where)
     plain = {k: v.isoformat() if isinstance(v, dt.date) else v for k, v in values.items()}
     if isinstance(plain.get("strategies"), str):
         plain["strategies"] = [
@@ -161,4 +178,5 @@ def as_config(values: Mapping[str, Any], where: str) -> Config:
     except msgspec.ValidationError as error:
         raise invalid(where, error) from error
     Context(**config.terms())  # Refuses bad options before any download.
+    check_options(config, WalkOptions)
     return config

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-import msgspec
 import pandas as pd
 
 from ratiorl.errors import InputError, listed
@@ -30,7 +29,8 @@ class Inputs:
     notes: list[str] = field(default_factory=list)
 
 
-class Source(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class Source:
     """The data settings of a run. Each field is the command-line option of the same name."""
 
     tickers: tuple[str, ...] = ()

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from ratiorl.errors import InputError
+from ratiorl.io.codec import digest
 
 MAX_BYTES = 100_000_000
 
@@ -22,11 +23,19 @@ class _Header(msgspec.Struct):
     version: int = 0
 
 
-def stored_json(kind: str, version: int, body: Mapping[str, Any]) -> bytes:
-    """The file's text, with each list of numbers on one line."""
-    file = {"format": f"ratiorl-{kind}", "version": version, **body}
-    text = msgspec.json.format(msgspec.json.encode(file, enc_hook=lambda x: x.item()), indent=1)
+def stored_json(kind: str, version: int, body: Mapping[str, Any], checked: bool = True) -> bytes:
+    """The file's text, with each list of numbers on one line, and a checksum of the values."""
+    text = msgspec.json.encode(body, enc_hook=lambda x: x.item())
+    file = {"format": f"ratiorl-{kind}", "version": version, **msgspec.json.decode(text)}
+    if checked:
+        file["checksum"] = _checksum(file)
+    text = msgspec.json.format(msgspec.json.encode(file), indent=1)
     return _NUMBER_LIST.sub(lambda found: b"[%s]" % b" ".join(found[0][1:-1].split()), text) + b"\n"
+
+
+def _checksum(file: Mapping[str, Any]) -> str:
+    values = {key: value for key, value in file.items() if key not in ("format", "version")}
+    return digest(values | {"checksum": ""})
 
 
 def read_bytes(path: Path) -> bytes:
@@ -56,16 +65,21 @@ def stored_kind(path: Path) -> str:
 
 
 def read_stored(path: Path, kind: str, version: int, body: type[T]) -> T:
+    """A file of any version up to `version`. A `body` with a version field is told which."""
     text = read_bytes(path).removeprefix(b"\xef\xbb\xbf")
     try:
-        header = msgspec.json.decode(text, type=_Header)
-        if (header.format, header.version) == (f"ratiorl-{kind}", version):
-            return msgspec.json.decode(text, type=body)
+        file = msgspec.json.decode(text)
+        header = msgspec.convert(file, _Header)
+        if header.format == f"ratiorl-{kind}" and 1 <= header.version <= version:
+            unchecked = kind == "run" or (kind, header.version) == ("plan", 1)
+            if not unchecked and file.get("checksum") != _checksum(file):
+                raise ValueError("it has changed since it was saved (its checksum differs)")
+            return msgspec.convert(file, body)
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise damaged(path, kind, error) from error
     if header.format == f"ratiorl-{kind}" and header.version > version:
         raise InputError(
-            f"{path} is a version {header.version} {kind}, and this ratiorl reads version "
-            f"{version}. Upgrade ratiorl."
+            f"{path} is a version {header.version} {kind}, and this ratiorl reads up to "
+            f"version {version}. Upgrade ratiorl."
         )
     raise InputError(f"{path} is not a saved {kind}. Name the {kind}.json that ratiorl wrote.")

@@ -15,7 +15,8 @@ import joblib
 import msgspec
 import pandas as pd
 
-from ratiorl.backtest.compare import Progress, check_strategies, prepare
+from ratiorl.backtest.compare import Progress
+from ratiorl.backtest.preparation import check_strategies, prepare
 from ratiorl.backtest.trials import Cell, Trial, run_trial
 from ratiorl.errors import InputError, RatioRLError, listed
 from ratiorl.io.atomic import write_files
@@ -75,7 +76,9 @@ def read_study(path: Path) -> Study:
         values = merged(shared, markets[name]) | ({} if not axes.seeds else {"seed": seed})
         for key, value in zip(grid, point, strict=True):
             # Under a name of the user's own, a table is several settings that vary together.
-            bundle = isinstance(value, dict) and key.split(".")[0] not in Config.__struct_fields__
+            bundle = (
+                isinstance(value, dict) and key.split(".")[0] not in Config.__dataclass_fields__
+            )
             for part in () if bundle else reversed(key.split(".")):
                 value = {part: value}
             values = merged(values, value)
@@ -85,7 +88,7 @@ def read_study(path: Path) -> Study:
             raise InputError(
                 f"{where} has settings for {listed(unused)}, which is not in strategies."
             )
-        source = repr([getattr(config, key) for key in (*Source.__struct_fields__, "assets")])
+        source = repr([getattr(config, key) for key in (*Source.__dataclass_fields__, "assets")])
         market = loaded[source] = loaded.get(source) or config.load()
         options = config.options(market)
         strategies = check_strategies(config.build_strategies(), prepare(market.prices, **options))

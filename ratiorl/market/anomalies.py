@@ -1,39 +1,94 @@
 """Prices that are valid but would mislead: assets that behave like cash, splits and bad prints."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from ratiorl.market.data import Market
 from ratiorl.market.dates import periods_per_year
+from ratiorl.market.spikes import large_moves
 
+CALM = 0.04  # a yearly volatility under which interest can make up most of an asset's edge
+SPLIT = "possible unadjusted split"
+ADJUSTED = "split adjusted"
+
+_REAL_MOVES = "real_moves"
+_LARGE = 1.25
 _SPLIT_FACTORS = np.array([1.5, 2, 3, 4, 5, 6, 7, 8, 10, 15, 20, 25, 30, 40, 50, 100])
 
 
 def cash_like_assets(prices: pd.DataFrame) -> list[str]:
-    """Assets that barely move or barely ever lose, such as T-bill funds and constant columns."""
+    """Assets whose gains are mostly interest, such as T-bill and short-bond funds."""
     found = []
-    for asset, dates, quotes in _histories(prices):
+    for asset, dates, quotes in _histories(prices, range(prices.shape[1])):
         if len(quotes) > 10:
-            moves = np.diff(np.log(quotes)) * np.sqrt(periods_per_year(dates))
-            volatility, downside = moves.std(), np.sqrt(np.mean(np.minimum(moves, 0) ** 2))
-            if volatility < 0.01 or (volatility < 0.02 and downside < 0.003):
+            per_year, moves = periods_per_year(dates), np.diff(np.log(quotes))
+            mean, volatility = moves.mean() * per_year, moves.std() * np.sqrt(per_year)
+            if volatility < 0.01 or (volatility < CALM and mean > 0.8 * volatility):
                 found.append(asset)
     return found
 
 
-def suspicious_moves(prices: pd.DataFrame) -> pd.DataFrame:
-    """Likely unadjusted splits and bad prints, as rows of date, asset, event and detail.
+class Move(NamedTuple):
+    date: pd.Timestamp
+    asset: str
+    event: str
+    detail: str
+    split: float  # new shares for each old one; 1 for a bad print
 
-    This looks at both sides of a move, so it is for warnings only and never for a decision.
+
+def odd_moves(prices: pd.DataFrame) -> list[Move]:
+    """Likely unadjusted splits and bad prints, but for those that `mark_adjusted` vouched for.
+
+    This looks at both sides of a move, so it is for checks only and never for a decision.
     """
-    rows = [
-        (dates[i], asset, event, detail)
-        for asset, dates, quotes in _histories(prices)
-        for i, event, detail in _odd_moves(quotes)
+    real = set(prices.attrs.get(_REAL_MOVES, "").splitlines())
+    moves = [
+        Move(dates[i], asset, event, detail, split)
+        for asset, dates, quotes in _histories(prices, large_moves(prices.to_numpy(), _LARGE))
+        for i, event, detail, split in _odd_moves(quotes)
     ]
-    events = pd.DataFrame(sorted(rows), columns=["date", "asset", "event", "detail"])
-    return events.astype({"date": "datetime64[us]"})
+    return sorted(move for move in moves if _key(move) not in real)
+
+
+def suspicious_moves(prices: pd.DataFrame) -> pd.DataFrame:
+    """`odd_moves` as rows of date, asset, event and detail."""
+    rows = [move[:4] for move in odd_moves(prices)]
+    return pd.DataFrame(rows, columns=list(Move._fields[:4])).astype({"date": "datetime64[us]"})
+
+
+def likely_splits(prices: pd.DataFrame) -> list[Move]:
+    return [move for move in odd_moves(prices) if move.event == SPLIT]
+
+
+def mark_adjusted(prices: pd.DataFrame) -> pd.DataFrame:
+    """Record that these prices are adjusted for splits, so that what looks like one is real.
+
+    The moves are listed one by one, so a split that is put into a copy later is still found.
+    """
+    known = prices.attrs.get(_REAL_MOVES, "").splitlines()
+    found = [_key(move) for move in likely_splits(prices)]
+    prices.attrs[_REAL_MOVES] = "\n".join(known + found)  # pandas copies attrs often: text is quick
+    return prices
+
+
+def _key(move: Move) -> str:
+    return f"{move.date:%Y-%m-%d} {move.asset!r}"
+
+
+def adjusted(market: Market, splits: list[Move]) -> Market:
+    """The market with the prices and volumes before each split restated in the later shares."""
+    prices, volumes = market.prices.copy(), market.volumes
+    volumes = None if volumes is None else volumes.copy()
+    for move in splits:
+        prices.loc[prices.index < move.date, move.asset] /= move.split
+        if volumes is not None and move.asset in volumes:
+            volumes.loc[volumes.index < move.date, move.asset] *= move.split
+    prices.attrs[ADJUSTED] = [(move.date, move.asset, move.detail) for move in splits]
+    return replace(market, prices=prices, volumes=volumes)
 
 
 def describe_events(events: pd.DataFrame) -> list[str]:
@@ -41,14 +96,14 @@ def describe_events(events: pd.DataFrame) -> list[str]:
     return [f"{asset} on {date.date()}: {event}, {detail}." for date, asset, event, detail in rows]
 
 
-def _odd_moves(quotes: np.ndarray) -> Iterator[tuple[int, str, str]]:
+def _odd_moves(quotes: np.ndarray) -> Iterator[tuple[int, str, str, float]]:
     moves = np.diff(np.log(quotes))
     explained = -1
-    for i in np.flatnonzero(np.abs(moves) > np.log(1.25)).tolist():
+    for i in np.flatnonzero(np.abs(moves) > np.log(_LARGE)).tolist():
         size = abs(moves[i])
-        nearby = np.abs(np.r_[moves[max(i - 20, 0) : i], moves[i + 2 : i + 22]])
-        # An upper quantile, since a thinly traded asset's median move is zero.
-        usual = np.quantile(nearby, 0.75, method="lower") if len(nearby) else 0.0
+        nearby = np.abs(np.concatenate([moves[max(i - 20, 0) : i], moves[i + 2 : i + 22]]))
+        # The upper quartile, since a thinly traded asset's median move is zero.
+        usual = np.sort(nearby)[(len(nearby) - 1) * 3 // 4] if len(nearby) else 0.0
         if i <= explained or size < min(8 * usual, np.log(5)):
             continue
         step = f"{quotes[i]:.6g} to {quotes[i + 1]:.6g} ({np.expm1(moves[i]):+.0%})"
@@ -58,17 +113,23 @@ def _odd_moves(quotes: np.ndarray) -> Iterator[tuple[int, str, str]]:
         slack = {1.5: 0.015, 2: 0.06}.get(factor, 0.15)
         if len(undone):
             explained = i + undone[0]
-            yield i + 1, "possible bad print", f"{step}, then back to {quotes[explained + 1]:.6g}"
+            back = f"{step}, then back to {quotes[explained + 1]:.6g}"
+            yield i + 1, "possible bad print", back, 1.0
         elif abs(size - np.log(factor)) < slack and (factor > 1.5 or moves[i] < 0):
             new, old = ("3", "2") if factor == 1.5 else (f"{factor:g}", "1")
             ratio = f"{new}-for-{old}" if moves[i] < 0 else f"{old}-for-{new}"
-            yield i + 1, "possible unadjusted split", f"{step}, close to a {ratio} split"
+            split = factor if moves[i] < 0 else 1 / factor
+            yield i + 1, SPLIT, f"{step}, close to a {ratio} split", split
         elif size > np.log(5):
-            yield i + 1, "possible bad print", f"{step} in one step"
+            yield i + 1, "possible bad print", f"{step} in one step", 1.0
 
 
-def _histories(prices: pd.DataFrame) -> Iterator[tuple[str, pd.DatetimeIndex, np.ndarray]]:
+def _histories(
+    prices: pd.DataFrame, columns: Iterable[int]
+) -> Iterator[tuple[str, pd.DatetimeIndex, np.ndarray]]:
     """Each asset with the dates on which it has a price, and those prices."""
-    for asset, column in zip(prices.columns, prices.to_numpy().T, strict=True):
-        known = ~np.isnan(column)
-        yield asset, prices.index[known], column[known]
+    values = prices.to_numpy()
+    for column in columns:
+        known = ~np.isnan(values[:, column])
+        dates = prices.index if known.all() else prices.index[known]
+        yield prices.columns[column], dates, values[known, column]

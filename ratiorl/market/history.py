@@ -1,110 +1,114 @@
-"""Prices as arrays, with the rules for assets that list late, pause or die."""
+"""A market as arrays, seen from one date."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from ratiorl.market.prices import check_prices
-
-GRACE_DAYS = 14
-SEASONING_DAYS = 365
-_LIVELY_ROWS = 20
+from ratiorl.errors import InputError, listed
+from ratiorl.market import liquidity
+from ratiorl.market.data import Market
+from ratiorl.market.dates import DAYS_PER_YEAR, day_numbers, usual_gap
+from ratiorl.market.listings import GRACE_DAYS, Listings, listings
+from ratiorl.market.signals import Signal
+from ratiorl.market.spikes import without_spikes
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
 class _Tables:
-    """Arrays [row, asset] in which row t depends on prices up to t alone."""
+    """Arrays [row, asset] in which row t depends on the market up to t alone."""
 
+    market: Market
     prices: pd.DataFrame
+    spikes: list[tuple[int, int, str]]
     assets: tuple[str, ...]
     days: np.ndarray
+    spans_hole: np.ndarray
+    listings: Listings
     returns: np.ndarray
     fresh: np.ndarray
-    alive: np.ndarray
-    frozen: np.ndarray
-    usable_row: np.ndarray
+    member: np.ndarray
     investable: np.ndarray
+    signals: dict[str, Signal]
     shared: list[tuple[Any, Any]] = field(default_factory=list)
 
 
-def _frozen(
-    moved: np.ndarray, fresh: np.ndarray, continues: np.ndarray, days: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Where a price looks filled in, and whether it had been lively before that.
-
-    It has stood still beyond the grace period, either since it listed or after moving on most
-    rows. A price that is merely quoted in coarse ticks does neither.
-    """
-    row = np.arange(len(days), dtype=np.int32)[:, None]
-    since = np.maximum.accumulate(np.where(moved | ~continues, row, 0), axis=0)
-    moves, quotes = (np.cumsum(x, axis=0, dtype=np.int32) for x in (moved, fresh))
-
-    def at(totals: np.ndarray, back: int = 0) -> np.ndarray:
-        return np.take_along_axis(totals, np.maximum(since - back, 0), axis=0)
-
-    was_lively = at(moves) - at(moves, _LIVELY_ROWS) >= 0.6 * _LIVELY_ROWS
-    still = continues & (days[:, None] - days[since] > GRACE_DAYS) & (quotes - at(quotes) >= 3)
-    return still & (was_lively | (moves == 0)), was_lively
-
-
-def _tabulate(prices: pd.DataFrame) -> _Tables:
-    values = np.ascontiguousarray(prices.to_numpy(dtype=float))
-    days = prices.index.to_numpy().astype("datetime64[D]").astype(np.int32)
-    row = np.arange(len(values), dtype=np.int32)[:, None]
-    fresh = ~np.isnan(values)
-    priced_row = np.maximum.accumulate(np.where(fresh, row, -1), axis=0)
-    # One missed row is always forgiven, or monthly data would have no grace at all.
-    recent = (days[:, None] - days[priced_row] <= GRACE_DAYS) | (row - priced_row <= 1)
-    alive = (priced_row >= 0) & recent
-    continues = np.zeros_like(alive)
-    continues[1:] = alive[1:] & alive[:-1]
-
-    carried = np.take_along_axis(values, np.maximum(priced_row, 0), axis=0)
-    returns = np.zeros_like(values)
-    returns[1:] = np.where(continues[1:], carried[1:] / carried[:-1] - 1, 0)
-
-    frozen, was_lively = _frozen(returns != 0, fresh, continues, days)
-    listed_row = np.maximum.accumulate(np.where(continues, 0, row), axis=0)
-    listed_day = days[listed_row]
-    founder = listed_day - days[0] <= GRACE_DAYS
-    investable = alive & (founder | (days[:, None] - listed_day >= SEASONING_DAYS))
-    investable &= ~(frozen & was_lively)
+def _tabulate(market: Market) -> _Tables:
+    prices, spikes = without_spikes(market.prices)
+    values = np.require(prices.to_numpy(), float, ["C", "W"])
+    days = day_numbers(prices.index).astype(np.int32)
+    found = listings(values, days)
+    spans_hole = np.r_[False, np.diff(days) > max(GRACE_DAYS, 2.5 * usual_gap(days))]
+    returns = found.returns * ~spans_hole[:, None] if spans_hole.any() else found.returns
+    member = np.ones(values.shape, bool)
+    if market.members is not None:
+        flags = market.members.reindex(columns=prices.columns, fill_value=False).to_numpy(bool)
+        latest = market.members.index.searchsorted(prices.index, "right")
+        member = np.vstack([~member[:1], flags])[latest]
+    eligible = found.tradable & member
+    investable = eligible & found.seasoned
     none_seasoned = ~investable.any(axis=1)
-    investable[none_seasoned] = (alive & ~(frozen & was_lively))[none_seasoned]
-    usable_row = np.maximum.accumulate(np.where(frozen, row, listed_row), axis=0)
-    assets = tuple(prices.columns)
-    return _Tables(prices, assets, days, returns, fresh, alive, frozen, usable_row, investable)
+    investable[none_seasoned] = eligible[none_seasoned]
+    signals = {name: market.signal(name) for name in market.signals}
+    arrays = (days, spans_hole, found, returns, ~np.isnan(values), member, investable)
+    return _Tables(market, prices, spikes, tuple(prices.columns), *arrays, signals)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class History:
-    """The first `length` rows of a price table. Taking an earlier view copies nothing."""
+    """The first `length` rows of a market. Taking an earlier view copies nothing."""
 
     _tables: _Tables
     length: int
 
     @classmethod
-    def of(cls, prices: pd.DataFrame) -> "History":
-        checked = check_prices(prices)
-        return cls(_tabulate(checked), len(checked))
+    def of(cls, prices: pd.DataFrame | Market) -> "History":
+        tables = _tabulate(Market.of(prices))
+        return cls(tables, len(tables.days))
+
+    def __repr__(self) -> str:
+        return f"History of {len(self.assets)} assets to {self.dates[-1]:%Y-%m-%d}"
 
     def until(self, row: int) -> "History":
         """The history as it stood at the close of `row`."""
         return History(self._tables, min(row + 1, self.length))
 
+    def whole(self) -> "History":
+        """All the rows, later ones too: for series whose row t uses rows up to t alone."""
+        return History(self._tables, len(self._tables.days))
+
+    def latest(self, rows: int | None) -> "History":
+        """A history that begins that many rows back, and knows no earlier price."""
+        if rows is None or rows >= self.length:
+            return self
+        prices = self._tables.prices.iloc[self.length - rows : self.length]
+        return History.of(replace(self.market, prices=prices))
+
     def frame(self) -> pd.DataFrame:
         """The prices, for users' code: a copy, since a slice would expose later rows."""
-        return (
-            self._tables.prices.iloc[: self.length]
-            .copy(deep=True)
-            .set_axis(self.dates.copy(deep=True))
-        )
+        prices = self._tables.prices
+        values = prices.to_numpy()[: self.length].copy(order="K")
+        return pd.DataFrame(values, self.dates.copy(deep=True), prices.columns, copy=False)
+
+    @property
+    def prices(self) -> pd.DataFrame:
+        """The prices, with spikes left out. Users' code gets `frame()` instead."""
+        return self._tables.prices.iloc[: self.length]
+
+    @property
+    def market(self) -> Market:
+        """The tables as given, later rows too: never for a decision."""
+        return self._tables.market
+
+    @property
+    def spikes(self) -> list[tuple[int, int, str]]:
+        """The row, column and description of each price that was left out."""
+        return [spike for spike in self._tables.spikes if spike[0] < self.length]
 
     @property
     def assets(self) -> tuple[str, ...]:
@@ -120,8 +124,34 @@ class History:
 
     @property
     def returns(self) -> np.ndarray:
-        """Simple returns at the last known price: zero where an asset is stale or not listed."""
+        """Simple returns at the last known price: zero where an asset is stale or not listed,
+        and across a hole in the dates, whose move is no one row's return."""
         return self._tables.returns[: self.length]
+
+    @property
+    def booked_returns(self) -> np.ndarray:
+        """What a holder earned on each row, across holes too."""
+        return self._tables.listings.returns[: self.length]
+
+    @property
+    def reopening(self) -> np.ndarray:
+        """The new price over the last, where prices resume within a year; elsewhere zero."""
+        return self._tables.listings.reopening[: self.length]
+
+    @property
+    def spans_hole(self) -> np.ndarray:
+        """Whether a row follows a stretch with no rows at all."""
+        return self._tables.spans_hole[: self.length]
+
+    @property
+    def years(self) -> np.ndarray:
+        """The time since the row before."""
+        return np.diff(self.days, prepend=self.days[0]) / DAYS_PER_YEAR
+
+    @property
+    def member(self) -> np.ndarray:
+        """Whether the asset is in the index, if there is one."""
+        return self._tables.member[: self.length]
 
     @property
     def fresh(self) -> np.ndarray:
@@ -131,22 +161,22 @@ class History:
     @property
     def alive(self) -> np.ndarray:
         """Whether the asset has had a price within the grace period."""
-        return self._tables.alive[: self.length]
+        return self._tables.listings.alive[: self.length]
 
     @property
     def investable(self) -> np.ndarray:
-        """Whether it is alive, has not frozen, and is a year old or was there from the start."""
+        """Whether it is a live member, has not frozen, and is a year old or was there at first."""
         return self._tables.investable[: self.length]
 
     @property
     def frozen(self) -> np.ndarray:
         """Whether the price looks filled forward after a delisting, or back before a listing."""
-        return self._tables.frozen[: self.length]
+        return self._tables.listings.frozen[: self.length]
 
     @property
     def age(self) -> np.ndarray:
         """How many returns each asset has had since it last listed or thawed."""
-        return self.length - 1 - self._tables.usable_row[self.length - 1]
+        return self.length - 1 - self._tables.listings.usable_row[self.length - 1]
 
     def rows_in(self, days: int, at_least: int = 1) -> int:
         """How many returns fall in the last `days` calendar days."""
@@ -164,5 +194,69 @@ class History:
 
     def running(self, series: Callable[["History"], np.ndarray]) -> np.ndarray:
         """A built-in series whose row t uses rows up to t alone, computed once for all views."""
-        whole = History(self._tables, len(self._tables.days))
-        return self.shared(series, lambda: series(whole))[: self.length]
+        return self.shared(series, lambda: series(self.whole()))[: self.length]
+
+    @property
+    def half_spreads(self) -> np.ndarray:
+        """What a trade pays of the spread; one row of zeros if no spreads were given."""
+        given = self.market.spreads is not None
+        return self.running(_half_spreads) if given else np.zeros((1, len(self.assets)))
+
+    @property
+    def illiquidity(self) -> np.ndarray:
+        """Volatility over the root of the money traded; one row of zeros with no volumes."""
+        given = self.market.volumes is not None
+        return self.running(_illiquidity) if given else np.zeros((1, len(self.assets)))
+
+    @property
+    def signal_names(self) -> list[str]:
+        return list(self._tables.signals)
+
+    def _signal(self, name: str) -> Signal:
+        if name not in self._tables.signals:
+            given = f"has only {listed(self.signal_names)}" if self.signal_names else "has none"
+            raise InputError(
+                f"The signal {name} is needed, and the market {given}. Give it with --signals "
+                f'FILE, or as rr.Market(prices, signals={{"{name}": table}}).'
+            )
+        return self._tables.signals[name]
+
+    def is_by_asset(self, name: str) -> bool:
+        return self._signal(name).table.ndim == 2
+
+    def signal(self, name: str) -> np.ndarray:
+        """The value known on each row, [row] or [row, asset]; NaN if missing or stale."""
+        signal = self._signal(name)
+        return self.shared(("signal", name), lambda: signal.on(self._tables.days))[: self.length]
+
+    def lacks_signal(self, name: str, rows: Any) -> np.ndarray:
+        """On which of these rows it has no value, for the market or for any asset."""
+        values = np.isnan(self.signal(name)[rows])
+        return values.all(axis=-1) if self.is_by_asset(name) else values
+
+    def require_signal(self, name: str, rows: Any) -> None:
+        rows = np.atleast_1d(rows)
+        if (lacking := rows[self.lacks_signal(name, rows)]).size:
+            known = self._signal(name).known_by(int(self.days[lacking[0]])).index
+            state = "has no value known"
+            if len(known):
+                state = f"is stale, with its last value dated {known[-1]:%Y-%m-%d},"
+            raise InputError(
+                f"The signal {name} {state} on {self.dates[lacking[0]]:%Y-%m-%d}. Give it values "
+                "for those dates, or leave them out with --start or --end."
+            )
+
+    def signal_tables(self) -> dict[str, pd.Series | pd.DataFrame]:
+        """What is known of each signal, for users' code."""
+        return {
+            k: signal.known_by(int(self.days[-1])) for k, signal in self._tables.signals.items()
+        }
+
+
+def _half_spreads(history: History) -> np.ndarray:
+    return liquidity.filled(liquidity.as_of(history.market.spreads, history.market.prices) / 2)
+
+
+def _illiquidity(history: History) -> np.ndarray:
+    tables = (history.market.volumes, history.prices, history.returns)
+    return liquidity.filled(liquidity.illiquidity(*tables))

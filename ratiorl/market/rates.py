@@ -1,6 +1,6 @@
 """What cash earns between any two dates."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Real
 
 import numpy as np
@@ -23,7 +23,18 @@ LOWEST_RATE, HIGHEST_RATE = -0.2, 1.0
 @storable
 @dataclass(frozen=True)
 class RiskFree:
-    """The return on cash. Build one with `annual`, `from_yields` or `from_returns`."""
+    """The return on cash. Build one with `annual`, `from_yields` or `from_returns`.
+
+    description: What the rate is, as outputs name it.
+    rate: The constant annual rate, or None for a series.
+    days: A series' dates, as days since 1970.
+    log_growth: The log of a cash account on those days.
+    holes: The spans of days that the series does not cover.
+
+    Example:
+    >>> rr.RiskFree.annual(0.03).description
+    '3.00% a year'
+    """
 
     description: str
     rate: float | None = None
@@ -82,6 +93,15 @@ class RiskFree:
             self._check_cover(days)
             earned[1:] = np.expm1(np.diff(np.interp(days, self.days, self.log_growth)))
         return earned
+
+    def until(self, day: int) -> "RiskFree":
+        """The series with nothing after that day."""
+        if self.rate is not None or day >= self.days[-1]:
+            return self
+        days = np.append(self.days[self.days < day], day)
+        holes = tuple(hole for hole in self.holes if hole[0] < day)
+        log_growth = np.interp(days, self.days, self.log_growth)
+        return replace(self, days=days, log_growth=log_growth, holes=holes)
 
     def _check_cover(self, days: np.ndarray) -> None:
         for after, before in [(-np.inf, self.days[0]), *self.holes, (self.days[-1], np.inf)]:

@@ -55,10 +55,12 @@ class HoldingPeriods:
         earned, costs = hold_each_allocation(
             history.returns,
             cash,
+            history.years,
             trades,
             allocations,
             self.length,
             self.hop,
-            context.fee_rates(history.assets),
+            context.costs(history),
+            float(context.capital or 0),
         )
         return Replayed(earned, costs, np.arange(len(trades)) >= self.hop)

@@ -171,7 +171,8 @@ class Actions:
 
     @classmethod
     def of(cls, menu: Menu, context: Context, history: History) -> "Actions":
-        key = (menu, repr(menu), context.max_weight, context.mandate, context.min_exposure)
+        limits = (context.max_weight, context.min_weight, context.max_leverage, context.mandate)
+        key = (menu, repr(menu), context.min_exposure, limits)
         return history.shared(key, lambda: cls(menu, context, history.assets))
 
     def at(self, history: History, row: int) -> np.ndarray:

@@ -55,7 +55,7 @@ def replay(
     if len(kept) <= (_MIN_PERIODS - 1) * hop:
         raise too_short
     earned, rows = replayed.earned[kept], periods.rows[kept]
-    hurdle = context.omega_hurdle(history.dates)[periods.earning_rows(context.lag)[kept]]
+    hurdle = context.omega_hurdle(history)[periods.earning_rows(context.lag)[kept]]
     excess = earned - hurdle[:, None, :]
     first_day = excess[:, None, :, 0] - replayed.costs[kept] * (1 + earned[:, None, :, 0])
     reward, cost = (

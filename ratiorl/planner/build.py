@@ -14,7 +14,8 @@ from ratiorl.market.history import History
 from ratiorl.market.rates import RiskFree
 from ratiorl.market.spacing import check_spacing
 from ratiorl.model.regimes import Regimes, count
-from ratiorl.trading.context import REBALANCES_PER_YEAR, Context
+from ratiorl.trading.context import Context
+from ratiorl.trading.options import PERIODS_A_YEAR
 from ratiorl.utility import Policy, UtilitySolver
 
 from .assumptions import assumed_cash_rate, assumed_premium, lower_premium
@@ -66,7 +67,7 @@ def plan(
     check_choice("rebalance", rebalance, ("weekly", "monthly", "quarterly"))
     check_number("holdout (--holdout)", holdout, 0.1, 0.7)
     context = Context(rebalance, fee_bps, risk_free=risk_free, max_weight=max_weight, seed=seed)
-    risky, regimes = Risky(_named(mix), context.max_weight), _savable(regimes)
+    risky, regimes = Risky(_named(mix), context.max_weight or 1.0), _savable(regimes)
     history = History.of(prices)
     check_spacing(history)
     steps = _steps(terms, context, history.dates)
@@ -143,7 +144,7 @@ def _case(
 
 def _steps(terms: Terms, context: Context, dates: pd.DatetimeIndex) -> int:
     a_year = periods_per_year(dates) / context.holding_rows(dates)
-    if a_year < 0.75 * REBALANCES_PER_YEAR[context.rebalance]:
+    if a_year < 0.75 * PERIODS_A_YEAR[context.rebalance]:
         raise InputError(
             f"The prices come {periods_per_year(dates):.3g} times a year, too seldom to rebalance "
             f"{context.rebalance}. Give more frequent prices, or a slower --rebalance."

@@ -79,11 +79,13 @@ def split_history(
     earned, fees = hold_each_allocation(
         history.returns,
         cash,
+        history.years,
         trades,
         SHARES[:, None] * weights[:, None, :],
         length,
         hop,
-        context.fee_rates(history.assets),
+        context.costs(history),
+        0.0,
     )
     growth = (1 + earned).prod(axis=2)
     signals = regimes.values(history, rows)

@@ -10,7 +10,7 @@ from ratiorl.market.history import History
 from ratiorl.portfolio.strategy import BuiltIn, Decision, Fitted
 from ratiorl.storable import storable
 from ratiorl.trading.context import Context
-from ratiorl.trading.mandate import Limits
+from ratiorl.trading.limits import Limits
 
 NO_MEAN = "no portfolio's mean beat the threshold, so held the least variance"
 NO_LOSS = "some portfolio never lost, so held the highest mean among those"
@@ -71,7 +71,7 @@ class _MaxRatio(BuiltIn):
             return Decision(investable / investable.sum(), exception=NO_DATA)
         omega = self.ratio == "Omega"
         hurdle = context.omega_hurdle if omega else context.sharpe_hurdle
-        excess = returns - hurdle(history.dates[-len(returns) - 1 :])[1:, None]
+        excess = returns - hurdle(history, history.length - len(returns) - 1)[1:, None]
 
         # Late listings and deaths can put floors out of reach: ask only for what can be had.
         reach = fitted.limits.nearest(eligible / eligible.sum(), eligible)[eligible]

@@ -13,7 +13,7 @@ from ratiorl.market.anomalies import describe_events, suspicious_moves
 from ratiorl.market.history import History
 from ratiorl.portfolio.strategy import Fitted
 from ratiorl.trading.accounting import trade
-from ratiorl.trading.mandate import Limits
+from ratiorl.trading.limits import Limits
 
 MIN_TRADE = 10.0
 _OLD_PRICES_DAYS = 5
@@ -80,7 +80,7 @@ def orders(
     fee_rates = fitted.context.fee_rates(assets)
     tradable = history.fresh[-1] & decision.trades
     position = np.r_[values, cash]
-    trade(position, decision.weights, tradable, fee_rates)
+    trade(position, decision.weights, tradable, fee_rates, 0 * fee_rates)
     account = _Account(quantity, price, fee_rates, cash, min_trade, 1e-6 if fractional else 1.0)
     shares = account.size(position, tradable, fitted.limits)
 

@@ -14,7 +14,7 @@ import cvxpy as cp
 import numpy as np
 
 from ratiorl.model import risk
-from ratiorl.trading.mandate import Limits
+from ratiorl.trading.limits import Limits
 
 # A portfolio whose loss is this many times its mean return counts as having no mean return.
 _HOPELESS = 1e7

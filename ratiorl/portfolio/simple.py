@@ -25,16 +25,26 @@ class _OneSleeve(BuiltIn):
 
 @storable
 @dataclass(frozen=True)
-class EqualWeight(_OneSleeve):
-    """The same weight in every investable asset."""
+class EqualWeight(BuiltIn):
+    """The same weight in every investable asset.
 
-    sleeve = "equal-weight"
+    Example:
+    >>> result = rr.compare(rr.sample_prices(), {"even": rr.EqualWeight()})
+    """
+
+    def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
+        investable = history.investable[-1]
+        return Decision(investable / np.count_nonzero(investable), "The equal-weight portfolio.")
 
 
 @storable
 @dataclass(frozen=True)
 class MinVariance(_OneSleeve):
-    """The least variance over the last year, with correlations shrunk by a fifth."""
+    """The least variance over the last year, with correlations shrunk by a fifth.
+
+    Example:
+    >>> result = rr.compare(rr.sample_prices(), {"calm": rr.MinVariance()}, start="2020-01-01")
+    """
 
     sleeve = "min-variance"
 
@@ -42,7 +52,11 @@ class MinVariance(_OneSleeve):
 @storable
 @dataclass(frozen=True)
 class RiskParity(_OneSleeve):
-    """Equal contributions to the last year's variance, with correlations shrunk by a fifth."""
+    """Equal contributions to the last year's variance, with correlations shrunk by a fifth.
+
+    Example:
+    >>> result = rr.compare(rr.sample_prices(), {"parity": rr.RiskParity()}, start="2020-01-01")
+    """
 
     sleeve = "risk-parity"
 
@@ -50,7 +64,11 @@ class RiskParity(_OneSleeve):
 @storable
 @dataclass(frozen=True)
 class BuyAndHold(EqualWeight):
-    """Equal weights at the start, and no trade after unless a limit forces one."""
+    """Equal weights at the start, and no trade after unless a limit forces one.
+
+    Example:
+    >>> result = rr.compare(rr.sample_prices(), {"hold": rr.BuyAndHold()})
+    """
 
     def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
         if held.any():
@@ -61,7 +79,13 @@ class BuyAndHold(EqualWeight):
 @storable
 @dataclass(frozen=True)
 class FixedMix(BuiltIn):
-    """The same weights at every rebalance. An asset's share is cash while it is not investable."""
+    """The same weights at every rebalance. An asset's share is cash while it is not investable.
+
+    weights: Weights by asset. The run's limits and costs apply; a `benchmark` is free of both.
+
+    Example:
+    >>> result = rr.compare(rr.sample_prices(), {"mix": rr.FixedMix({"KO": 0.6, "PG": 0.4})})
+    """
 
     weights: Mapping[str, float] = field(default_factory=dict)
 
@@ -73,15 +97,15 @@ class FixedMix(BuiltIn):
         object.__setattr__(self, "weights", dict(self.weights.items()))
 
     def check(self, assets: tuple[str, ...], context: Context) -> None:
-        super().check(assets, context)
-        if not as_weights("The fixed mix", self.weights, assets).any():
+        gearing = self.limits(assets, context).gearing
+        if not as_weights("The fixed mix", self.weights, assets, *gearing).any():
             raise InputError(
                 "The fixed mix has no weights. Give them as --mix SPY=0.6,IEF=0.4, "
                 "or as rr.FixedMix({'SPY': 0.6, 'IEF': 0.4})."
             )
 
     def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
-        weights = as_weights("The fixed mix", self.weights, history.assets)
+        weights = as_weights("The fixed mix", self.weights, history.assets, *fitted.limits.gearing)
         barred = weights[~history.investable[-1]].any()
         exception = (
             "an asset of the mix was not investable, so its share was cash" if barred else ""
@@ -92,7 +116,13 @@ class FixedMix(BuiltIn):
 @storable
 @dataclass(frozen=True)
 class Blend(BuiltIn):
-    """The learners' menu with no learning: the mean of its allocations."""
+    """The learners' menu with no learning: the mean of its allocations.
+
+    menu: The allocations. The default is `rr.Sleeves()`.
+
+    Example:
+    >>> result = rr.compare(rr.sample_prices(), {"blend": rr.Blend()}, start="2020-01-01")
+    """
 
     menu: Menu = field(default_factory=Sleeves)
 

@@ -1,8 +1,10 @@
 """The strategy protocol, and what the built-in strategies share."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from html import escape
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
@@ -10,34 +12,53 @@ import pandas as pd
 
 from ratiorl.checks import as_weights
 from ratiorl.errors import InputError
+from ratiorl.market.data import Market
 from ratiorl.market.dates import usual_gap
-from ratiorl.market.history import SEASONING_DAYS, History
-from ratiorl.market.prices import select_assets
+from ratiorl.market.history import History
+from ratiorl.market.listings import SEASONING_DAYS
+from ratiorl.market.spacing import check_one_frequency
+from ratiorl.trading.compliance import Compliance
 from ratiorl.trading.context import Context
-from ratiorl.trading.mandate import TOLERANCE, Limits
+from ratiorl.trading.limits import Limits
 
 _RECENT_ROWS = 60
+_TABLES = ("members", "volumes", "spreads")
 
 
-class Allocator(Protocol):
+class Weigher(Protocol):
     def weights(self, prices: pd.DataFrame, held: pd.Series | None = None) -> pd.Series:
         """Target weights as of the last row; cash is 1 minus their sum."""
 
 
 class Strategy(Protocol):
-    def fit(self, prices: pd.DataFrame, context: Context | None = None) -> Allocator:
+    """What `rr.compare` runs: an object whose `fit` returns something with `weights`.
+
+    `weights(prices, held=None, signals=None)` gets the past of the prices, the weights held and,
+    if it declares that parameter, of each signal. Such a function alone is a strategy too.
+
+    Example:
+    >>> def calm(prices):
+    ...     inverse = 1 / prices.tail(64).pct_change(fill_method=None).std()
+    ...     return inverse / inverse.sum()
+    >>> result = rr.compare(rr.sample_prices(), {"calm": calm}, start="2020-01-01")
+    """
+
+    def fit(self, prices: pd.DataFrame, context: Context | None = None) -> Weigher:
         """Learn from past prices, and return what will choose the weights."""
 
 
 @dataclass(frozen=True)
 class Decision:
-    """A target, and why. `exception` names any rule used in place of the usual one."""
+    """A target, and why."""
 
     weights: np.ndarray
     reason: str = ""
     regime: str = ""
-    exception: str = ""
+    exception: str = ""  # any rule used in place of the usual one
     trades: bool = True
+    bound: tuple[str, ...] = ()  # the limits that moved the target
+    asset_reasons: Callable[[int], str] | None = field(default=None, repr=False)
+    views: Any = field(default=None, repr=False)
 
 
 class BuiltIn(ABC):
@@ -45,19 +66,30 @@ class BuiltIn(ABC):
 
     baseline: ClassVar[bool] = True
 
+    @property
+    def hurdle_rows(self) -> float:
+        """For how many rows before a decision it needs the risk-free rate and the threshold."""
+        return 0
+
     def days_needed(self, history: History) -> float:
         """How far back a decision looks. All must know which assets are a year old."""
         return SEASONING_DAYS
 
-    def fit(self, prices: pd.DataFrame, context: Context | None = None) -> "Fitted":
-        return self.fit_history(History.of(prices), Context.given(context))
+    def fit(self, prices: pd.DataFrame | Market, context: Context | None = None) -> "Fitted":
+        """Learn from `prices`, a frame or an `rr.Market`, on the terms of `context`."""
+        history, context = History.of(prices), Context.given(context)
+        check_one_frequency(history)
+        self.check(history.assets, context)
+        return self.fit_history(history, context)
 
     def fit_history(self, history: History, context: Context) -> "Fitted":
-        self.check(history.assets, context)
-        window = (f"{history.dates[0]:%Y-%m-%d}", f"{history.dates[-1]:%Y-%m-%d}")
+        history = history.latest(context.window)
+        first, last = history.days[[0, -1]].astype("M8[D]").astype(str).tolist()
         learned = self.learn(history, context)
         gap = usual_gap(history.days[-_RECENT_ROWS:]) if history.length > 3 else None
-        return Fitted(self, context, history.assets, window, gap, learned)
+        given = (name for name in _TABLES if getattr(history.market, name) is not None)
+        tables = tuple(name for name in given if name != "volumes" or context.capital)
+        return Fitted(self, context, history.assets, (first, last), gap, learned, tables)
 
     def limits(self, assets: tuple[str, ...], context: Context) -> Limits:
         return context.limits(assets)
@@ -66,6 +98,9 @@ class BuiltIn(ABC):
         """Refuse settings that cannot work on these assets."""
         self.limits(assets, context)
 
+    def check_data(self, history: History, rows: np.ndarray) -> None:  # noqa: B027 (optional)
+        """Refuse, before a run, data on which it could not decide on these rows."""
+
     def learn(self, history: History, context: Context) -> Any:
         return None
 
@@ -73,10 +108,30 @@ class BuiltIn(ABC):
     def decide(self, history: History, held: np.ndarray, fitted: "Fitted") -> Decision:
         """The target that the strategy would like, before the run's limits."""
 
+    def explain(self, fitted: "Fitted", history: History | None, decision: Decision | None) -> Any:
+        """What `Fitted.explain` gives. With no prices, there is no history and no decision."""
+        if decision is None:
+            raise InputError("Give the prices whose decision is to be explained: explain(prices).")
+        return decision
+
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    """A strategy, its terms, and what it learned in its training window."""
+    """A strategy after `fit`: ask it for `weights`, `explain` them, or `rr.save` it.
+
+    strategy: Its settings.
+    context: The terms that it was fitted on, and obeys.
+    assets: The assets that it may hold, in order.
+    training_window: The first and last date that it learned from.
+    days_a_row: The usual days between those rows.
+    learned: What it learned, if anything.
+    tables: Which of members, volumes and spreads it was fitted with, and so needs.
+
+    Example:
+    >>> prices = rr.sample_prices()
+    >>> fitted = rr.MinVariance().fit(prices, rr.Context(max_weight=0.25))
+    >>> weights = fitted.weights(prices)
+    """
 
     strategy: BuiltIn
     context: Context
@@ -84,24 +139,37 @@ class Fitted:
     training_window: tuple[str, str]
     days_a_row: float | None
     learned: Any
+    tables: tuple[str, ...] = ()
 
     @cached_property
     def limits(self) -> Limits:
         return self.strategy.limits(self.assets, self.context)
 
-    def weights(self, prices: pd.DataFrame, held: pd.Series | None = None) -> pd.Series:
+    def weights(self, prices: pd.DataFrame | Market, held: pd.Series | None = None) -> pd.Series:
         """Target weights as of the last row of `prices`; cash is 1 minus their sum."""
-        decision = self.explain(prices, held)
+        decision = self.decide(self.history(prices), self._holding(held))
         return pd.Series(decision.weights, index=list(self.assets), name="weight")
 
-    def explain(self, prices: pd.DataFrame, held: pd.Series | None = None) -> Decision:
-        """The target, with the regime and the reason."""
-        holding = as_weights("held", {} if held is None else held, self.assets)
-        return self.decide(self.history(prices), holding)
+    def explain(
+        self, prices: pd.DataFrame | Market | None = None, held: pd.Series | None = None
+    ) -> Any:
+        """The target with its regime and reason and, for a learner, what it has learned."""
+        history = None if prices is None else self.history(prices)
+        decision = None if history is None else self.decide(history, self._holding(held))
+        return self.strategy.explain(self, history, decision)
 
-    def history(self, prices: pd.DataFrame) -> History:
-        """The prices of the policy's own assets, in its order."""
-        history = History.of(select_assets(prices, self.assets, "the policy was fitted on"))
+    def _holding(self, held: pd.Series | None) -> np.ndarray:
+        return as_weights("held", {} if held is None else held, self.assets, *self.limits.gearing)
+
+    def history(self, prices: pd.DataFrame | Market) -> History:
+        """The market of the policy's own assets, in its order."""
+        history = History.of(Market.of(prices).select(self.assets, "the policy was fitted on"))
+        for name in self.tables:
+            if getattr(history.market, name) is None:
+                raise InputError(
+                    f"The policy was fitted with {name}, and needs today's. Give them with "
+                    f"--{name} FILE, or as rr.Market(prices, {name}=...)."
+                )
         gap = usual_gap(history.days[-_RECENT_ROWS:])
         if self.days_a_row and history.length > 3 and not 0.4 < gap / self.days_a_row < 2.5:
             raise InputError(
@@ -118,43 +186,29 @@ class Fitted:
                 f"The prices start on {history.dates[0]:%Y-%m-%d}, and this policy needs them from "
                 f"{needed:%Y-%m-%d} to decide as it was tested. Give a longer history."
             )
+        self.strategy.check_data(history, np.array([history.length - 1]))
         return history
 
     def decide(self, history: History, held: np.ndarray) -> Decision:
-        allowed = history.investable[-1]
-        if not allowed.any():
-            return Decision(np.zeros_like(held), exception="no asset had a price, so held cash")
+        """The strategy's target, under the run's limits."""
+        rules = Compliance(self.context, self.limits, history)
+        if not np.count_nonzero(rules.allowed):
+            return Decision(np.zeros_like(held), exception="no asset could be held, so held cash")
         wish = self.strategy.decide(history, held, self)
-        target = self.limits.nearest(wish.weights, allowed)
-        exception = wish.exception
-        if not exception and np.abs(target - wish.weights).max() > 1e-6:
-            exception = "the target was moved to meet the limits or the investable assets"
-        reason = wish.reason
-        if held.any():  # The first purchase is made whole.
-            paced = self._pace(target, held, allowed)
-            reason += "" if paced is target else " Turnover limits allow only part of the move."
-            target = paced
-        trades = wish.trades or bool(np.abs(target - held).max() > TOLERANCE)
-        return Decision(target, reason, wish.regime, exception, trades)
-
-    def _pace(self, target: np.ndarray, held: np.ndarray, allowed: np.ndarray) -> np.ndarray:
-        """Go only as far as the trade share and turnover limit allow, once weight limits hold."""
-        share, most = self.context.trade_share, self.context.mandate.max_turnover
-        if share == 1 and turnover(held, target) <= most + TOLERANCE:
-            return target
-        start = self.limits.nearest(held, allowed)
-        if turnover(held, start + share * (target - start)) > most:
-            # Turnover is convex in the share, so bisection finds the last one allowed.
-            low, high = 0.0, share
-            for _ in range(40):
-                share = (low + high) / 2
-                within = turnover(held, start + share * (target - start)) <= most
-                low, high = (share, high) if within else (low, share)
-            share = low
-        return start + share * (target - start)
+        target, trades = rules.apply(wish.weights, held, wish.trades)
+        if target is wish.weights and trades == wish.trades and not rules.exceptions:
+            return wish
+        return replace(
+            wish,
+            weights=target,
+            reason=" ".join([wish.reason, *rules.reasons]).strip(),
+            exception="; ".join(filter(None, [wish.exception, *rules.exceptions])),
+            trades=trades,
+            bound=(*wish.bound, *rules.bound),
+        )
 
     def policy_table(self) -> pd.DataFrame:
-        """For a learned policy: the share given to each allocation, by regime and holding."""
+        """For a learned policy: what it does in each state."""
         if not hasattr(self.learned, "table"):
             raise InputError("Only a policy learned on regimes has a table.")
         return self.learned.table()
@@ -167,12 +221,9 @@ class Fitted:
         return f"{name} fitted on {len(self.assets)} assets, {first} to {last}"
 
     def _repr_html_(self) -> str | None:
+        if hasattr(self.learned, "in_words"):
+            return "".join(f"<p>{escape(x)}</p>" for x in [repr(self), *self.learned.in_words()])
         if not hasattr(self.learned, "table"):
             return None
         table = self.policy_table().to_html(float_format="{:.0%}".format)
         return f"<p>{self!r}</p>{table}"
-
-
-def turnover(held: np.ndarray, target: np.ndarray) -> float:
-    """One-way turnover: half of what is bought plus what is sold, as a share of wealth."""
-    return float(np.abs(target - held).sum() / 2)

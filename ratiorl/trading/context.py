@@ -1,66 +1,79 @@
 """The terms that every strategy in a run shares."""
 
-from dataclasses import dataclass, field
+import inspect
+from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
 import pandas as pd
 
-from ratiorl.checks import by_asset, check_choice, check_count, check_number, check_share
+from ratiorl.checks import by_asset, check_number
 from ratiorl.errors import InputError
 from ratiorl.market.dates import periods_per_year
-from ratiorl.market.rates import HIGHEST_RATE, LOWEST_RATE, RiskFree
+from ratiorl.market.history import History
+from ratiorl.market.rates import RiskFree
 from ratiorl.storable import storable
-from ratiorl.trading.mandate import MAX_FEE_BPS, Limits, Mandate
-
-REBALANCES_PER_YEAR = {"daily": np.inf, "weekly": 52, "monthly": 12, "quarterly": 4}
-_ANNUAL_RATES = (LOWEST_RATE + 1e-9, HIGHEST_RATE - 0.01)  # inside what `RiskFree.annual` takes
+from ratiorl.trading.benchmark import Benchmark
+from ratiorl.trading.costs import Costs
+from ratiorl.trading.limits import Limits
+from ratiorl.trading.mandate import Mandate
+from ratiorl.trading.options import (
+    ANNUAL_RATES,
+    OBJECT_OPTIONS,
+    PERIODS_A_YEAR,
+    PortfolioLimits,
+    TermOptions,
+    documented,
+)
+from ratiorl.trading.validation import ANNUAL, check_options
 
 
 @storable
-@dataclass(frozen=True)
-class Context:
-    """Schedule, fees, lag, threshold, limits and seed.
+@dataclass(frozen=True, repr=False)
+class Context(TermOptions):
+    """The terms that a strategy is fitted on: calendar, costs, limits and seed.
 
-    `threshold` and a numeric `risk_free` are annual rates, as decimals; each stands in for the
-    other in ratios when only one is given, but cash earns `risk_free` alone. `trade_share` is the
-    part of the way to its target that a strategy moves at each rebalance.
+    `threshold` and `risk_free` stand in for each other in ratios when only one is given, but cash
+    earns `risk_free` alone.
+
+    {options}
+
+    Example:
+    >>> context = rr.Context(fee_bps=5, min_weight=-0.1, max_leverage=1.6)
+    >>> fitted = rr.MaxSharpe().fit(rr.sample_prices(), context)
     """
 
-    rebalance: str = "monthly"
-    fee_bps: float = 10.0
-    lag: int = 1
-    threshold: float | None = None
     risk_free: RiskFree | float | None = None
-    max_weight: float = 1.0
     mandate: Mandate = field(default_factory=Mandate)
-    min_exposure: float = 1.0
-    trade_share: float = 1.0
-    seed: int = 0
 
     def __post_init__(self) -> None:
-        if self.max_weight is None:
-            object.__setattr__(self, "max_weight", 1.0)
-        check_choice("rebalance", self.rebalance, REBALANCES_PER_YEAR)
-        check_number("fee_bps (--fee-bps)", self.fee_bps, 0, MAX_FEE_BPS)
-        check_count("lag", self.lag, 0)
-        check_count("seed", self.seed, 0)
-        check_share("max_weight (--max-weight)", self.max_weight)
-        check_number("min_exposure (--min-exposure)", self.min_exposure, 0.1, 1)
-        check_number("trade_share (--trade-share)", self.trade_share, 0.01, 1)
-        annual = "It is an annual rate: write 3% as 0.03."
-        if self.threshold is not None:
-            check_number("threshold", self.threshold, *_ANNUAL_RATES, annual)
+        check_options(self, TermOptions)
         if isinstance(self.risk_free, pd.Series | pd.DataFrame):
             raise InputError(
                 "Say what the risk_free series holds: pass rr.RiskFree.from_yields(series) for "
                 "annual yields, or rr.RiskFree.from_returns(series) for returns per period."
             )
         if not isinstance(self.risk_free, RiskFree | None):
-            hint = f"{annual} Read a file with rr.read_risk_free."
-            check_number("risk_free", self.risk_free, *_ANNUAL_RATES, hint)
+            hint = f"{ANNUAL} Read a file with rr.read_risk_free."
+            check_number("risk_free", self.risk_free, *ANNUAL_RATES, hint)
             object.__setattr__(self, "risk_free", RiskFree.annual(self.risk_free))
+        if self.mandate is None:
+            object.__setattr__(self, "mandate", Mandate())
         if not isinstance(self.mandate, Mandate):
             raise InputError("mandate must be an rr.Mandate.")
+        for limit in fields(PortfolioLimits):
+            given = {getattr(self, limit.name), getattr(self.mandate, limit.name)} - {None}
+            object.__setattr__(self, limit.name, min(given, default=None))
+        if self.benchmark is not None:
+            object.__setattr__(self, "benchmark", Benchmark.of(self.benchmark))
+        elif self.relative or self.max_tracking_error is not None:
+            needs = 'threshold="benchmark"' if self.relative else "max_tracking_error"
+            raise InputError(f"{needs} needs a benchmark. Give one with --benchmark (benchmark=).")
+
+    def __repr__(self) -> str:
+        default = Context()
+        names = (each.name for each in fields(self))
+        changed = (name for name in names if getattr(self, name) != getattr(default, name))
+        return f"Context({', '.join(f'{name}={getattr(self, name)!r}' for name in changed)})"
 
     @classmethod
     def given(cls, context: "Context | None") -> "Context":
@@ -69,16 +82,42 @@ class Context:
             raise InputError("context must be an rr.Context, such as rr.Context(fee_bps=5).")
         return context or cls()
 
+    def until(self, day: int) -> "Context":
+        """These terms with no rate or benchmark price dated after `day`, for users' code."""
+        rate = self.risk_free.until(day) if isinstance(self.risk_free, RiskFree) else None
+        return replace(self, risk_free=rate, benchmark=self.benchmark and self.benchmark.until(day))
+
+    @property
+    def relative(self) -> bool:
+        """Whether Omega is measured against the benchmark."""
+        return self.threshold == "benchmark"
+
     def limits(self, assets: tuple[str, ...], cap: float | None = None) -> Limits:
-        cap = min(self.max_weight, 1.0 if cap is None else cap)
-        return self.mandate.limits(assets, cap, self.min_exposure)
+        leverage = self.max_leverage or 1.0
+        if self.max_weight is not None and self.max_weight > leverage:
+            raise InputError(
+                f"max_weight (--max-weight) is {self.max_weight:g}, more than the whole "
+                "portfolio. Write 25% as 0.25, or raise max_leverage."
+            )
+        most = min(each for each in (self.max_weight, cap, leverage) if each is not None)
+        return self.mandate.limits(assets, most, self.min_exposure, self.min_weight, leverage)
 
     def fee_rates(self, assets: tuple[str, ...]) -> np.ndarray:
         return by_asset("The mandate's fee_bps", self.mandate.fee_bps, assets, self.fee_bps) / 1e4
 
+    def costs(self, history: History) -> Costs:
+        return Costs(
+            self.fee_rates(history.assets),
+            history.half_spreads,
+            history.illiquidity,
+            float(self.impact),
+            self.borrow_bps / 1e4,
+            self.margin_bps / 1e4,
+        )
+
     def holding_rows(self, dates: pd.DatetimeIndex) -> int:
         """The usual number of rows from one rebalance to the next."""
-        return max(1, round(periods_per_year(dates) / REBALANCES_PER_YEAR[self.rebalance]))
+        return max(1, round(periods_per_year(dates) / PERIODS_A_YEAR[self.rebalance]))
 
     def cash_returns(self, dates: pd.DatetimeIndex) -> np.ndarray:
         """What cash earns from the row before to each row."""
@@ -86,26 +125,47 @@ class Context:
             return self.risk_free.returns(dates)
         return np.zeros(len(dates))
 
-    def omega_hurdle(self, dates: pd.DatetimeIndex) -> np.ndarray:
-        """The return on each row that parts gains from losses."""
+    def benchmark_returns(self, history: History, first: int = 0) -> np.ndarray:
+        """The benchmark's return on each row from `first` on. Element 0 is zero."""
+        return self.benchmark.returns(history, self.rebalance, first)
+
+    def omega_hurdle(self, history: History, first: int = 0) -> np.ndarray:
+        """The return that parts gains from losses, on each row from `first` on."""
+        if self.relative:
+            return self.benchmark_returns(history, first)
         if self.threshold is None:
-            return self.cash_returns(dates)
-        hurdle = RiskFree.annual(self.threshold).returns(dates)
+            return self._cash(history, first)
+        hurdle = RiskFree.annual(float(self.threshold)).returns(history.dates[first:])
         if self.min_exposure < 1:  # Or sitting in cash would count as a gain.
-            return np.maximum(hurdle, self.cash_returns(dates))
+            return np.maximum(hurdle, self._cash(history, first))
         return hurdle
 
-    def sharpe_hurdle(self, dates: pd.DatetimeIndex) -> np.ndarray:
-        return self.omega_hurdle(dates) if self.risk_free is None else self.cash_returns(dates)
+    def sharpe_hurdle(self, history: History, first: int = 0) -> np.ndarray:
+        if self.risk_free is None and not self.relative:
+            return self.omega_hurdle(history, first)
+        return self._cash(history, first)
+
+    def _cash(self, history: History, first: int) -> np.ndarray:
+        if self.risk_free is None:  # Slicing the dates would be most of a quick decision's time.
+            return np.zeros(len(history.days[first:]))
+        return self.cash_returns(history.dates[first:])
 
     def describe_hurdles(self) -> tuple[str, str]:
         """What Omega and Sharpe are measured over, in words."""
-        rate = f"{(self.threshold or 0) * 100:g}% a year"
-        if not isinstance(self.risk_free, RiskFree):
-            if self.min_exposure < 1 and (self.threshold or 0) < 0:
-                rate = "0% a year"  # What cash earns is the higher.
-            return rate, rate
-        cash = f"the risk-free rate ({self.risk_free.description})"
-        if self.threshold is None:
+        given = 0.0 if self.relative else float(self.threshold or 0)
+        known = isinstance(self.risk_free, RiskFree)
+        if not known and self.min_exposure < 1:
+            given = max(given, 0)  # What cash earns is the higher.
+        rate = cash = f"{given * 100:g}% a year"
+        if isinstance(self.risk_free, RiskFree):
+            cash = f"the risk-free rate ({self.risk_free.description})"
+        if self.relative:
+            return f"the benchmark's return ({self.benchmark.name})", cash
+        if self.threshold is None or not known:
             return cash, cash
         return (f"the higher of {rate} and {cash}" if self.min_exposure < 1 else rate), cash
+
+
+Context.__doc__ = (inspect.getdoc(Context) or "").replace(
+    "{options}", f"{documented(TermOptions)}\n{OBJECT_OPTIONS}"
+)

@@ -1,90 +1,85 @@
-"""The nearest portfolio that meets weight and group limits."""
+"""Euclidean projection onto a box, with bounds on some weighted sums."""
 
 import numpy as np
 
 from ratiorl.core.compiled import compiled
 
-# A multiplier this large means that its limit cannot be met. Ceilings may push hardest.
-_GIVE_UP_FLOOR = 4.0
-_GIVE_UP_CEILING = 64.0
-
-
-@compiled()
-def _total(
-    free: np.ndarray, low: np.ndarray, high: np.ndarray, members: np.ndarray, shift: float
-) -> float:
-    total = 0.0
-    for i in range(len(free)):
-        total += members[i] * min(max(free[i] + shift, low[i]), high[i])
-    return total
-
-
-@compiled()
-def _shift_into(
-    free: np.ndarray,
-    low: np.ndarray,
-    high: np.ndarray,
-    members: np.ndarray,
-    floor: float,
-    ceiling: float,
-) -> float:
-    """The least common shift of the members that puts their clipped total within bounds."""
-    total = _total(free, low, high, members, 0.0)
-    if floor - 1e-14 <= total <= ceiling + 1e-14:
-        return 0.0
-    goal, sign = (floor, 1.0) if total < floor else (ceiling, -1.0)
-    short, enough = 0.0, _GIVE_UP_FLOOR if total < floor else -_GIVE_UP_CEILING
-    for _ in range(58):
-        middle = (short + enough) / 2
-        if sign * (_total(free, low, high, members, middle) - goal) >= -1e-15:
-            enough = middle
-        else:
-            short = middle
-    return enough
+_ROUNDS = 20_000
 
 
 @compiled()
 def project(
-    weights: np.ndarray,
+    point: np.ndarray,
     low: np.ndarray,
     high: np.ndarray,
-    members: np.ndarray,
-    group_low: np.ndarray,
-    group_high: np.ndarray,
-    total: float,
-) -> np.ndarray:
-    """Euclidean projection, by coordinate ascent on one multiplier for each group and the total.
+    rows: np.ndarray,
+    floors: np.ndarray,
+    ceilings: np.ndarray,
+    floor_penalties: np.ndarray,
+    ceiling_penalties: np.ndarray,
+) -> tuple[np.ndarray, bool]:
+    """The x in the box that minimises |x − point|² / 2, plus a penalty for each unit by which
+    `rows @ x` is outside its bounds; and whether the search settled.
 
-    Minimums outrank `total`, and maximums outrank both.
+    This is coordinate ascent on a multiplier for each row. Rows in conflict make it creep, so each
+    round ends with a search along the way that the round went.
     """
-    groups = len(members)
-    everyone = np.ones(len(weights))
-    free, shifts = weights.copy(), np.zeros(groups + 2)
-    for _ in range(2000):
-        moved = 0.0
-        for k in range(groups + 2):
-            row = members[k - 2] if k >= 2 else everyone
-            for i in range(len(free)):
-                free[i] -= shifts[k] * row[i]
-            if k == 0:
-                shift = _shift_into(free, low, high, row, total, total)
-                shift = min(max(shift, -_GIVE_UP_FLOOR / 2), _GIVE_UP_FLOOR / 2)
-            elif k == 1:
-                shift = _shift_into(free, low, high, row, 0.0, 1.0)
+    count, size = rows.shape
+    x, multipliers = point.copy(), np.zeros(count)
+    before, direction, push = np.zeros(count), np.zeros(count), np.zeros(size)
+    settled, moved = False, 0.0
+    for turn in range(_ROUNDS * (2 * count + 1)):
+        step = turn % (2 * count + 1)
+        along_round, largest = step == 2 * count, 0.0
+        for k in range(count):
+            if along_round:
+                inside = -ceiling_penalties[k] < multipliers[k] < floor_penalties[k]
+                direction[k] = (multipliers[k] - before[k]) * (inside and multipliers[k] != 0)
+                before[k] = multipliers[k]
             else:
-                shift = _shift_into(free, low, high, row, group_low[k - 2], group_high[k - 2])
-            for i in range(len(free)):
-                free[i] += shift * row[i]
-            moved, shifts[k] = max(moved, abs(shift - shifts[k])), shift
-        if moved < 1e-13:
+                direction[k] = (k == step // 2) * (1.0 - 2 * (step % 2))
+            largest = max(largest, abs(direction[k]))
+        if along_round:
+            settled, moved = moved < 1e-12, 0.0
+        if settled:
             break
+        if largest == 0:
+            continue
 
-    # Limits in conflict settle slowly, so end with a pass that only lowers weights.
-    for i in range(len(free)):
-        free[i] = min(max(free[i], low[i]), high[i])
-    for k in range(groups + 1):
-        row, ceiling = (members[k], group_high[k]) if k < groups else (everyone, 1.0)
-        shift = _shift_into(free, low, high, row, 0.0, ceiling)
-        for i in range(len(free)):
-            free[i] = max(free[i] + shift * row[i], low[i])
-    return free
+        reach = np.inf
+        push[:] = 0
+        for k in range(count):
+            if direction[k] != 0:
+                direction[k] /= largest
+                end = floor_penalties[k] if direction[k] > 0 else -ceiling_penalties[k]
+                reach = min(reach, (end - multipliers[k]) / direction[k])
+                for i in range(size):
+                    push[i] += direction[k] * rows[k, i]
+
+        # The dual's slope falls along the line: bisect for where it stops being positive.
+        short, length = 0.0, 0.0
+        for _ in range(70):
+            slope = 0.0
+            for k in range(count):
+                multiplier = multipliers[k] + length * direction[k]
+                lifts = multiplier > 0 or (multiplier == 0 and direction[k] > 0)
+                slope += direction[k] * (floors[k] if lifts else ceilings[k])
+            for i in range(size):
+                slope -= push[i] * min(max(x[i] + length * push[i], low[i]), high[i])
+            if slope > 1e-13:
+                short = length
+            else:
+                reach = length
+            if reach - short < 1e-16:
+                break
+            length = (short + reach) / 2
+        for k in range(count):
+            multipliers[k] += reach * direction[k]
+            multipliers[k] *= abs(multipliers[k]) > 1e-14
+        for i in range(size):
+            x[i] += reach * push[i]
+        moved = max(moved, reach)
+
+    for i in range(size):
+        x[i] = min(max(x[i], low[i]), high[i])
+    return x, settled

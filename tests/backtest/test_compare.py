@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 
 import ratiorl as rr
-from ratiorl.portfolio.catalogue import STRATEGIES, build_all
+from ratiorl.portfolio.catalogue import STRATEGIES
+from ratiorl.portfolio.settings import build_all
 from tests.markets import as_prices, ragged_market, random_market
 
 
@@ -45,7 +46,9 @@ def test_rewriting_the_future_changes_nothing_before_it(market, cut):
     rewritten = prices.copy()
     rewritten.iloc[cut + 1 :] = random_market(len(prices) - cut - 2, prices.shape[1], 9).to_numpy()
     rewritten.iloc[cut + 1 :, 0] = np.nan
-    real, other = (rr.compare(table, every_strategy()) for table in (prices, rewritten))
+    real, other = (
+        rr.compare(table, every_strategy(), splits="real") for table in (prices, rewritten)
+    )
     assert not real.failures and not other.failures
     date, next_date = prices.index[[cut, cut + 1]]
     pd.testing.assert_frame_equal(real.returns[:date], other.returns[:date], check_exact=True)
@@ -73,15 +76,15 @@ def test_a_strategy_sees_a_copy_of_the_past_and_the_holdings_of_that_day():
 def test_the_same_seed_gives_the_same_numbers_on_any_number_of_threads():
     script = (
         "import ratiorl as rr, tests.markets as m;"
-        "print(rr.compare(m.random_market(1200, 40), seed={}).returns.to_csv())"
+        "print(rr.compare(m.random_market(1200, 40)).returns.to_csv())"
     )
 
-    def run(threads, seed):
+    def run(threads):
         names = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
         env = os.environ | dict.fromkeys(names, str(threads))
-        return subprocess.check_output([sys.executable, "-c", script.format(seed)], env=env)
+        return subprocess.check_output([sys.executable, "-c", script], env=env)
 
-    assert run(1, 0) == run(4, 0) != run(1, 1)
+    assert run(1) == run(4)
 
 
 def test_a_mandate_binds_every_strategy():
@@ -93,7 +96,9 @@ def test_a_mandate_binds_every_strategy():
         assert weights.max().max() <= 0.3 + 1e-9 and weights.A0.max() <= 0.05 + 1e-9, name
         assert weights.A3.min() >= 0.1 - 1e-9, name
         assert (weights.A1 + weights.A2).between(0.25 - 1e-9, 0.35 + 1e-9).all(), name
-        np.testing.assert_allclose(weights.sum(axis=1), 1)
+        assert weights.sum(axis=1).max() <= 1 + 1e-9, name
+    for name in ("max-omega", "max-sharpe", "equal-weight", "blend", "carvi"):
+        np.testing.assert_allclose(result.weights[name].sum(axis=1), 1)
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,10 @@ import pandas as pd
 import pytest
 
 import ratiorl as rr
-from ratiorl.io.config import as_config, read_settings
-from ratiorl.portfolio.catalogue import STRATEGIES, build
+from ratiorl.io.config import as_config
+from ratiorl.io.runs import read_settings
+from ratiorl.portfolio.catalogue import STRATEGIES
+from ratiorl.portfolio.settings import build
 from tests.markets import random_market
 
 STORED = Path(__file__).with_name("stored")
@@ -46,7 +48,7 @@ def test_version_1_files_still_open():
         (lambda text: text[: len(text) // 2], "damaged"),
         (lambda text: text.replace('"fee_bps": 10.0', '"fee_bps": 11.0'), "changed since"),
         (lambda text: text.replace('"EqualWeight"', '"os.system"'), "damaged"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "Upgrade"),
+        (lambda text: text.replace('"version": 2', '"version": 3'), "Upgrade"),
         (lambda text: "{}", "not a saved policy"),
     ],
 )

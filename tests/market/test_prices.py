@@ -115,11 +115,12 @@ def test_thirty_years_of_real_stocks_raise_few_flags():
     assert list(suspicious_moves(sample_prices())["asset"]) == ["RRC", "AAPL"]
 
 
-def test_bills_and_constants_are_cash_like_but_bonds_are_not(prices):
+def test_bills_short_bonds_and_constants_are_cash_like_but_long_bonds_are_not(prices):
     noise = np.random.default_rng(0).normal(size=120)
     prices["BILLS"] = np.exp((0.0002 + 0.0002 * noise).cumsum())
-    prices["BONDS"] = np.exp((0.0001 + 0.001 * noise).cumsum())
-    assert cash_like_assets(prices.assign(FLAT=1.0)) == ["BILLS", "FLAT"]
+    prices["SHORT"] = np.exp((0.0001 + 0.0009 * noise).cumsum())
+    prices["BONDS"] = np.exp((0.0001 + 0.004 * noise).cumsum())
+    assert cash_like_assets(prices.assign(FLAT=1.0)) == ["BILLS", "SHORT", "FLAT"]
 
 
 @pytest.mark.parametrize(("frequency", "expected"), [("D", 365), ("W", 52), ("BME", 12), ("QE", 4)])

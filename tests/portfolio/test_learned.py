@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import ratiorl as rr
-from ratiorl.portfolio.catalogue import build_all
+from ratiorl.portfolio.settings import build_all
 from tests.markets import as_prices, planted_market, random_market
 
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import ratiorl as rr
-from ratiorl.portfolio.catalogue import build
+from ratiorl.portfolio.settings import build
 from tests.markets import random_market
 
 

@@ -18,7 +18,7 @@ def test_the_nearest_allowed_portfolio_is_the_one_a_solver_finds(seed):
         },
     )
     limits = mandate.limits(ASSETS, rng.uniform(0.2, 0.6), 1.0)
-    wish = rng.dirichlet(np.full(8, 0.3))
+    wish = rng.dirichlet(np.full(8, 0.3)) * 0.992 + 0.001
     w = cp.Variable(8, bounds=[limits.low, limits.high])
     groups = limits.members @ w
     rules = [cp.sum(w) == 1, groups >= limits.group_low, groups <= limits.group_high]

@@ -1,0 +1,116 @@
+"""Outside signals, and the day on which each of their values became known."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ratiorl.checks import check_count
+from ratiorl.errors import InputError
+from ratiorl.market.dates import DAYS_PER_YEAR, day_numbers
+
+_NEVER = np.iinfo(np.int32).max
+_STALE_DAYS = 14
+_RECENT_GAPS = 5
+
+Delay: TypeAlias = int | pd.Timedelta
+
+
+def as_delay(name: str, delay: Any) -> Delay:
+    """A number of the signal's own periods, or a length of time such as "45 days"."""
+    if isinstance(delay, str) and delay.strip().isdecimal():
+        delay = int(delay)
+    if not isinstance(delay, str) and not hasattr(delay, "days"):
+        check_count(f"The delay of {name}", delay, 0)
+        return int(delay)
+    try:
+        length = pd.Timedelta(delay.replace("d", "D", 1) if str(delay)[-1] == "d" else delay)
+    except (ValueError, IndexError):
+        length = pd.NaT
+    if length is pd.NaT or length < pd.Timedelta(0) or length != length.floor("D"):
+        raise InputError(
+            f"The delay of {name} must be a number of its periods, or days such as '45 days', "
+            f"not {delay!r}."
+        )
+    return length
+
+
+def _periods(days: np.ndarray) -> np.ndarray:
+    """Each observation's period in days, judged by the gaps up to it."""
+    gaps = np.diff(days) if len(days) > 1 else np.ones(1, int)
+    recent = sliding_window_view(np.r_[[gaps[0]] * _RECENT_GAPS, gaps], _RECENT_GAPS)
+    return np.sort(recent[: len(days)], axis=1)[:, _RECENT_GAPS // 2]
+
+
+def _known_on(days: np.ndarray, periods: np.ndarray, delay: Delay) -> np.ndarray:
+    if isinstance(delay, pd.Timedelta) or delay == 0:
+        return days + getattr(delay, "days", 0)
+    dates = days.astype("M8[D]")
+    month = dates.astype("M8[M]")
+    later = month + np.round(periods * 12 / DAYS_PER_YEAR).astype(int) * delay
+    month_end = (later + 1).astype("M8[D]") - 1
+    same_day = np.minimum(later.astype("M8[D]") + (dates - month.astype("M8[D]")), month_end)
+    # A month's last trading day stands for its end.
+    ends_month = np.busday_offset(dates, 1, "backward").astype("M8[M]") > month
+    monthly = np.where(ends_month, np.busday_offset(month_end, 0, "backward"), same_day)
+    daily = (np.busday_offset(dates, delay - 1, "forward") if delay > 1 else dates) + 1
+    known = np.where(periods >= 26, monthly, np.where(periods <= 4, daily, dates + periods * delay))
+    return np.maximum.accumulate(known.astype(np.int64))
+
+
+@dataclass(frozen=True, eq=False)
+class Signal:
+    """A Series for the market, or a frame with a column for each asset."""
+
+    table: pd.Series | pd.DataFrame
+    delay: Delay
+
+    @cached_property
+    def _values(self) -> np.ndarray:
+        return self.table.to_numpy().reshape(len(self.table), -1)
+
+    @cached_property
+    def _calendars(self) -> list[tuple[np.ndarray, ...]]:
+        """For columns with values on the same rows: the rows, the columns, and the days on which
+        each value is known and goes stale."""
+        days, given = day_numbers(self.table.index), ~np.isnan(self._values.T)
+        alike: dict[bytes, list[int]] = {}
+        for column in np.flatnonzero(given.any(axis=1)).tolist():
+            alike.setdefault(given[column].tobytes(), []).append(column)
+        calendars: list[tuple[np.ndarray, ...]] = []
+        for columns in alike.values():
+            rows = np.flatnonzero(given[columns[0]])
+            periods = _periods(days[rows])
+            known = _known_on(days[rows], periods, self.delay)
+            calendars.append(
+                (rows, np.array(columns), known, known + np.maximum(2 * periods, _STALE_DAYS))
+            )
+        return calendars
+
+    @cached_property
+    def _known(self) -> np.ndarray:
+        known = np.full(self._values.shape, _NEVER, np.int32)
+        for rows, columns, days, _ in self._calendars:
+            known[np.ix_(rows, columns)] = days[:, None]
+        return known
+
+    def on(self, days: np.ndarray) -> np.ndarray:
+        """The latest value known on each day, or NaN where there is none or it is stale."""
+        found = np.full((len(days), self._values.shape[1]), np.nan)
+        for rows, columns, known, stale in self._calendars:
+            latest = np.searchsorted(known, days, "right") - 1
+            live = np.flatnonzero((latest >= 0) & (days <= stale[latest]))
+            found[np.ix_(live, columns)] = self._values[np.ix_(rows[latest[live]], columns)]
+        return found if self.table.ndim == 2 else found[:, 0]
+
+    def known_by(self, day: int) -> pd.Series | pd.DataFrame:
+        """A copy of the values that were known on that day, under their own dates."""
+        known = self._known <= day
+        rows = np.flatnonzero(known.any(axis=1))
+        values, dates = np.where(known[rows], self._values[rows], np.nan), self.table.index[rows]
+        if self.table.ndim == 1:
+            return pd.Series(values[:, 0], dates, name=self.table.name)
+        return pd.DataFrame(values, dates, self.table.columns)
