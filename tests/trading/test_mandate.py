@@ -57,3 +57,51 @@ def test_what_the_caps_leave_over_stays_in_cash():
 def test_impossible_limits_are_refused_by_name(mandate, cap, cause):
     with pytest.raises(rr.InputError, match=cause):
         mandate.limits(ASSETS, cap, 1.0)
+
+
+EVERYONE = np.full(8, True)
+
+
+def test_a_cap_buys_no_asset_that_had_no_weight():
+    limits = rr.Context(max_weight=0.4).limits(ASSETS)
+    three, two = (np.r_[x, np.zeros(5)] for x in ([0.7, 0.2, 0.1], [0.6, 0.4, 0]))
+    np.testing.assert_allclose(limits.nearest(three, EVERYONE), [0.4, 0.35, 0.25, 0, 0, 0, 0, 0])
+    np.testing.assert_allclose(limits.nearest(two, EVERYONE), [0.4, 0.4, 0, 0, 0, 0, 0, 0])
+
+
+@pytest.mark.parametrize(
+    ("floor", "expected"), [(0.4, [0.5, 0.4, 0, 0, 0.1]), (0.7, [0.2, 0.5, 0.1, 0.1, 0.1])]
+)
+def test_a_minimum_buys_new_assets_only_as_far_as_it_must(floor, expected):
+    mandate = rr.Mandate({"E": 0.1}, groups={"g": rr.Group(["B", "C", "D"], floor)})
+    found = mandate.limits(ASSETS, 0.5, 1).nearest(np.r_[0.9, 0.1, np.zeros(6)], EVERYONE)
+    np.testing.assert_allclose(found, [*expected, 0, 0, 0], atol=1e-9)
+
+
+def test_limits_in_near_conflict_settle_exactly():
+    halves = {"a": rr.Group(ASSETS[:4], None, 0.5), "b": rr.Group(ASSETS[4:], None, 0.499999)}
+    limits = rr.Mandate(groups=halves).limits(ASSETS, 1, 0.5)
+    found = limits.nearest(np.arange(1, 9) / 36, EVERYONE)
+    np.testing.assert_allclose(limits.members @ found, [0.5, 0.499999], atol=1e-10)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_any_wish_is_brought_inside_any_possible_limits_without_changing_sides(seed):
+    rng = np.random.default_rng(seed)
+    for _ in range(20):
+        inside = rng.dirichlet(np.ones(8))
+        groups = {}
+        for name in range(rng.integers(6)):
+            members = rng.permutation(8)[: rng.integers(1, 7)]
+            total, (below, above) = inside[members].sum(), rng.choice([0, 1e-4, 0.1], 2)
+            bounds = max(total - below, 0), min(total + above, 1)
+            groups[str(name)] = rr.Group([ASSETS[i] for i in members], *bounds)
+        floor, leverage = [(0, 1), (-0.2, 1.5)][rng.integers(2)]
+        limits = rr.Mandate(groups=groups).limits(ASSETS, inside.max() + 0.01, 1, floor, leverage)
+        wish = rng.normal(0.1, 0.3, 8).clip(5 * floor) * (rng.random(8) < 0.6)
+        found, slack = limits.nearest(wish, EVERYONE), 1e-8
+        assert (found * wish >= 0).all() and np.abs(found).sum() <= leverage + slack
+        assert found.min() >= floor and (found <= limits.high).all()
+        assert (limits.members @ found <= limits.group_high + slack).all()
+        if not floor:
+            assert (limits.members @ found >= limits.group_low - slack).all()
