@@ -54,7 +54,7 @@ class Compliance:
         history = self.history
         if (rows := history.rows_in(_VOLATILITY_DAYS, at_least=12)) < 2:
             return weights
-        per_year = periods_per_year(history.dates[-history.rows_in(365, at_least=12) - 1 :])
+        per_year = periods_per_year(history.dates)
         estimate = (history.returns[-rows:] @ weights).std(ddof=1) * np.sqrt(per_year)
         if estimate < 1e-9:
             return weights

@@ -32,7 +32,7 @@ class Tracking:
             ]
         scale = 0.0
         if len(returns) > 1:
-            scale = np.sqrt(periods_per_year(history.dates[first:]) / (len(returns) - 1))
+            scale = np.sqrt(periods_per_year(history.dates) / (len(returns) - 1))
         self.returns, self.benchmark = (
             (x - x.sum(axis=0) / max(len(x), 1)) * scale for x in (returns, benchmark)
         )

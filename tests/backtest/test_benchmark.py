@@ -10,7 +10,9 @@ EVEN = {"s": rr.EqualWeight()}
 MIX = {"A0": 0.6, "A1": 0.4}
 
 
-@pytest.mark.parametrize("calendar", [{}, {"offset": 3}, {"rebalance": "quarterly", "start": "2001-02-14"}])
+@pytest.mark.parametrize(
+    "calendar", [{}, {"offset": 3}, {"rebalance": "quarterly", "start": "2001-02-14"}]
+)
 @pytest.mark.parametrize("mix", [MIX, "A0=60%, A1=0.4", pd.Series(MIX)])
 def test_a_mix_follows_the_runs_calendar_and_no_limit_or_fee_touches_it(mix, calendar):
     bound = rr.compare(PRICES, EVEN, benchmark=mix, max_weight=0.2, warmup=260, **calendar)

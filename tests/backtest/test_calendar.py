@@ -34,7 +34,9 @@ def test_yearly_rebalancing_trades_on_each_years_first_row():
     assert [f"{date:%m-%d}" for date in dates] == ["01-01", "01-01", "01-01", "01-01", "01-03"]
 
 
-@pytest.mark.parametrize(("refit", "fits"), [("never", 1), ("yearly", 2), ("quarterly", 6), ("monthly", 16)])
+@pytest.mark.parametrize(
+    ("refit", "fits"), [("never", 1), ("yearly", 2), ("quarterly", 6), ("monthly", 16)]
+)
 def test_strategies_are_refitted_as_asked_on_a_rolling_window(refit, fits):
     rr.compare(prices := random_market(), {"s": (spy := Spy())}, refit=refit, window=300)
     assert len(spy.seen) == fits

@@ -99,12 +99,16 @@ def test_a_book_over_the_leverage_cap_is_scaled_down():
     np.testing.assert_allclose(weights, np.array([*BOOK.values()]) * 1.2 / 1.8)
 
 
-@pytest.mark.parametrize(("target", "cap", "reached"), [(0.05, 1, True), (0.3, 3, True), (0.9, 2, False)])
+@pytest.mark.parametrize(
+    ("target", "cap", "reached"), [(0.05, 1, True), (0.3, 3, True), (0.9, 2, False)]
+)
 def test_a_volatility_target_scales_weights_within_the_limits(target, cap, reached):
     prices = random_market(400)
     context = rr.Context(target_volatility=target, max_leverage=cap)
     weights = rr.EqualWeight().fit(prices, context).weights(prices)
-    recent = prices.pct_change(fill_method=None)[prices.index > prices.index[-1] - pd.Timedelta("91D")]
+    recent = prices.pct_change(fill_method=None)[
+        prices.index > prices.index[-1] - pd.Timedelta("91D")
+    ]
     assert weights.nunique() == 1
     if reached:
         assert (recent @ weights).std() * 261**0.5 == pytest.approx(target, rel=2e-3)

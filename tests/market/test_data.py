@@ -61,7 +61,11 @@ def test_a_stale_signal_is_named():
         History.of(market).signal("cpi")
 
 
-SPELLS = [("A0", "1999-01-01", None), ("A1", "1999-01-01", "2001-03-15"), ("A2", "2001-05-20", None)]
+SPELLS = [
+    ("A0", "1999-01-01", None),
+    ("A1", "1999-01-01", "2001-03-15"),
+    ("A2", "2001-05-20", None),
+]
 
 
 def flags():
@@ -70,7 +74,8 @@ def flags():
 
 
 @pytest.mark.parametrize(
-    "members", [SPELLS, pd.DataFrame(SPELLS, columns=["Ticker", "Start", "End"]), flags(), 1 * flags()]
+    "members",
+    [SPELLS, pd.DataFrame(SPELLS, columns=["Ticker", "Start", "End"]), flags(), 1 * flags()],
 )
 def test_a_leaver_is_sold_at_the_next_rebalance_and_a_joiner_is_bought_at_once(members):
     strategies = EVEN | {"hold": rr.BuyAndHold(), "own": lambda prices: [0.25] * 4}
@@ -110,7 +115,9 @@ def test_rewriting_the_future_of_any_table_changes_nothing_before_it(table):
 @pytest.mark.parametrize("spreads", [0.002, dict.fromkeys(PRICES, 0.002), 0 * PRICES + 0.002])
 def test_a_trade_pays_half_the_spread(spreads):
     paid = rr.compare(rr.Market(PRICES, spreads=spreads), EVEN, fee_bps=0, warmup=30)
-    np.testing.assert_allclose(paid.returns, rr.compare(PRICES, EVEN, warmup=30).returns, atol=1e-14)
+    np.testing.assert_allclose(
+        paid.returns, rr.compare(PRICES, EVEN, warmup=30).returns, atol=1e-14
+    )
 
 
 @pytest.mark.parametrize(
