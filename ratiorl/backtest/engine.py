@@ -94,9 +94,8 @@ class Engine:
         ledger, lag = Ledger(self._venue), self.context.lag
         fits: dict[int, Fitted] = {}
         decisions: list[Decision] = []
-        refits = set(
-            period_starts(self.history.dates[self.trade_rows], self.context.refit).tolist()
-        )
+        starts = period_starts(self.history.dates[self.trade_rows], self.context.refit).tolist()
+        refits = set(starts) if strategy.learns else {0, starts[-1]}
         for number, row in enumerate((self.trade_rows - lag).tolist()):
             past, held = self.history.until(row), ledger.committed(row, after_trading=lag > 0)
             if ledger.ruined:

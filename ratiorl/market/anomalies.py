@@ -17,6 +17,7 @@ ADJUSTED = "split adjusted"
 
 _REAL_MOVES = "real_moves"
 _LARGE = 1.25
+_AROUND = np.r_[0:20, 22:42]  # twenty moves on each side, less the next, which may undo it
 _SPLIT_FACTORS = np.array([1.5, 2, 3, 4, 5, 6, 7, 8, 10, 15, 20, 25, 30, 40, 50, 100])
 
 
@@ -98,14 +99,19 @@ def describe_events(events: pd.DataFrame) -> list[str]:
 
 def _odd_moves(quotes: np.ndarray) -> Iterator[tuple[int, str, str, float]]:
     moves = np.diff(np.log(quotes))
+    large = np.flatnonzero(np.abs(moves) > np.log(_LARGE))
+    if not large.size:
+        return
+    # The upper quartile of the moves around each, since a thinly traded asset's median is zero.
+    padded = np.concatenate([np.full(20, np.inf), np.abs(moves), np.full(22, np.inf)])
+    nearby = np.sort(padded[large[:, None] + _AROUND], axis=1)
+    count = np.isfinite(nearby).sum(axis=1)
+    usual = np.where(count > 0, nearby[np.arange(len(large)), (count - 1) * 3 // 4], 0)
     explained = -1
-    for i in np.flatnonzero(np.abs(moves) > np.log(_LARGE)).tolist():
-        size = abs(moves[i])
-        nearby = np.abs(np.concatenate([moves[max(i - 20, 0) : i], moves[i + 2 : i + 22]]))
-        # The upper quartile, since a thinly traded asset's median move is zero.
-        usual = np.sort(nearby)[(len(nearby) - 1) * 3 // 4] if len(nearby) else 0.0
-        if i <= explained or size < min(8 * usual, np.log(5)):
+    for i in large[np.abs(moves[large]) >= np.minimum(8 * usual, np.log(5))].tolist():
+        if i <= explained:
             continue
+        size = abs(moves[i])
         step = f"{quotes[i]:.6g} to {quotes[i + 1]:.6g} ({np.expm1(moves[i]):+.0%})"
         undone = np.flatnonzero(np.abs(np.cumsum(moves[i : i + 3])) < 0.15 * size)
         factor = _SPLIT_FACTORS[np.abs(np.log(_SPLIT_FACTORS) - size).argmin()]

@@ -83,7 +83,7 @@ class BuiltIn(ABC):
         return self.fit_history(history, context)
 
     def fit_history(self, history: History, context: Context) -> "Fitted":
-        history = history.latest(context.window)
+        history = history.latest(context.window if self.learns else None)
         first, last = history.days[[0, -1]].astype("M8[D]").astype(str).tolist()
         learned = self.learn(history, context)
         gap = usual_gap(history.days[-_RECENT_ROWS:]) if history.length > 3 else None
@@ -100,6 +100,11 @@ class BuiltIn(ABC):
 
     def check_data(self, history: History, rows: np.ndarray) -> None:  # noqa: B027 (optional)
         """Refuse, before a run, data on which it could not decide on these rows."""
+
+    @property
+    def learns(self) -> bool:
+        """Whether fitting it again can change what it does."""
+        return type(self).learn is not BuiltIn.learn
 
     def learn(self, history: History, context: Context) -> Any:
         return None

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ratiorl.errors import RatioRLError
-from ratiorl.trading.projection import project
+from ratiorl.trading.projection import project, within
 
 TOLERANCE = 1e-9
 
@@ -45,14 +45,8 @@ class Limits:
         return replace(self, low=self.low[allowed], high=self.high[allowed], members=members)
 
     def met_by(self, weights: np.ndarray, allowed: np.ndarray) -> bool:
-        if np.count_nonzero(weights[~allowed]) or np.abs(weights).sum() > self.leverage + 1e-12:
-            return False
-        if not self.bind:
-            return bool(weights.min() >= 0)
-        groups = self.members @ weights
-        above = (weights - self.high, (self.low - weights) * allowed)
-        beyond = (groups - self.group_high, self.group_low - groups)
-        return bool(np.concatenate([*above, *beyond]).max() <= 1e-12)
+        groups = (self.members, self.group_low, self.group_high)
+        return within(weights, allowed, self.low, self.high, *groups, self.leverage)
 
     def nearest(self, weights: np.ndarray, allowed: np.ndarray) -> np.ndarray:
         """The closest weights with the same net total that meet the limits, in `allowed` assets.

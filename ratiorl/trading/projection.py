@@ -5,6 +5,32 @@ import numpy as np
 from ratiorl.core.compiled import compiled
 
 _ROUNDS = 20_000
+_ROUNDING = 1e-12
+
+
+@compiled()
+def within(
+    x: np.ndarray,
+    allowed: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    rows: np.ndarray,
+    floors: np.ndarray,
+    ceilings: np.ndarray,
+    norm: float,
+) -> bool:
+    """Whether x is zero where not allowed, in the box elsewhere, and within the sums' bounds."""
+    for i in range(len(x)):
+        norm -= abs(x[i])
+        if not (low[i] - _ROUNDING <= x[i] <= high[i] + _ROUNDING if allowed[i] else x[i] == 0):
+            return False
+    for k in range(len(rows)):
+        total = 0.0
+        for i in range(len(x)):
+            total += rows[k, i] * x[i]
+        if not floors[k] - _ROUNDING <= total <= ceilings[k] + _ROUNDING:
+            return False
+    return norm >= -_ROUNDING
 
 
 @compiled()
