@@ -15,6 +15,7 @@ from ratiorl.market.anomalies import CALM, adjusted, cash_like_assets, likely_sp
 from ratiorl.market.data import Market
 from ratiorl.market.dates import day_numbers, usual_gap
 from ratiorl.market.history import History
+from ratiorl.market.impostors import check_assets
 from ratiorl.market.listings import GRACE_DAYS
 from ratiorl.market.spacing import check_spacing
 from ratiorl.portfolio.external import as_built_in
@@ -75,6 +76,7 @@ def prepare_fit(
 
 def _history(prices: pd.DataFrame | Market | History, splits: str | None) -> History:
     history = prices if isinstance(prices, History) else History.of(prices)
+    check_assets(history.prices)
     if splits == "adjust" and (found := likely_splits(history.prices)):
         return History.of(adjusted(history.market, found))
     return history

@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from ratiorl.cli.inputs import FILE
-from ratiorl.cli.options import STRATEGY_NAMES, configure, flags_of, term_options
+from ratiorl.cli.inputs import FILE, flags_of
+from ratiorl.cli.options import STRATEGY_NAMES, configure, term_options
 from ratiorl.cli.terminal import say, warn
 from ratiorl.errors import InputError
 from ratiorl.trading.options import WalkOptions
@@ -38,7 +38,7 @@ def command(strategy: str | None, out: Path, **flags: Any) -> None:
     chosen = strategies["carvi" if len(names) > 1 else names[0]]
     inputs = config.load()
     context = Context(**config.terms(inputs))
-    history = prepare_fit(inputs.prices, chosen, context, config.splits)
+    history = prepare_fit(inputs.market, chosen, context, config.splits)
     fitted = chosen.fit_history(history, context)
     source = {"tickers": config.tickers, "currency": config.currency} if config.tickers else {}
     write_files({out: policy_json(fitted, source | {"own_rate": config.risk_free is not None})})

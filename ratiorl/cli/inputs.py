@@ -1,12 +1,15 @@
-"""The options that say where prices come from. Their names are the fields of `Source`."""
+"""Kinds of value, flags made from the options' declarations, and those that fill a `Source`."""
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
 import click
+
+from ratiorl.io.reading import PriceFileOptions, PriceOptions, TableOptions
+from ratiorl.trading.options import declared, described
 
 
 class Number(click.ParamType):
@@ -45,18 +48,21 @@ FOLDER = _Path(path_type=Path, file_okay=False)
 class SeveralWords(click.Option):
     """An option that takes every word up to the next option, as a shell glob gives them."""
 
-    def add_to_parser(self, parser: Any, ctx: click.Context) -> None:
-        super().add_to_parser(parser, ctx)
-        # click has no public hook for an option with any number of values.
-        parsed = parser._long_opt[self.opts[0]]
-        take_one = parsed.process
 
-        def take_all(value: str, state: Any) -> None:
-            take_one(value, state)
-            while state.rargs and not state.rargs[0].startswith("-"):
-                take_one(state.rargs.pop(0), state)
-
-        parsed.process = take_all
+def one_word_each(command: click.Command, words: list[str]) -> list[str]:
+    """The arguments with `--prices a b` written as `--prices a --prices b`, for click."""
+    several = {flag for x in command.params if isinstance(x, SeveralWords) for flag in x.opts}
+    written: list[str] = []
+    flag = None
+    for i, word in enumerate(words):
+        if word == "--":
+            return written + words[i:]
+        if word.startswith("-"):
+            flag = word.partition("=")[0]
+        elif flag in several and written[-1] != flag:
+            written.append(flag)
+        written.append(word)
+    return written
 
 
 def together(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -68,50 +74,37 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return decorate
 
 
-spelling_options = together(
-    click.option(
-        "--date-order",
-        type=click.Choice(["dmy", "mdy", "ymd"], case_sensitive=False),
-        help="How to read dates such as 01/02/2024, where a file leaves it open.",
-    ),
-    click.option(
-        "--decimal",
-        type=click.Choice(["point", "comma"], case_sensitive=False),
-        help="The decimal mark, where a file leaves it open.",
-    ),
-)
+_METAVARS = {"number": "X", "share": "X", "count": "N", "file": "FILE", "files": "FILE..."}
 
-reading_options = together(
-    click.option("--end", metavar="DATE", help="The last date to use, inclusive."),
-    click.option(
-        "--returns",
-        type=click.Choice(["decimal", "percent"], case_sensitive=False),
-        help="The files hold returns in this unit, not prices.",
-    ),
-    click.option("--column", metavar="NAME", help="The column that holds the price."),
-    spelling_options,
-)
+
+def flags_of(*groups: type, only: Collection[str] = ()) -> Callable[[Any], Any]:
+    """A flag for each declared option. One that is not given is None, so a config's value holds."""
+    flags = []
+    for name, (each, meaning) in declared(*groups).items():
+        details: dict[str, Any] = {"metavar": meaning.metavar or _METAVARS.get(meaning.kind)}
+        if meaning.kind in ("number", "share"):
+            details["type"] = Number(meaning.kind == "share", meaning.choices)
+        elif meaning.kind == "count":
+            details["type"] = int
+        elif meaning.kind == "flag":
+            details["is_flag"] = True
+        elif meaning.kind in ("files", "repeated"):
+            details["multiple"] = True
+            details["cls"] = SeveralWords if meaning.kind == "files" else click.Option
+        elif meaning.choices:
+            details["type"] = click.Choice(meaning.choices, case_sensitive=False)
+        if not only or name in only:
+            flag = f"--{name.replace('_', '-')}"
+            flags.append(click.option(flag, default=None, help=described(each, meaning), **details))
+    return together(*flags)
+
+
+reading_options = flags_of(PriceFileOptions)
 
 price_options = together(
     click.argument("tickers", nargs=-1, metavar="[TICKER]..."),
-    click.option(
-        "--prices",
-        cls=SeveralWords,
-        multiple=True,
-        metavar="FILE...",
-        help="Price files, or a folder of them. With no files and no tickers, the sample is used.",
-    ),
-    click.option(
-        "--risk-free",
-        metavar="RATE|FILE",
-        help="An annual rate (0.03 or 3%) or a file. US dollar tickers default to T-bills.",
-    ),
-    click.option(
-        "--risk-free-unit",
-        type=click.Choice(["yield-percent", "yield-decimal", "return-percent", "return-decimal"]),
-        metavar="UNIT",
-        help="What that file holds, if unclear: yield- or return-, then percent or decimal.",
-    ),
-    click.option("--currency", metavar="CODE", help="Convert all tickers to this currency."),
+    flags_of(PriceOptions),
     reading_options,
 )
+
+market_options = together(price_options, flags_of(TableOptions))

@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from ratiorl.cli.inputs import one_word_each
 from ratiorl.cli.terminal import safe_output
 from ratiorl.errors import RatioRLError, printable
 from ratiorl.io.atomic import protecting
@@ -56,6 +57,12 @@ class Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         return _guarded(import_module(f"ratiorl.cli.{cmd_name}").command)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, words = super().resolve_command(ctx, args)
+        return name, command, one_word_each(command, words) if command else words
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

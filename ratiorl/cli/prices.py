@@ -20,6 +20,6 @@ def command(files: tuple[str, ...], **options: Any) -> None:
     from ratiorl.io.source import Source
     from ratiorl.market.anomalies import describe_events, suspicious_moves
 
-    market = Source(prices=files, **options).load()
-    click.echo(to_csv(market.prices).encode(), nl=False)
-    say(*market.notes, *describe_events(suspicious_moves(market.prices)), err=True)
+    inputs = Source(prices=files, **options).load()
+    click.echo(to_csv(inputs.prices).encode(), nl=False)
+    say(*inputs.notes, *describe_events(suspicious_moves(inputs.prices)), err=True)

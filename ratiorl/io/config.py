@@ -1,9 +1,8 @@
 """A whole backtest as settings: from flags, a TOML file, or an earlier run.json."""
 
 import datetime as dt
-import os
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,6 @@ import msgspec
 
 from ratiorl.checks import as_mix
 from ratiorl.errors import InputError, listed
-from ratiorl.io.prices import read_prices
 from ratiorl.io.side_tables import read_table
 from ratiorl.io.source import Inputs, Source
 from ratiorl.io.stored import read_bytes
@@ -32,13 +30,14 @@ from ratiorl.trading.options import (
 from ratiorl.trading.validation import check_options
 
 _DEEPEST = 12
-_FILES = ("prices", "flows", "weights", "out")
-_FILES_OR_VALUES = ("risk_free", "benchmark")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Config(Source, TermOptions, WalkOptions, StrategyOptions, OutputOptions):
     """Each key is the flag of the same name; `assets`, `mandate` and `settings` have none."""
+
+    FILES = (*Source.FILES, "flows", "weights")
+    FILES_OR_VALUES = (*Source.FILES_OR_VALUES, "benchmark")
 
     assets: tuple[str, ...] = ()
     strategies: tuple[str, ...] = DEFAULT_STRATEGIES
@@ -50,8 +49,12 @@ class Config(Source, TermOptions, WalkOptions, StrategyOptions, OutputOptions):
         if unknown := [asset for asset in self.assets if asset not in inputs.prices.columns]:
             raise InputError(f"assets names {listed(unknown)}, which the prices lack.")
         if self.assets:
-            return replace(inputs, prices=inputs.prices[list(self.assets)].dropna(how="all"))
-        return inputs
+            whole, assets = inputs.prices, list(self.assets)
+            market = replace(inputs.market, prices=whole[assets].dropna(how="all"))
+            inputs = replace(inputs, market=market)
+            if isinstance(self.benchmark, str) and self.benchmark in set(whole) - set(assets):
+                return replace(inputs, benchmark=whole[[self.benchmark]])
+        return replace(inputs, benchmark=self.benchmark_prices(self.benchmark, inputs))
 
     def build_strategies(self) -> dict[str, BuiltIn]:
         """Those that are named, after any that `weights` and `mix` describe."""
@@ -61,7 +64,7 @@ class Config(Source, TermOptions, WalkOptions, StrategyOptions, OutputOptions):
             settings["fixed-mix"] = {"weights": as_mix("mix (--mix)", self.mix)}
         table = {}
         if self.weights is not None:
-            table = {"weights": Weights(read_table(self.weights, **self._spelling()))}
+            table = {"weights": Weights(read_table(self.weights, **self.spelling()))}
         elif "weights" in names:
             raise InputError("The strategy weights needs its table: give --weights FILE.")
         if not names and not table:
@@ -69,9 +72,6 @@ class Config(Source, TermOptions, WalkOptions, StrategyOptions, OutputOptions):
         for name, changes in settings.items():
             build_all([name], {name: changes})  # A misspelt table must not pass unseen.
         return table | build_all([name for name in names if name != "weights"], settings)
-
-    def _spelling(self) -> dict[str, Any]:
-        return {"date_order": self.date_order, "decimal": self.decimal}
 
     def build_mandate(self) -> Mandate:
         groups = self.mandate.get("groups", {})
@@ -88,29 +88,16 @@ class Config(Source, TermOptions, WalkOptions, StrategyOptions, OutputOptions):
     def terms(self, inputs: Inputs | None = None) -> dict[str, Any]:
         """The fields of `Context`. With no inputs, nothing is read."""
         terms = {name: getattr(self, name) for name in declared(TermOptions)}
-        if inputs and _is_file(self.benchmark):
-            terms["benchmark"] = read_prices(self.benchmark, **self._spelling())
+        if inputs and inputs.benchmark is not None:
+            terms["benchmark"] = inputs.benchmark
         return terms | {"mandate": self.build_mandate(), "risk_free": inputs and inputs.risk_free}
 
     def options(self, inputs: Inputs) -> dict[str, Any]:
         """The options of `compare`."""
         options = self.terms(inputs) | {name: getattr(self, name) for name in declared(WalkOptions)}
         if self.flows is not None:
-            options["flows"] = read_table(str(self.flows), **self._spelling())
+            options["flows"] = read_table(str(self.flows), **self.spelling())
         return options
-
-    def input_files(self) -> list[Path]:
-        values = (getattr(self, key) for key in (*_FILES, *_FILES_OR_VALUES) if key != "out")
-        names = (name for value in values for name in _each(value))
-        return [Path(name).expanduser() for name in names if _is_file(name)]
-
-
-def _each(value: Any) -> Iterable[Any]:
-    return value if isinstance(value, list | tuple) else [value]
-
-
-def _is_file(name: Any) -> bool:
-    return isinstance(name, str) and os.path.exists(os.path.expanduser(name))  # noqa: PTH110, PTH111 (never raise)
 
 
 def _check_keys(values: Mapping[str, Any], kind: type, where: str) -> None:
@@ -137,16 +124,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 def anchored(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     """Settings with their file names made absolute, taken from `folder`."""
-
-    def anchor(name: Any) -> Any:
-        if isinstance(name, list | tuple):
-            return [anchor(each) for each in name]
-        if not isinstance(name, str | Path) or not name:
-            return name
-        return str((folder / os.path.expanduser(name)).resolve())  # noqa: PTH111 (never raises)
-
-    files = {key: anchor(values[key]) for key in (*_FILES, *_FILES_OR_VALUES) if key in values}
-    return {**values, **{k: name for k, name in files.items() if k in _FILES or _is_file(name)}}
+    return Config.anchored(values, folder, outputs=["out"])
 
 
 def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Reading prices from users' files."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -14,9 +14,10 @@ from ratiorl.io.tables import headings, wrds
 from ratiorl.io.tables.content import PRICES, RETURNS
 from ratiorl.io.tables.dated import Dated
 from ratiorl.io.tables.headings import key
+from ratiorl.market.anomalies import mark_adjusted
 from ratiorl.market.impostors import impostors, refuse
 from ratiorl.market.prices import check_prices, prices_from_returns
-from ratiorl.market.quotes import MINOR_UNITS, could_be_one, describe
+from ratiorl.market.quotes import MINOR_UNITS, could_be_one, describe, major_unit, vouch_for
 
 _MISSING_RETURNS = (-99.99, -999.0)  # Kenneth French's codes
 
@@ -60,23 +61,19 @@ def read_prices(
 
 
 def read_prices_with_notes(
-    sources: Sources, returns: str | None, reading: Reading
+    sources: Sources, returns: str | None, reading: Reading, own_spelling: bool = False
 ) -> tuple[pd.DataFrame, list[str]]:
     """The prices, and sentences on how they were read."""
     check_choice("--returns", returns, RETURNS, optional=True)
-    found = _Findings(returns, vouched=reading.column == EVERY_COLUMN, chosen=bool(reading.column))
-    prices, notes = read_files(
-        sources, reading, RETURNS[returns] if returns else PRICES, found.take
-    )
+    found = _Findings(returns, reading.column)
+    content = replace(RETURNS[returns] if returns else PRICES, own_spelling=own_spelling)
+    prices, notes = read_files(sources, reading, content, found.take)
     if returns:
         prices = prices_from_returns(prices, returns)
         notes.append(f"The {returns} returns were compounded into prices that start at 100.")
     if len(empty := prices.columns[np.isnan(prices.to_numpy()).all(axis=0)]):
         notes.append(f"There are no prices at all for {listed(empty)}.")
-    closes = join(found.closes) if found.closes else None
-    return describe(
-        prices, closes=closes, currencies=found.currencies, vouched=found.vouched
-    ), notes
+    return found.attach_to(prices), notes
 
 
 @dataclass
@@ -84,19 +81,28 @@ class _Findings:
     """Turns each part of a file into prices or returns, and keeps what else the parts say."""
 
     returns: str | None
-    vouched: bool
-    chosen: bool
+    column: str | None
     adjusted: dict[str, bool] = field(default_factory=dict)
     currencies: dict[str, str] = field(default_factory=dict)
     closes: list[tuple[str, pd.DataFrame]] = field(default_factory=list)
+    vouched: set[str] = field(default_factory=set)
 
     def take(self, part: Dated, notes: list[str]) -> pd.DataFrame:
-        numbers = self._returns(part, notes) if self.returns else self._prices(part, notes)
         for asset, code in part.currencies.items():
-            code = MINOR_UNITS.get(code, [code])[0]
+            code = major_unit(code)
             if not could_be_one({code, earlier := self.currencies.setdefault(asset, code)}):
                 raise InputError(f"{asset} is in {code} here, but in {earlier} in another file.")
-        return numbers
+        if self.column == EVERY_COLUMN or (self.column and part.numbers.shape[1] == 1):
+            self.vouched.update(part.numbers.columns)
+            vouch_for(part.numbers)
+        return self._returns(part, notes) if self.returns else self._prices(part, notes)
+
+    def attach_to(self, prices: pd.DataFrame) -> pd.DataFrame:
+        if adjusted := [asset for asset in prices.columns.tolist() if self.adjusted[asset]]:
+            everything = len(adjusted) == prices.shape[1]
+            prices.attrs = mark_adjusted(prices if everything else prices[adjusted]).attrs
+        closes = join(self.closes) if self.closes else None
+        return describe(prices, closes=closes, currencies=self.currencies, vouched=self.vouched)
 
     def _returns(self, part: Dated, notes: list[str]) -> pd.DataFrame:
         returns = part.numbers.mask(part.numbers.isin(_MISSING_RETURNS))
@@ -106,49 +112,45 @@ class _Findings:
                 f"By their headings these are log returns ({listed(logs, 3)}), which compound "
                 "differently. Use --returns log."
             )
-        if self.returns == "decimal" and _from_crsp(part):
+        if self.returns == "decimal" and wrds.is_crsp(part.header):
             returns = wrds.crsp_returns(returns, part.beside, notes)
-        # No column of returns reaches 100-fold and stays whole, as volumes, years and IDs do.
-        large = returns.columns[(returns.median() > 100).to_numpy()]
-        if not self.vouched and 0 < len(large) < returns.shape[1]:
-            returns = returns.drop(columns=_left_out(returns[large], notes))
+        levels = returns.columns[(returns.min() >= 1).to_numpy()]  # as years and volumes are
+        if 0 < len(levels) < returns.shape[1]:
+            returns = returns.drop(columns=_left_out(returns[levels], notes))
         self._record(returns.columns, adjusted=returns.columns)
         self.closes.append(("returns", returns[:1] * np.nan))
         return returns
 
     def _prices(self, part: Dated, notes: list[str]) -> pd.DataFrame:
         prices, closes = part.numbers, part.beside.get("close")
-        fields = {heading: key(heading) for heading in set(part.fields.values())}
-        if {"prc", "dlyprc", "mthprc"}.intersection(fields.values()):
+        keys = {heading: key(heading) for heading in set(part.fields.values())}
+        if wrds.SIGNED_PRICES.intersection(keys.values()):
             prices = wrds.crsp_prices(prices, part.beside, notes)
-        adjusted = [a for a, name in part.fields.items() if fields[name] in headings.ADJUSTED]
-        indices = [a for a, name in part.fields.items() if fields[name] in headings.TOTAL_RETURN]
-        if not self.chosen and (restated := wrds.adjusted(prices, part.beside, notes)) is not None:
+        adjusted = [a for a, name in part.fields.items() if keys[name] in headings.ADJUSTED]
+        indices = [a for a, name in part.fields.items() if keys[name] in headings.TOTAL_RETURN]
+        as_given = self.column not in (None, EVERY_COLUMN)
+        if not as_given and (restated := wrds.adjusted(prices, part.beside, notes)) is not None:
             prices, closes, adjusted = restated, prices, list(prices.columns)
-        elif plain := sorted(name for name in fields if fields[name] not in headings.ADJUSTED):
+        elif plain := sorted(name for name in keys if keys[name] not in headings.ADJUSTED):
             notes.append(
                 f"prices are from the column {listed(plain)}, which may not be adjusted for "
                 "dividends."
             )
-        minor = {
-            a: MINOR_UNITS[code][1] for a, code in part.currencies.items() if code in MINOR_UNITS
-        }
-        if minor:
-            units = pd.Series(minor).reindex(prices.columns, fill_value=1)
-            prices, closes = (
-                prices / units,
-                None if closes is None else closes / units[closes.columns],
-            )
+        if minor := [asset for asset, code in part.currencies.items() if code in MINOR_UNITS]:
+            units = pd.Series(1, prices.columns)
+            units[minor] = [MINOR_UNITS[part.currencies[asset]][1] for asset in minor]
+            prices = prices / units
+            closes = None if closes is None else closes / units[closes.columns]
             notes.append(f"the prices of {listed(minor)} were divided into whole currency units.")
-        if self.vouched:
-            describe(prices, vouched=True)
-        elif not part.fields and (dropped := _left_out(prices, notes)):
+        if part.fields:
+            only = prices.shape[1] == 1
+            refuse(impostors(prices), next(iter(keys)) if only else EVERY_COLUMN)
+        elif dropped := _left_out(prices, notes):
             prices = prices.drop(columns=dropped)
-        elif part.fields:
-            refuse(impostors(prices))
         self._record(prices.columns, adjusted)
         if closes is not None:  # without any close, an adjusted one is the best there is
-            self.closes.append(("closes", closes.dropna(axis=1, how="all")))
+            known = ~np.isnan(closes.to_numpy()).all(axis=0)
+            self.closes.append(("closes", closes if known.all() else closes.loc[:, known]))
         if indices:
             self.closes.append(("indices", prices[indices][:1] * np.nan))
         return check_prices(prices) if prices.shape[1] else prices
@@ -168,7 +170,3 @@ def _left_out(table: pd.DataFrame, notes: list[str]) -> list[str]:
         for name, each in found.items()
     ]
     return list(found)
-
-
-def _from_crsp(part: Dated) -> bool:
-    return "dlret" in part.beside or "permno" in map(key, part.header)

@@ -1,48 +1,61 @@
-"""Where a run's prices come from: tickers, files or the sample."""
+"""A run's data: prices from tickers, files or the sample, and the tables that go beside them."""
 
-import datetime as dt
 import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, ClassVar
 
 import pandas as pd
 
 from ratiorl.errors import InputError, listed
+from ratiorl.io.files import read_files
 from ratiorl.io.prices import read_prices_with_notes
 from ratiorl.io.rates import read_risk_free
-from ratiorl.io.reading import Reading
+from ratiorl.io.reading import (
+    EVERY_COLUMN,
+    PriceFileOptions,
+    PriceOptions,
+    Reading,
+    TableOptions,
+    is_file,
+    split_name,
+)
 from ratiorl.io.sample import SAMPLE_NOTE, sample_prices
+from ratiorl.io.side_tables import read_members_with_notes, read_signals_with_notes
+from ratiorl.io.tables.content import NUMBERS, SPREADS, VOLUMES, Content
 from ratiorl.io.tables.opening import SUFFIXES
+from ratiorl.io.yahoo import Yahoo
+from ratiorl.market.data import Market
 from ratiorl.market.dates import as_date
-from ratiorl.market.prices import check_prices
+from ratiorl.market.quotes import check_one_currency, could_be_one, vouch_for
 from ratiorl.market.rates import RiskFree
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """Checked prices, the return on cash if it is known, and what a reader should be told."""
+    """A checked market, the return on cash if it is known, and what a reader should be told."""
 
-    prices: pd.DataFrame
+    market: Market
     risk_free: RiskFree | None
     description: str
     notes: list[str] = field(default_factory=list)
+    benchmark: pd.DataFrame | None = None  # its prices, where it is not made of the assets
+
+    @property
+    def prices(self) -> pd.DataFrame:
+        return self.market.prices
 
 
 @dataclass(frozen=True, kw_only=True)
-class Source:
+class Source(TableOptions, PriceFileOptions, PriceOptions):
     """The data settings of a run. Each field is the command-line option of the same name."""
 
+    # The keys that name files, and those that may hold a value instead.
+    FILES: ClassVar[tuple[str, ...]] = ("prices", "signals", "members", "volumes")
+    FILES_OR_VALUES: ClassVar[tuple[str, ...]] = ("risk_free", "spreads")
+
     tickers: tuple[str, ...] = ()
-    prices: tuple[str, ...] | str = ()
-    end: str | None = None
-    returns: Literal["decimal", "percent", "log"] | None = None
-    risk_free: float | str | None = None
-    risk_free_unit: str | None = None
-    currency: str | None = None
-    column: str | None = None
-    date_order: Literal["dmy", "mdy", "ymd"] | None = None
-    decimal: Literal["point", "comma"] | None = None
 
     def load(self) -> Inputs:
         """The whole history up to `end`."""
@@ -50,20 +63,75 @@ class Source:
         end = None if self.end is None else as_date(self.end, "--end")
         risk_free = self._given_risk_free()
         if self.tickers:
-            return self._download(end, risk_free)
-        if self.prices:
-            paths = [self.prices] if isinstance(self.prices, str) else self.prices
-            reading = Reading(column=self.column, date_order=self.date_order, decimal=self.decimal)
-            prices, notes = read_prices_with_notes(paths, self.returns, reading)
-            description = listed(Path(path).resolve().name for path in paths)
+            yahoo = self._yahoo()
+            prices, currency = yahoo.prices(self.tickers, None, end, self.currency)
+            if risk_free is None and currency == "USD":
+                risk_free = yahoo.treasury_bills(end)
+            if self.column == EVERY_COLUMN:
+                vouch_for(prices)
+            notes, description = yahoo.notes, f"Yahoo Finance, in {currency}"
+        elif self.prices:
+            prices, notes = read_prices_with_notes(
+                self.prices, self.returns, Reading.of(vars(self))
+            )
+            description = listed(Path(path).resolve().name for path in _each(self.prices))
         else:
-            prices, notes = check_prices(sample_prices()), [SAMPLE_NOTE]
+            prices, notes = sample_prices(), [SAMPLE_NOTE]
             description = "the sample of 20 US stocks"
         if end is not None and end < prices.index[0]:
             raise InputError(
                 f"--end {end.date()} is before the first price, on {prices.index[0].date()}."
             )
-        return Inputs(prices.loc[:end], risk_free, description, notes)
+        market = Market(prices, **self._tables(prices.columns, notes))
+        return Inputs(market if end is None else market.until(end), risk_free, description, notes)
+
+    def benchmark_prices(self, given: Any, inputs: Inputs) -> pd.DataFrame | None:
+        """The prices of a benchmark that is a file or, among tickers, another ticker."""
+        if not isinstance(given, str) or given in inputs.prices.columns:
+            return None
+        currency = check_one_currency(inputs.prices)
+        if is_file(given) or given.lower().endswith(SUFFIXES):
+            # Beside files of returns it may hold either, and only returns are ever negative.
+            signed = self.returns and (self._table(given, NUMBERS, []) < 0).any(axis=None)
+            returns, reading = self.returns if signed else None, Reading(**self.spelling())
+            prices, notes = read_prices_with_notes(given, returns, reading, own_spelling=True)
+        elif self.tickers and "," not in given and not _is_weighted(given):
+            yahoo = self._yahoo()
+            prices, notes = yahoo.prices(given, None, self.end, currency)[0], yahoo.notes
+        else:
+            return None
+        if currency and (own := check_one_currency(prices)) and not could_be_one({currency, own}):
+            raise InputError(f"The benchmark is in {own} and the assets in {currency}. Convert it.")
+        inputs.notes.extend(note for note in notes if note not in inputs.notes)
+        return prices
+
+    def input_files(self) -> list[Path]:
+        """The files and folders that the settings name, and that must not be written over."""
+        values = (getattr(self, key) for key in (*self.FILES, *self.FILES_OR_VALUES))
+        names = (split_name(x)[1] for value in values for x in _each(value) if isinstance(x, str))
+        return [Path(name).expanduser() for name in names if is_file(name)]
+
+    @classmethod
+    def anchored(
+        cls, values: Mapping[str, Any], folder: Path, outputs: Sequence[str] = ()
+    ) -> dict[str, Any]:
+        """Settings with their file names made absolute, taken from `folder`."""
+
+        def anchor(value: Any, named: bool) -> Any:
+            if isinstance(value, list | tuple):
+                return [anchor(each, named) for each in value]
+            if named and isinstance(value, Mapping):
+                return {name: anchor(each, False) for name, each in value.items()}
+            if not isinstance(value, str | Path) or not value:
+                return value
+            name, path = split_name(str(value), folder) if named else (None, value)
+            whole = str((folder / os.path.expanduser(path)).resolve())  # noqa: PTH111 (never raises)
+            return f"{name}={whole}" if name else whole
+
+        always = (*cls.FILES, *outputs)
+        keys = (key for key in (*always, *cls.FILES_OR_VALUES) if key in values)
+        files = {key: anchor(values[key], key == "signals") for key in keys}
+        return {**values, **{k: x for k, x in files.items() if k in always or is_file(x)}}
 
     def _check_options(self) -> None:
         if self.tickers and self.prices:
@@ -73,38 +141,79 @@ class Source:
         if files := [ticker for ticker in self.tickers if _names_a_file(ticker)]:
             raise InputError(f"{files[0]} looks like a file, not a ticker. Use --prices for files.")
         if self.currency and not self.tickers:
-            raise InputError("--currency converts tickers only: files do not state a currency.")
-        for option, value in [("--returns", self.returns), ("--column", self.column)]:
-            if value and not self.prices:
-                raise InputError(f"{option} describes a file: name one with --prices.")
+            raise InputError("--currency converts tickers only. Convert files before reading them.")
+        for name in ("returns", "column", "date_column", "asset_column", "sheet"):
+            if getattr(self, name) not in (None, EVERY_COLUMN) and not self.prices:
+                flag = f"--{name.replace('_', '-')}"
+                raise InputError(f"{flag} describes a file of prices: name one with --prices.")
+
+    def _yahoo(self) -> Yahoo:
+        return Yahoo(refresh=bool(self.refresh), repair=not self.no_repair)
 
     def _given_risk_free(self) -> RiskFree | None:
         if self.risk_free is None:
             return None
-        text = str(self.risk_free).strip()
-        try:
-            rate = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-        except ValueError:
-            if not os.path.exists(Path(text).expanduser()):  # noqa: PTH110 (never raises)
-                raise InputError(
-                    f"--risk-free takes an annual rate, such as 0.03 or 3%, or a file. There is "
-                    f"no file named {text}."
-                ) from None
-            return self._read_risk_free(text)
-        return RiskFree.annual(rate)
+        rate = _number_or_file(self.risk_free, "--risk-free takes an annual rate, such as 3%")
+        if isinstance(rate, float):
+            return RiskFree.annual(rate)
+        return read_risk_free(rate, unit=self.risk_free_unit, **self.spelling())
 
-    def _read_risk_free(self, path: str) -> RiskFree:
-        spelling = {"date_order": self.date_order, "decimal": self.decimal}
-        return read_risk_free(path, unit=self.risk_free_unit, **spelling)
+    def _tables(self, assets: pd.Index, notes: list[str]) -> dict[str, Any]:
+        """The other arguments of `Market`."""
+        reading = Reading(**self.spelling())
+        signals, said = read_signals_with_notes(self.signals or (), assets, reading)
+        notes += said
+        tables: dict[str, Any] = {"signals": signals, "delay": _delays(self.delay, list(signals))}
+        if self.members:
+            tables["members"], said = read_members_with_notes(self.members, reading)
+            notes += said
+        if self.volumes:
+            tables["volumes"] = self._table(self.volumes, VOLUMES, notes)
+        spreads = self.spreads
+        if isinstance(spreads, str):
+            spreads = _number_or_file(
+                spreads, "--spreads takes a share of the price, such as 0.05%"
+            )
+        if isinstance(spreads, str):
+            return tables | {"spreads": self._table(spreads, SPREADS, notes)}
+        return tables | {"spreads": spreads}
 
-    def _download(self, end: dt.date | None, risk_free: RiskFree | None) -> Inputs:
-        from ratiorl.io.yahoo import Yahoo
+    def _table(self, paths: Any, content: Content, notes: list[str]) -> pd.DataFrame:
+        table, said = read_files(paths, Reading(**self.spelling()), content)
+        notes += [note for note in said if note not in notes]
+        return table
 
-        yahoo = Yahoo()
-        prices, currency = yahoo.prices(self.tickers, None, end, self.currency)
-        if risk_free is None and currency == "USD":
-            risk_free = yahoo.treasury_bills(end)
-        return Inputs(prices, risk_free, f"Yahoo Finance, in {currency}", yahoo.notes)
+
+def _each(value: Any) -> list[Any]:
+    if isinstance(value, Mapping):
+        return list(value.values())
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _number_or_file(given: float | str, expected: str) -> float | str:
+    text = str(given).strip()
+    try:
+        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        if not is_file(text):
+            raise InputError(f"{expected}, or a file. There is no file named {text}.") from None
+        return text
+
+
+def _delays(given: Any, signals: list[str]) -> Any:
+    """`Market`'s delays from words such as vix=2, or a bare 2 for every signal."""
+    if not isinstance(given, str | list | tuple):
+        return given
+    pairs = [part.rpartition("=") for word in _each(given) for part in str(word).split(",")]
+    if pairs and not signals:
+        raise InputError("--delay is for signals: name their files with --signals.")
+    common = {name: delay for own, _, delay in pairs if not own for name in signals}
+    return common | {name.strip(): delay for name, _, delay in pairs if name}
+
+
+def _is_weighted(word: str) -> bool:
+    """Whether it is SPY=1, rather than a ticker such as GC=F."""
+    return "=" in word and word[-1] in "0123456789%"
 
 
 def _names_a_file(word: str) -> bool:

@@ -14,9 +14,10 @@ from ratiorl.io.files import log_notes
 from ratiorl.io.rates import yields_from_discounts
 from ratiorl.io.yahoo_fetch import TREASURY_BILLS, Bars, DownloadError
 from ratiorl.io.yahoo_history import BarStore
+from ratiorl.market.anomalies import mark_adjusted
 from ratiorl.market.dates import as_date
 from ratiorl.market.prices import check_prices, check_size, check_table
-from ratiorl.market.quotes import MINOR_UNITS, describe
+from ratiorl.market.quotes import describe, major_unit
 from ratiorl.market.rates import RiskFree
 
 _OLDEST_EXCHANGE_RATE = pd.Timedelta(days=7)
@@ -81,7 +82,9 @@ class Yahoo:
             raise InputError(f"--currency is a code such as USD or EUR, not {currency!r}.")
         histories = self._store.get(_symbols(tickers), last)
         target = currency.upper() if currency else _common_currency(histories)
-        foreign = sorted({_major(history) for history in histories.values()} - {target})
+        foreign = sorted(
+            {major_unit(history.currency) for history in histories.values()} - {target}
+        )
         if "" in foreign:
             unknown = listed(name for name, history in histories.items() if not history.currency)
             raise DownloadError(
@@ -95,8 +98,8 @@ class Yahoo:
         columns = {}
         for ticker, history in histories.items():
             closes = history.frame().loc[first:last]
-            if _major(history) != target:
-                closes = self._convert(ticker, closes, rates[f"{_major(history)}{target}=X"])
+            if (code := major_unit(history.currency)) != target:
+                closes = self._convert(ticker, closes, rates[f"{code}{target}=X"])
             if closes.empty:
                 raise DownloadError(
                     f"{ticker} has no prices in {target} between those dates. Yahoo's history of "
@@ -107,7 +110,7 @@ class Yahoo:
         if foreign:
             self.notes.append(f"Prices in {listed(foreign)} were converted to {target} each day.")
         both = pd.concat(columns, axis=1, sort=True)
-        prices = check_prices(both.xs("adjusted", axis=1, level=1))
+        prices = mark_adjusted(check_prices(both.xs("adjusted", axis=1, level=1)))
         traded = check_table(both.xs("close", axis=1, level=1))
         currencies = dict.fromkeys(columns, target) if target else None
         return describe(prices, closes=traded, currencies=currencies), target
@@ -150,14 +153,10 @@ def _symbols(tickers: str | Iterable[str]) -> list[str]:
     return symbols
 
 
-def _major(history: Bars) -> str:
-    return MINOR_UNITS.get(history.currency, [history.currency])[0]
-
-
 def _common_currency(histories: dict[str, Bars]) -> str:
     tickers: dict[str, list[str]] = {}
     for ticker, history in histories.items():
-        tickers.setdefault(_major(history), []).append(ticker)
+        tickers.setdefault(major_unit(history.currency), []).append(ticker)
     if len(tickers) > 1:
         mix = "; ".join(f"{listed(names, 4)} in {code or '?'}" for code, names in tickers.items())
         raise InputError(

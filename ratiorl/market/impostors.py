@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ratiorl.errors import InputError, listed
+from ratiorl.market.dates import periods_per_year
 from ratiorl.market.quotes import check_one_currency, vouched_for
 
 # Behaviour is judged on a column's first prices, so no later row decides whether it may be used.
@@ -23,11 +24,11 @@ _YIELD = re.compile(
 )
 _TENOR = re.compile(r"(\b|us|de|gb|jp)\d\d? ?(y|yr|year|m|mo|month)\b")
 _FUND = re.compile(
-    r"\b(high (dividend )?yield|floating rate|exchange rate|fund|etf|nav|price|tr)\b"
+    r"\b(high (dividend )?yield|(low|min) vol|floating rate|exchange rate|fund|etf|nav|price|tr)\b"
 )
 _FEAR = re.compile(r"\^?(vix|vxo|vvix|vixcls)( index| close)?")
 _LABEL = re.compile(
-    r"\b(id|permno|permco|gvkey|sic|siccd|code|row|number|unnamed)\b"
+    r"\b(id|permno|permco|gvkey|sic|siccd|code|row|number|unnamed|date)\b"
     r"|^(#|no|n|index|(fiscal |f)?year|yr|quarter|month|week|weekday|day)$"
 )
 
@@ -43,12 +44,12 @@ def check_assets(prices: pd.DataFrame) -> None:
     check_one_currency(prices)
 
 
-def refuse(found: dict[str, Impostor]) -> None:
+def refuse(found: dict[str, Impostor], column: str = "all") -> None:
     if found:
         what = listed((f"{name} looks like {each.kind}" for name, each in found.items()), 4)
         raise InputError(
             f"{what}, not prices. Remove such columns, or give them as signals or volumes. If "
-            "they are prices, say so with --column all (in Python, column= in rr.read_prices)."
+            f"they are prices, say so with --column {column} (column= in rr.read_prices)."
         )
 
 
@@ -67,7 +68,7 @@ def impostors(table: pd.DataFrame) -> dict[str, Impostor]:
         sample = values[rows[:_SAMPLE], i]
         if kind := _by_heading(name, sample) or _by_calendar(values[rows, i], table.index[rows]):
             found[name] = Impostor(kind, True)
-        elif _bounces(sample, beside_prices=not unusual.all()):
+        elif _bounces(sample, table.index[rows[:_SAMPLE]], beside_prices=not unusual.all()):
             found[name] = Impostor("volumes or IDs", False)
     return found
 
@@ -93,12 +94,13 @@ def _by_heading(name: str, sample: np.ndarray) -> str | None:
     words, whole = _words(name), bool((sample == np.round(sample)).all())
     ticker = name.isupper() and len(name) <= 4 and name.isalpha()
     moves = _moves(sample)
-    if _VOLUME.search(words):
+    if _VOLUME.search(words) and not _FUND.search(words):
         wild = len(moves) and np.median(np.abs(moves)) > 0.1
         if (whole and sample.max() > 1000) or ((whole or wild) and not ticker):
             return "volumes"
     if _LABEL.search(words) and whole and not (ticker and len(sample) < 10):
-        return "IDs or parts of a date"
+        # An index may be a market's, but that does not start at 0 or 1.
+        return None if words == "index" and sample.min() > 1 else "IDs or parts of a date"
     if _FEAR.fullmatch(words) and 5 < np.median(sample) < 200:
         return "a volatility index"
     if np.median(sample) < _HIGHEST_YIELD and not ticker and not _FUND.search(words):
@@ -128,22 +130,24 @@ def _by_calendar(column: np.ndarray, dates: pd.DatetimeIndex) -> str | None:
     return "row numbers" if counts and not 1 < column.min() <= 1000 else None
 
 
-def _bounces(sample: np.ndarray, beside_prices: bool) -> bool:
+def _bounces(sample: np.ndarray, dates: pd.DatetimeIndex, beside_prices: bool) -> bool:
     """Whether large moves are mostly undone by the next. Prices stay where they went."""
     moves = _moves(sample)
     # A penny stock bounces too, between a few ticks.
     if len(moves) < 20 or len(np.unique(sample)) < len(sample) / 3:
         return False
     large = np.median(sample) >= 1000
-    halves = np.array_split(np.abs(moves), 2)
-    if min(map(np.median, halves)) < 0.08 or not (large or beside_prices):
+    counts = large and (sample == np.round(sample)).all()
+    usual = min(map(np.median, np.array_split(np.abs(moves), 2)))
+    if usual < 0.08 or not (large or beside_prices):
         return False
+    if counts and usual * np.sqrt(periods_per_year(dates)) > 1.5:  # a volatility past 220%
+        return True
     limit = np.quantile(np.abs(moves), 0.9)
     moves = np.clip(moves - np.median(moves), -limit, limit)
     reversal = -(moves[1:] @ moves[:-1]) / (moves @ moves or 1)
-    # In standard errors of an autocorrelation. Large whole numbers need less evidence.
-    needed = 2 if large and (sample == np.round(sample)).all() else 3.5
-    return bool(reversal > max(0.15, needed / np.sqrt(len(moves))))
+    standard_errors = 2 if counts else 3.5
+    return bool(reversal > max(0.15, standard_errors / np.sqrt(len(moves))))
 
 
 def _moves(sample: np.ndarray) -> np.ndarray:

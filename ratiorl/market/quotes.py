@@ -4,6 +4,7 @@ It rides in `prices.attrs`, which pandas keeps through slicing and copying.
 """
 
 from collections.abc import Collection, Mapping
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -42,12 +43,12 @@ def describe(
     *,
     closes: pd.DataFrame | None = None,
     currencies: Mapping[str, str] | None = None,
-    vouched: bool = False,
+    vouched: Collection[str] = (),
 ) -> pd.DataFrame:
     """The prices, with what is known of them attached.
 
     `closes` are the prices as traded, of those assets whose prices are something else; a column
-    of NaN says that they are unknown. `vouched` says that every column is an asset's price.
+    of NaN says that they are unknown. `vouched` are columns that the user says are prices.
     """
     quotes = _Quotes()
     if closes is not None:
@@ -56,10 +57,16 @@ def describe(
         dates, last = _last_prices(prices)
         witnesses = zip(prices.columns, dates, last, strict=True)
         quotes.currencies = {a: (currencies[a], d, x) for a, d, x in witnesses if a in currencies}
-    quotes.vouched = frozenset(prices.columns if vouched else ())
-    if closes is not None or currencies or vouched:
+    quotes.vouched = frozenset(vouched)
+    if closes is not None or currencies or quotes.vouched:
         prices.attrs[_KEY] = quotes
     return prices
+
+
+def vouch_for(prices: pd.DataFrame) -> None:
+    """Record the user's word that every column is a price, and keep what else is known."""
+    quotes = prices.attrs[_KEY] = copy(_quotes(prices))
+    quotes.vouched = frozenset(prices.columns)
 
 
 def vouched_for(prices: pd.DataFrame) -> frozenset[str]:
@@ -98,6 +105,10 @@ def check_one_currency(prices: pd.DataFrame) -> str | None:
             "assets out."
         )
     return max(assets, key=len, default=None)
+
+
+def major_unit(code: str) -> str:
+    return MINOR_UNITS[code][0] if code in MINOR_UNITS else code
 
 
 def could_be_one(marks: Collection[str]) -> bool:

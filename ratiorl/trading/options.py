@@ -24,8 +24,9 @@ PERIODS_A_YEAR = {"daily": math.inf, "weekly": 52, "monthly": 12, "quarterly": 4
 class Option:
     """What an option means and may be.
 
-    `kind` is "number", "share" (25% is 0.25), "count", "text", "file" or "flag". A number lies
-    `within` a range, unless it is one of the `choices`. `unset` says what None means.
+    `kind` is "number", "share" (25% is 0.25), "count", "text", "file", "files", "repeated" or
+    "flag". A number lies `within` a range, unless it is one of the `choices`. `unset` says what
+    None means.
     """
 
     help: str

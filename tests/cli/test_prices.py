@@ -1,13 +1,13 @@
 import subprocess
 import sys
+from dataclasses import fields
 
 import click
-import msgspec
 import pytest
 from click.testing import CliRunner
 
 from ratiorl import InputError
-from ratiorl.cli.inputs import price_options
+from ratiorl.cli.inputs import market_options, one_word_each
 from ratiorl.cli.main import main
 from ratiorl.io.source import Source
 
@@ -31,19 +31,24 @@ def test_end_is_inclusive():
 
 
 @pytest.mark.parametrize(
-    "words", ["--prices a.csv b.csv --risk-free 3%", "--prices=a.csv --risk-free 3% --prices b.csv"]
+    "words",
+    [
+        "--prices a.csv b.csv --risk-free 3%",
+        "--prices=a.csv b.csv --risk-free=3%",
+        "--prices=a.csv --risk-free 3% --prices b.csv",
+    ],
 )
 def test_the_options_fill_a_source(words):
     @click.command()
-    @price_options
+    @market_options
     def command(**options):
         return options
 
-    options = command(words.split(), standalone_mode=False)
-    assert set(options) == set(Source.__struct_fields__)
-    source = msgspec.json.decode(msgspec.json.encode(Source(**options)), type=Source)
-    assert source == Source(prices=("a.csv", "b.csv"), risk_free="3%")
-    assert source.load().risk_free.rate == 0.03
+    options = command(one_word_each(command, words.split()), standalone_mode=False)
+    assert set(options) == {each.name for each in fields(Source)}
+    given = {name: value for name, value in options.items() if value}
+    assert given == {"prices": ("a.csv", "b.csv"), "risk_free": "3%"}
+    assert Source(**options).load().risk_free.rate == 0.03
 
 
 def test_the_sample_is_the_default_and_says_what_it_is():

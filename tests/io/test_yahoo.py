@@ -13,6 +13,7 @@ from yfinance.data import YfData
 
 from ratiorl import InputError, RatioRLError, download
 from ratiorl.io import yahoo_fetch
+from ratiorl.io.config import Config
 from ratiorl.io.source import Source
 from ratiorl.market.quotes import last_closes
 
@@ -262,6 +263,15 @@ def test_raw_closes_in_place_of_adjusted_ones_are_reported(yahoo, caplog):
     yahoo.list("RAW", None, closes=5.0, dividends={2: 0.1})
     download(["SPY", "RAW"], repair=False)
     assert caplog.messages == ["Yahoo has not adjusted the prices of RAW for dividends."]
+
+
+def test_a_benchmark_may_be_a_ticker_outside_the_run(yahoo):
+    yahoo.list("VOD.L", 250.0, "GBp", "Europe/London")
+    yahoo.list("GBPUSD=X", 2.0, zone="Europe/London")
+    config = Config(tickers=("SPY",), risk_free=0, benchmark="VOD.L")
+    inputs = config.load()
+    assert list(inputs.prices) == ["SPY"]
+    assert set(config.terms(inputs)["benchmark"]["VOD.L"]) == {5}
 
 
 def test_only_dollar_tickers_default_to_treasury_bills(yahoo):

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from ratiorl.market.anomalies import mark_adjusted
+
 SAMPLE_NOTE = (
     "The sample holds survivors only: 20 stocks picked from the S&P 500 with hindsight, which "
     "flatters every strategy. It comes from skfolio, and is for tests and examples only."
@@ -11,9 +13,15 @@ SAMPLE_NOTE = (
 
 
 def sample_prices() -> pd.DataFrame:
-    """Adjusted daily closes of 20 US stocks, 1990-2022. Survivors only; not for trading."""
+    """Adjusted daily closes of 20 US stocks, 1990-2022. Survivors only; not for trading.
+
+    Example:
+    >>> prices = rr.sample_prices().loc["2015":]
+    """
     path = Path(__file__).with_name("sp500_dataset.csv.gz")
-    return pd.read_csv(path, index_col=0, parse_dates=True).rename_axis("date")
+    prices = pd.read_csv(path, index_col=0, parse_dates=True).rename_axis("date")
+    prices.attrs["sample"] = True
+    return mark_adjusted(prices)
 
 
 def is_sample(prices: pd.DataFrame) -> bool:

@@ -61,12 +61,10 @@ def split_blocks(table: Table, header: Header) -> list[Block]:
 
 
 def _holds_dates(header: Header, column: int) -> bool:
-    cells = [row[column] for row in header.body[:3] if row[column]]
-    named = (
-        "date" in header.names[column].lower()
-        or header.names[column] == header.names[header.date] != ""
-    )
-    return bool(cells) and (is_date if named else is_spelt_date)(cells[0])
+    cell = next((row[column] for row in header.body[:3] if row[column]), "")
+    name = header.names[column]
+    headed = "date" in name.lower() or (name and name == header.names[header.date])
+    return is_date(cell) if headed else is_spelt_date(cell)
 
 
 def _kind(header: Header, columns: range) -> str | None:

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from ratiorl.errors import InputError
 from ratiorl.io.tables.date_text import is_spelt_date
+from ratiorl.io.tables.grids import LongGrid, WideGrid
 from ratiorl.io.tables.layout import Layout, holds_text
 from ratiorl.io.tables.number_text import is_number, is_text
 from ratiorl.io.tables.spelling import Spelling
@@ -66,21 +67,24 @@ class Body:
             self._summaries.add(row)
             self.table.notes.append(f"the row {label} ({self.line(row)}) was left out.")
 
-    def repeats(self, numbers: np.ndarray) -> np.ndarray:
-        """The dated rows that only repeat another. A date with other numbers is refused."""
-        times, rows = self.dated_only(self.times), np.flatnonzero(self.dated)
-        _, first, group = np.unique(times, return_index=True, return_inverse=True)
-        again = np.flatnonzero(first[group] != np.arange(len(times)))
-        originals = first[group[again]]
-        same = np.isclose(numbers[:, again], numbers[:, originals], 0, 0, equal_nan=True).all(0)
-        if not same.all():
-            one, other = originals[same.argmin()], again[same.argmin()]
-            raise InputError(
-                f"The date {times[one].astype('M8[D]')} appears more than once "
-                f"({self.line(rows[one])} and {self.line(rows[other])}). Keep one row per date "
-                "or, if a column names each row's asset, name it with --asset-column."
+    def grid(self, numbers: np.ndarray) -> WideGrid | LongGrid:
+        """Where the dated rows go. `numbers` has a row for each column that was read."""
+        times = self.dated_only(self.times)
+
+        def line_of(row: int) -> str:
+            return self.line(np.flatnonzero(self.dated)[row])
+
+        grid: WideGrid | LongGrid
+        if self.symbols is None:
+            grid = WideGrid(times, numbers, line_of)
+        else:
+            grid = LongGrid(times, self.symbols.filter(self.dated), numbers[0], line_of)
+        if len(grid.repeats):
+            self.table.notes.append(
+                f"rows that repeat another were dropped: {len(grid.repeats):,}, from "
+                f"{line_of(grid.repeats[0])}."
             )
-        return again
+        return grid
 
     def not_a_number(self, row: int, asset: str, cells: pa.ChunkedArray) -> InputError:
         cell = _text(cells, row)
@@ -130,10 +134,11 @@ class Body:
         for i, cells in unnamed.items():
             filled = pc.match_substring_regex(cells.cast(pa.string()), r"\d").fill_null(False)
             rows = np.flatnonzero(filled.to_numpy() & self.dated)
-            if len(rows) and i >= width:
+            numbers = any(is_number(_text(cells, row)) for row in rows.tolist())
+            if len(rows) and i >= width and (numbers or not self.header.above[0][i]):
                 raise uneven_row(self.line(rows[0]), self.table.width, width)
             if len(rows) and not self.layout.columns[0].heading:
-                if any(is_number(_text(cells, row)) for row in rows.tolist()):
+                if numbers:
                     raise InputError(f"Column {i + 1} has numbers but no heading. Name its asset.")
                 self.table.notes.append(f"column {i + 1} holds text, and was left out.")
 

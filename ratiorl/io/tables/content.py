@@ -11,9 +11,9 @@ _PRICES = headings.ADJUSTED + headings.CLOSE + headings.LAST
 class Content:
     fields: list[str]  # the headings that hold it, best first
     percent: float | None = None  # what 1% is read as; None refuses percent signs
-    # A side table goes beside the prices. Its columns may be anything, true and false included,
-    # and it may come from another vendor, so its own spelling outranks the user's options.
-    side: bool = False
+    side: bool = False  # it goes beside the prices: its columns may be anything, even true or false
+    # It may come from another vendor than the prices, so its spelling outranks the user's options.
+    own_spelling: bool = False
 
 
 PRICES = Content(_PRICES + headings.RETURN + headings.LOG_RETURN)
@@ -22,7 +22,7 @@ RETURNS = {
     "percent": Content(headings.RETURN + headings.LOG_RETURN + _PRICES, 1.0),
     "log": Content(headings.LOG_RETURN + headings.RETURN + _PRICES, 0.01),
 }
-RATES = Content(headings.RETURN + _PRICES, 1.0, side=True)
-NUMBERS = Content(headings.ADJUSTED + headings.CLOSE, 0.01, side=True)
-VOLUMES = Content(headings.VOLUME, side=True)
-SPREADS = Content(headings.SPREAD, 0.01, side=True)
+RATES = Content(headings.RETURN + _PRICES, 1.0, side=True, own_spelling=True)
+NUMBERS = Content(headings.ADJUSTED + headings.CLOSE, 0.01, side=True, own_spelling=True)
+VOLUMES = Content(headings.VOLUME, side=True, own_spelling=True)
+SPREADS = Content(headings.SPREAD, 0.01, side=True, own_spelling=True)

@@ -1,6 +1,7 @@
 """The currency that a table gives each asset: in a column, in its header, or by a sign."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -42,7 +43,9 @@ def in_header(head: Rows, header: Header, column: Column) -> str | None:
     return None
 
 
-def in_cells(marks: pa.ChunkedArray, owners: np.ndarray | int, assets: list[str]) -> dict[str, str]:
+def in_cells(
+    marks: pa.ChunkedArray, owners: np.ndarray | int, assets: Sequence[str]
+) -> dict[str, str]:
     """Each asset's currency, from a mark on each row. `owners` index `assets`."""
     coded = marks.cast(pa.string()).fill_null("").dictionary_encode().combine_chunks()
     codes = [code_of(mark.strip()) for mark in coded.dictionary.to_pylist()]

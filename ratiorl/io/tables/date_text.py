@@ -2,15 +2,15 @@
 
 import datetime as dt
 import re
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ratiorl.errors import InputError
+from ratiorl.io.reading import DATE_ORDERS
 from ratiorl.io.tables.sessions import session_times
-
-DATE_ORDERS = ("dmy", "mdy", "ymd")
 
 _YEARS = range(1700, 2200)
 _TIME = re.compile(
@@ -26,6 +26,7 @@ _MONTHS = {
     for length in (3, 4, 9)
 }
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
+_DECIMAL = re.compile(r"-?\d{1,4}\.0*[1-9]\d*")
 _PRICE = re.compile(r"-?\d+([.,]\d+)?|\d{1,3}([., ]\d{3})+([.,]\d+)?")
 _COMPACT_TIME = re.compile(r"(19|20)\d\d(0\d|1[0-2])[0-3]\d[0-2]\d([0-5]\d){1,2}")
 _OFFSET = re.compile(r":\d\d[^:]*?(?:Z|UTC|GMT|([+-])(\d\d?):?(\d\d)?)$")
@@ -33,9 +34,12 @@ _RUN_TOGETHER = re.compile(r"(\d\d?)([a-z]{3})(\d\d|\d{4})", re.IGNORECASE)  # 1
 _PERIOD = re.compile(r"(\d{4})[- ]?([mq])(\d\d?)", re.IGNORECASE)  # 2024m1, 2024-Q1
 
 
+@lru_cache(1024)  # the files of a folder start with the same dates
 def is_date(text: str) -> bool:
     """Whether the text is a date in some order of day, month and year."""
-    return len(text) < 60 and any(_read(text, order) for order in DATE_ORDERS)
+    if len(text) >= 60 or _DECIMAL.fullmatch(text):
+        return False
+    return any(_read(text, order) for order in DATE_ORDERS)
 
 
 def is_bare_number(text: str) -> bool:

@@ -1,6 +1,6 @@
 """Reading a table of any layout into numbers by date and name. Every dated file starts here."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import permutations
 
@@ -19,7 +19,6 @@ from ratiorl.io.tables.date_text import is_spelt_date
 from ratiorl.io.tables.header import Header, find_header
 from ratiorl.io.tables.headings import key
 from ratiorl.io.tables.layout import Column, ask_for_column, find_layout
-from ratiorl.io.tables.long import Pivot
 from ratiorl.io.tables.number_text import (
     currency_marks,
     flags_as_numbers,
@@ -29,7 +28,7 @@ from ratiorl.io.tables.number_text import (
 )
 from ratiorl.io.tables.spelling import Spelling
 from ratiorl.io.tables.table import Table
-from ratiorl.market.prices import check_size, check_table
+from ratiorl.market.prices import check_size
 
 _REMARK = r"^\s*(\pL|[=@]|\$\$ER|#N/A \w|\d\d?:\d\d)"  # words, failed requests and times of day
 
@@ -40,7 +39,8 @@ class Dated:
 
     numbers: pd.DataFrame
     header: list[str]
-    fields: dict[str, str]  # by asset, the heading that was chosen, such as Close; none if wide
+    # By asset, the heading that was chosen, such as Close. A wide table has none.
+    fields: dict[str, str] = field(default_factory=dict)
     # By key, the fields that qualify a price, such as the close beside an adjusted close.
     beside: dict[str, pd.DataFrame] = field(default_factory=dict)
     currencies: dict[str, str] = field(default_factory=dict)
@@ -66,61 +66,44 @@ def read_dated(table: Table, name: str, reading: Reading, content: Content) -> l
 def _read(table: Table, header: Header, name: str, reading: Reading, content: Content) -> Dated:
     layout = find_layout(header, reading, content)
     check_size(table.rows - layout.header.start, len(layout.columns))
-    besides = {c.index: {} if content.side else _qualifiers(c) for c in layout.columns}
-    spelling = Spelling(reading.date_order, reading.decimal, reading.timezone, not content.side)
-    body = Body(table, layout, spelling, [i for each in besides.values() for i in each.values()])
+    roles = {column.index: {} if content.side else _qualifiers(column) for column in layout.columns}
+    binding = not content.own_spelling
+    spelling = Spelling(reading.date_order, reading.decimal, reading.timezone, binding)
+    body = Body(table, layout, spelling, [i for each in roles.values() for i in each.values()])
     columns, numbers = _numbers(body, name, content, other_dates=bool(reading.date_column))
     names = [column.asset or name for column in columns]
-    times = body.dated_only(body.times)
-    arrange: Callable[[np.ndarray, list[str]], pd.DataFrame]
-    if body.symbols is None:
-        repeats, pivot = body.repeats(numbers), None
-        kept = np.delete(np.arange(len(times)), repeats) if len(repeats) else slice(None)
-
-        def arrange(values: np.ndarray, names: list[str]) -> pd.DataFrame:
-            return check_table(pd.DataFrame(values[:, kept].T, times[kept], names, copy=False))
-
-        unknown = not (reading.column or columns[0].heading or content.side)
-        if unknown and _look_like_bars(numbers):
-            raise ask_for_column(names)
-    else:
-        rows, symbols = np.flatnonzero(body.dated), body.symbols.filter(body.dated)
-        long = pivot = Pivot(times, symbols, numbers[0], lambda i: body.line(rows[i]))
-        repeats = pivot.repeats
-
-        def arrange(values: np.ndarray, names: list[str]) -> pd.DataFrame:
-            return check_table(long.frame(values[0]))
-
-    if len(repeats):
-        line = body.line(np.flatnonzero(body.dated)[repeats[0]])
-        table.notes.append(f"rows that repeat another were dropped: {len(repeats):,}, from {line}.")
-    dated = Dated(arrange(numbers, names), layout.header.names, {})
+    grid = body.grid(numbers)
+    unknown = not (reading.column or columns[0].heading or content.side)
+    if unknown and _look_like_bars(numbers):
+        raise ask_for_column(names)
+    dated = Dated(grid.frame(numbers, names), layout.header.names)
     qualifiers: dict[str, dict[str, np.ndarray]] = {}
     for asset, column in zip(names, columns, strict=True):
-        assets = [asset] if pivot is None else pivot.assets.tolist()
+        assets = grid.assets or [asset]
         if column.heading:
             dated.fields |= dict.fromkeys(assets, column.heading)
-        if content.side:
-            continue
-        beside = {role: body.cells[i] for role, i in besides[column.index].items()}
-        owners = 0 if pivot is None else pivot.asset_of_row
-        dated.currencies |= _currencies(body, column, beside.pop("currency", None), owners, assets)
+        beside = {role: body.cells[i] for role, i in roles[column.index].items()}
+        if not content.side:
+            codes = beside.pop("currency", None)
+            dated.currencies |= _currencies(body, column, codes, grid.asset_of_row, assets)
         for role, cells in beside.items():
             values, _ = parse_numbers(cells, body.decimal)
             qualifiers.setdefault(role, {})[asset] = body.dated_only(values)
     for role, found in qualifiers.items():
-        dated.beside[role] = arrange(np.array(list(found.values())), list(found))
+        dated.beside[role] = grid.frame(np.array(list(found.values())), list(found))
     return dated
 
 
 def _qualifiers(column: Column) -> dict[str, int]:
     """The columns that say more about a price than its own does, by role."""
+    if not column.beside:
+        return {}
     roles = {"currency": headings.CURRENCY} | {name: [name] for name in wrds.QUALIFIERS}
-    if column.beside and key(column.heading or "") in headings.ADJUSTED:
+    if key(column.heading or "") in headings.ADJUSTED:
         roles["close"] = headings.CLOSE
     return {
         role: column.beside[found[0]]
-        for role, keys in (roles.items() if column.beside else ())
+        for role, keys in roles.items()
         if (found := [name for name in keys if name in column.beside])
     }
 
@@ -130,7 +113,7 @@ def _currencies(
     column: Column,
     codes: pa.ChunkedArray | None,
     owners: np.ndarray | int,
-    assets: list[str],
+    assets: Sequence[str],
 ) -> dict[str, str]:
     """Currencies by asset. A column of `codes` outranks the header, and the header, signs."""
     cells, found = body.cells[column.index], {}

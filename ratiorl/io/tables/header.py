@@ -66,7 +66,7 @@ def _find_dates(head: Rows) -> tuple[int, int]:
                 continue
             cell = head[run[0]][column]
             titles = [key(head[i][column]) for i in filled if i < run[0]][-3:]
-            named = any(title in headings.DATE for title in titles)
+            named = any(title in headings.DATE or "date" in title for title in titles)
             spelt = is_spelt_date(cell)
             compact = is_bare_number(cell) and len(cell) in (6, 8, 10, 13, 16) and cell.isdigit()
             if spelt or named or (column == 0) + compact + (titles[-1:] == [""]) >= 2:

@@ -47,9 +47,9 @@ def find_layout(header: Header, reading: Reading, content: Content) -> Layout:
     parts = _date_parts(header)
     named = _named_columns(header, parts)
     wide = Layout(header, [Column(i, unescape(name)) for i, name in named.items()], None, parts)
-    if reading.column == EVERY_COLUMN:
-        return wide
     symbol = find_symbol(header, reading.asset_column)
+    if reading.column == EVERY_COLUMN and symbol is None:
+        return wide
     return _by_field(wide, named, symbol, ranked, column, content.side) or wide
 
 

@@ -11,14 +11,13 @@ from ratiorl.io.reading import Reading
 from ratiorl.io.tables import headings
 from ratiorl.io.tables.content import NUMBERS
 from ratiorl.io.tables.dated import read_dated
+from ratiorl.io.tables.grids import LongGrid
 from ratiorl.io.tables.header import Header, find_header
 from ratiorl.io.tables.headings import key
 from ratiorl.io.tables.layout import find_symbol, holds_text
-from ratiorl.io.tables.long import Pivot
 from ratiorl.io.tables.number_text import is_missing
 from ratiorl.io.tables.spelling import Spelling
 from ratiorl.io.tables.table import Table, uneven_row
-from ratiorl.market.prices import check_table
 
 
 def read_membership(table: Table, reading: Reading) -> pd.DataFrame:
@@ -85,5 +84,5 @@ def _lists(table: Table, header: Header, symbol: int, spelling: Spelling) -> pd.
         if any(cells[table.width :]):
             raise uneven_row(table.line(row), len(cells), table.width)
     ones, symbols = np.ones(len(rows)), pa.chunked_array([lists.flatten()])
-    pivot = Pivot(times[rows], symbols, ones, lambda i: table.line(header.start + rows[i]))
-    return check_table(pivot.frame(ones)) > 0
+    grid = LongGrid(times[rows], symbols, ones, lambda i: table.line(header.start + rows[i]))
+    return grid.frame(ones) > 0

@@ -10,8 +10,6 @@ import pyarrow.compute as pc
 
 from ratiorl.errors import InputError
 
-DECIMAL_MARKS = ("point", "comma")
-
 _MISSING = ["", ".", "-", "--", "–", "—", "na", "n/a", "n.a.", "#n/a", "#n/a n/a", "nan", "nd"]
 _MISSING += ["null", "none", "<na>"]
 _CODE = r"^[A-Z]{3} | [A-Z]{3}$| ?(?:zł|kr)$"

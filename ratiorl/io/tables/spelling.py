@@ -8,8 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ratiorl.checks import check_choice
-from ratiorl.io.tables.date_text import DATE_ORDERS, parse_dates
-from ratiorl.io.tables.number_text import DECIMAL_MARKS, is_text, mark_shown, refuse_either_way
+from ratiorl.io.reading import DATE_ORDERS, DECIMAL_MARKS
+from ratiorl.io.tables.date_text import parse_dates
+from ratiorl.io.tables.number_text import is_text, mark_shown, refuse_either_way
 from ratiorl.io.tables.sessions import check_zone
 from ratiorl.io.tables.table import Table
 

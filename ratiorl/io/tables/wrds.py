@@ -13,8 +13,14 @@ _SPLIT_FACTORS = ("cfacpr", "dlycumfacpr", "ajexdi", "ajexm")
 _DIVIDEND_FACTORS = ("trfd", "trfm")
 QUALIFIERS = ("dlret", *_SPLIT_FACTORS, *_DIVIDEND_FACTORS)
 
+SIGNED_PRICES = frozenset(["prc", "dlyprc", "mthprc"])
+
 _NO_RETURN = (-44, -55, -66, -77, -88, -99)
 _WORST_LOSS = -0.9999  # a price must stay above zero
+
+
+def is_crsp(header: list[str]) -> bool:
+    return not {"permno", "dlret"}.isdisjoint(map(key, header))
 
 
 def without_letter_codes(cells: pa.ChunkedArray, heading: str | None) -> pa.ChunkedArray:
