@@ -1,12 +1,14 @@
 """Max-Omega and max-Sharpe, solved afresh on a rolling window at every decision."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import ClassVar
 
 import numpy as np
 
 from ratiorl.checks import check_count, check_share
 from ratiorl.market.history import History
+from ratiorl.portfolio.cone import Cone
 from ratiorl.portfolio.strategy import BuiltIn, Decision, Fitted
 from ratiorl.storable import storable
 from ratiorl.trading.context import Context
@@ -63,7 +65,7 @@ class _MaxRatio(BuiltIn):
         return min(self.lookback * days_a_row + 7, 36_500)
 
     def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
-        from ratiorl.portfolio import programs
+        from ratiorl.portfolio import optimum, programs
 
         returns, eligible = estimation_window(history, self.lookback)
         investable, context = history.investable[-1], fitted.context
@@ -73,23 +75,22 @@ class _MaxRatio(BuiltIn):
         hurdle = context.omega_hurdle if omega else context.sharpe_hurdle
         excess = returns - hurdle(history, history.length - len(returns) - 1)[1:, None]
 
-        # Late listings and deaths can put floors out of reach: ask only for what can be had.
-        reach = fitted.limits.nearest(eligible / eligible.sum(), eligible)[eligible]
-        limits, total = fitted.limits.among(eligible), reach.sum()
-        limits = replace(limits, group_low=np.minimum(limits.group_low, limits.members @ reach))
-
-        exception, best = "", reach
-        if total > 0 and excess.any():
-            program = programs.least_loss if omega else programs.least_variance
-            found = programs.optimise(program, excess, excess.mean(axis=0), limits, total)
-            if found is None or _riskless(excess @ found, omega):
-                safe = programs.best_without_loss(excess, limits, total)
-                if safe is not None and (excess @ safe).mean() > 1e-12:
-                    found, exception = safe, NO_LOSS
+        best, limits, cone = _reachable(fitted.limits, eligible.tobytes())
+        exception, total = "", best.sum()
+        if cone and excess.any():
+            mean = np.ones(len(excess)) @ excess / len(excess)
+            if omega:  # A day later the optimum is a few pivots from what is held.
+                near = held[eligible] if context.rebalance == "daily" else None
+                found = optimum.best_omega(excess, mean, cone, near)
+            else:
+                found = optimum.best_sharpe(excess, mean, cone)
             if found is None:
-                ones, exception = np.ones(len(reach)), NO_MEAN
-                found = programs.optimise(programs.least_variance, returns, ones, limits, total)
-            best = reach if found is None else found
+                found, exception = optimum.best_sharpe(returns, np.ones(len(mean)), cone), NO_MEAN
+            elif _riskless(excess @ found, omega):
+                safe = programs.best_without_loss(excess, limits, total)
+                if safe is not None and mean @ safe > 1e-12:
+                    found, exception = safe / total, NO_LOSS
+            best = best if found is None else (found * total).clip(limits.low, limits.high)
 
         weights = np.zeros(len(eligible))
         weights[eligible] = best
@@ -98,6 +99,19 @@ class _MaxRatio(BuiltIn):
             weights[young] = (1 - total) / max(young.sum(), 1)
         reason = f"The highest {self.ratio} ratio over the last {len(returns)} returns."
         return Decision(weights, reason, exception=exception)
+
+
+@lru_cache(maxsize=4)
+def _reachable(limits: Limits, eligible_bytes: bytes) -> tuple[np.ndarray, Limits, Cone | None]:
+    """The allowed weights nearest to equal, and the limits, on the eligible assets alone.
+
+    Late listings and deaths can put floors out of reach, so these ask only for what can be had.
+    """
+    eligible = np.frombuffer(eligible_bytes, dtype=bool).copy()
+    reach = limits.nearest(eligible / eligible.sum(), eligible)[eligible]
+    limits, total = limits.among(eligible), reach.sum()
+    limits = replace(limits, group_low=np.minimum(limits.group_low, limits.members @ reach))
+    return reach, limits, Cone.of(limits, total) if total > 0 else None
 
 
 def _riskless(excess: np.ndarray, omega: bool) -> bool:

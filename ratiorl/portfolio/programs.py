@@ -1,134 +1,170 @@
-"""The cvxpy programs behind the convex baselines.
+"""The cvxpy programs behind the convex baselines, and the calls to their solvers.
 
-Both ratios ignore scale, so each is solved over a cone of unscaled weights y >= 0, with limits as
-rows G y <= 0. Few assets are ever held: a program is solved on some, and others are brought in
-while its duals say that they would help.
+Both ratios ignore scale, so each is solved over a cone: sizes y >= 0 with `rules @ y <= 0`.
 """
 
 import threading
 import warnings
-from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
+from typing import Any
 
-import cvxpy as cp
+import daqp
+import highspy
 import numpy as np
 
-from ratiorl.model import risk
-from ratiorl.trading.limits import Limits
+from ratiorl.errors import RatioRLError
+from ratiorl.portfolio.canonical import canonical_form, padded
+from ratiorl.trading.mandate import Limits
 
 # A portfolio whose loss is this many times its mean return counts as having no mean return.
 _HOPELESS = 1e7
 
-# (returns, reward, rows of G, assets in play) -> their y, and what one more unit of each would add
-Program = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+_HIGHS_OPTIONS = {
+    "presolve": "off",
+    "solver": "simplex",
+    "simplex_scale_strategy": 0,
+    "primal_feasibility_tolerance": 1e-9,
+    "dual_feasibility_tolerance": 1e-9,
+}
+_STATUS = highspy.HighsBasisStatus
+_STATUSES = np.array([_STATUS.kLower, _STATUS.kUpper, _STATUS.kBasic], dtype=object)
+_UPPER, _BASIC = 1, 2
+_ACTIVE_AT_LOWER = 3  # DAQP's code for a bound that starts in the active set
+_thread = threading.local()
 
 
-@lru_cache(maxsize=64)
-def _omega_dual(periods: int, assets: int, rules: int, thread: int) -> cp.Problem:
-    """The dual of: least total loss at unit mean. It has a row per asset, not one per period."""
-    columns = cp.Parameter((assets, periods + 1 + rules), name="columns")
-    upper = np.r_[np.ones(periods), _HOPELESS, np.full(rules, np.inf)]
-    multipliers = cp.Variable(len(upper), bounds=[0, upper], name="multipliers")
-    return cp.Problem(cp.Maximize(multipliers[periods]), [columns @ multipliers <= 0])
+def _variance_model(covariance: np.ndarray, reward: np.ndarray, rules: np.ndarray) -> Any:
+    """Its optimum is a multiple of the portfolio with the best reward to volatility."""
+    import cvxpy as cp
+
+    y = cp.Variable(len(reward), bounds=[0, np.inf])
+    variance = cp.quad_form(y, cp.psd_wrap(covariance))
+    return cp.Problem(cp.Minimize(variance / 2 - reward @ y), [rules @ y <= 0])
 
 
-@lru_cache(maxsize=64)
-def _quadratic(assets: int, rules: int, thread: int) -> cp.Problem:
-    root = cp.Parameter((assets, assets), name="root")
-    reward, rows = cp.Parameter(assets, name="reward"), cp.Parameter((rules, assets), name="rows")
-    y = cp.Variable(assets, nonneg=True, name="y")
-    objective = cp.Minimize(cp.sum_squares(root @ y) / 2 - reward @ y)
-    return cp.Problem(objective, [rows @ y <= cp.Parameter(rules, name="slack")])
+def _loss_model(returns: np.ndarray, reward: np.ndarray, rules: np.ndarray) -> Any:
+    """The dual of: least total loss at unit reward. It has a row per asset, not one per period."""
+    import cvxpy as cp
 
-
-def _padded(count: int, step: int = 8) -> int:
-    """Sizes are rounded up, so that a few compiled problems serve a whole run."""
-    return -(-count // step) * step
-
-
-def least_loss(
-    returns: np.ndarray, reward: np.ndarray, rows: np.ndarray, chosen: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    periods, count = len(returns), len(chosen)
-    shape = (_padded(periods, 1 << max(periods.bit_length() - 3, 3)), _padded(count))
-    problem = _omega_dual(*shape, _padded(len(rows)), threading.get_ident())
-    columns = np.zeros(problem.param_dict["columns"].shape)
-    columns[:count, :periods] = returns[:, chosen].T
-    columns[:count, shape[0]] = reward[chosen]
-    rules = slice(shape[0] + 1, shape[0] + 1 + len(rows))
-    columns[:count, rules] = -rows[:, chosen].T
-    problem.param_dict["columns"].value = columns
-    problem.solve(cp.HIGHS, warm_start=False, presolve="off")
-    found = problem.var_dict["multipliers"].value
-    assert found is not None  # Zero is always feasible, and the objective is bounded.
-    benefit = found[:periods] @ returns + found[shape[0]] * reward - found[rules] @ rows
-    return problem.constraints[0].dual_value[:count], benefit
+    periods = len(returns)
+    upper = np.r_[np.ones(periods), _HOPELESS, np.full(len(rules), np.inf)]
+    multipliers = cp.Variable(len(upper), bounds=[0, upper])
+    losing, loss, prices = multipliers[:periods], multipliers[periods], multipliers[periods + 1 :]
+    return cp.Problem(cp.Maximize(loss), [losing @ returns + loss * reward <= prices @ rules])
 
 
 def least_variance(
-    returns: np.ndarray, reward: np.ndarray, rows: np.ndarray, chosen: np.ndarray
+    covariance: np.ndarray, reward: np.ndarray, rules: np.ndarray, start: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    count = len(chosen)
-    problem = _quadratic(_padded(count), _padded(max(len(rows), 1)), threading.get_ident())
-    mean = returns.mean(axis=0)
-    centred = (returns[:, chosen] - mean[chosen]) / np.sqrt(len(returns))
-    values = {name: np.zeros(each.shape) for name, each in problem.param_dict.items()}
-    # A faint ridge keeps the answer finite where some mix has no variance at all.
-    covariance = np.eye(_padded(count))
-    covariance[:count, :count] = centred.T @ centred + 1e-9 * np.eye(count)
-    values["root"] = np.linalg.cholesky(covariance).T
-    values["reward"] -= 1
-    values["reward"][:count] = reward[chosen]
-    values["rows"][: len(rows), :count] = rows[:, chosen]
-    values["slack"][len(rows) :] = 1  # An interior-point solver stalls on padding that says 0 <= 0.
-    for name, value in values.items():
-        problem.param_dict[name].value = value
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        problem.solve(cp.CLARABEL, warm_start=False, tol_gap_abs=1e-10, tol_gap_rel=1e-10)
-    if problem.var_dict["y"].value is None:
-        return np.zeros(count), 0 * reward
-    y = problem.var_dict["y"].value[:count]
-    pull = (centred @ y) @ returns / np.sqrt(len(returns))
-    return y, reward - pull - problem.constraints[0].dual_value[: len(rows)] @ rows
+    """The best sizes, and the rules' prices. The first active set is `start`'s zeros."""
+    count, size = len(reward), padded(len(reward))
+    shapes = ((size, size), (size,), (padded(len(rules)), size))
+    data = canonical_form(_variance_model, "DAQP", shapes).fill(covariance, reward, rules)
+    data["P"].flat[count * (size + 1) :: size + 1] = 1
+    upper = np.concatenate([np.full(size, np.inf), data["G"]])
+    lower = np.concatenate([data["lower_bounds"], np.full(len(data["G"]), -np.inf)])
+    active = np.zeros(len(upper), dtype=np.intc)
+    if start.any():
+        active[:count][start == 0] = _ACTIVE_AT_LOWER
+    y, _, status, found = daqp.solve(
+        data["P"], data["q"], data["F"], upper, lower, active, primal_tol=1e-9
+    )
+    y = np.where(found["lam"][:count] == 0, np.maximum(y[:count], 0), 0)
+    if status < 1 or (len(rules) and (rules @ y).max() > 1e-8 * y.max()):
+        return _degenerate_variance(covariance, reward, rules)
+    return y, found["lam"][size : size + len(rules)]
 
 
-def _cone(limits: Limits, total: float, chosen: np.ndarray) -> np.ndarray:
-    """The limits as rows G, with G y <= 0, for weights that sum to `total`."""
-    assets = len(limits.low)
-    own = np.zeros((len(chosen), assets))
-    own[np.arange(len(chosen)), chosen] = 1
-    members = np.vstack([own, limits.members])
-    low = np.r_[limits.low[chosen], limits.group_low][:, None] / total
-    high = np.r_[limits.high[chosen], limits.group_high][:, None] / total
-    return np.vstack([(members - high)[high[:, 0] < 1], (low - members)[low[:, 0] > 0]])
+def _degenerate_variance(
+    covariance: np.ndarray, reward: np.ndarray, rules: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """An active set can stall where limits pin the weights and the covariance is singular."""
+    from cvxpy import SolverError
+
+    problem = _variance_model(covariance + 1e-5 * np.eye(len(reward)), reward, rules)
+    with suppress(SolverError), warnings.catch_warnings(action="ignore", category=UserWarning):
+        problem.solve("CLARABEL", tol_gap_abs=1e-10, tol_gap_rel=1e-10)
+    y, prices = problem.variables()[0].value, problem.constraints[0].dual_value
+    if y is None:
+        raise RatioRLError("Neither DAQP nor Clarabel found the least variance. Loosen the limits.")
+    return np.where(y > 1e-9 * y.max(initial=1), y, 0), prices if len(rules) else np.zeros(0)
 
 
-def optimise(
-    program: Program, returns: np.ndarray, reward: np.ndarray, limits: Limits, total: float
-) -> np.ndarray | None:
-    """The weights with the best ratio of reward to risk, or None if none has a positive reward."""
-    returns = returns / np.abs(returns).mean()
-    reward = reward / max(np.abs(reward).max(), 1e-300)
-    promise = np.where(limits.low > 0, np.inf, risk.promise(returns, reward))
-    ranked = np.argsort(-promise, kind="stable")
-    enough = np.searchsorted(np.cumsum(limits.high[ranked]), 1.5 * total) + (limits.low > 0).sum()
-    chosen = ranked[: _padded(max(int(1.25 * (promise > 0).sum()) + 3, enough + 1))]
-    while True:
-        y, benefit = program(returns, reward, _cone(limits, total, chosen), chosen)
-        benefit[chosen] = 0
-        best = np.argsort(-benefit, kind="stable")[: 8 + len(chosen) // 2]
-        if not (entering := best[benefit[best] > 1e-7]).size:
-            break
-        chosen = np.r_[chosen, entering]
-    if reward[chosen] @ y <= 1e-8:
-        return None
-    weights = np.zeros(len(reward))
-    weights[chosen] = np.where(y > 1e-7 * y.sum(), y, 0)
-    return weights * total / weights.sum()
+def least_loss(
+    returns: np.ndarray, reward: np.ndarray, rules: np.ndarray, start: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, float, np.ndarray]:
+    """The best sizes; then how far each period counts as losing, the loss, and the rules' prices.
+
+    The simplex method starts from the basis of the vertex nearest to the sizes `start`.
+    """
+    size, periods = padded(len(reward)), padded(len(returns))
+    shapes = ((periods, size), (size,), (padded(len(rules)), size))
+    data = canonical_form(_loss_model, "HIGHS", shapes).fill(returns, reward, rules)
+    highs = _load(data)
+    highs.setBasis(_basis_near(np.concatenate([start, np.zeros(size - len(start))]), data))
+    highs.run()
+    if (status := highs.getModelStatus()) != highspy.HighsModelStatus.kOptimal:
+        raise RatioRLError(f"The linear solver, HiGHS, stopped with status {status.name}.")
+    solution = highs.getSolution()
+    y, found = -np.array(solution.row_dual), np.array(solution.col_value)
+    prices = found[periods + 1 :][: len(rules)]
+    return np.maximum(y[: len(reward)], 0), found[: len(returns)], found[periods], prices
+
+
+def _load(data: dict[str, np.ndarray]) -> highspy.Highs:
+    """This thread's HiGHS, holding: minimise c @ x with A @ x <= b and x within its bounds."""
+    if not hasattr(_thread, "highs"):
+        _thread.highs = highspy.Highs()
+        _thread.highs.silent()
+        for option, value in _HIGHS_OPTIONS.items():
+            _thread.highs.setOptionValue(option, value)
+    rows, columns = data["A"].shape
+    _thread.highs.passModel(
+        columns,
+        rows,
+        rows * columns,
+        highspy.MatrixFormat.kColwise,
+        highspy.ObjSense.kMinimize,
+        0.0,
+        data["c"],
+        data["lower_bounds"],
+        data["upper_bounds"],
+        np.full(rows, -np.inf),
+        data["b"],
+        *_dense_pattern(rows, columns),
+        data["A"].ravel("F"),
+        np.zeros(columns, dtype=np.int32),
+    )
+    return _thread.highs
+
+
+@lru_cache(maxsize=16)
+def _dense_pattern(rows: int, columns: int) -> tuple[np.ndarray, np.ndarray]:
+    """Where each column starts, and each entry's row."""
+    entries = np.arange(rows * columns, dtype=np.int32)
+    return entries[::rows].copy(), entries % rows
+
+
+def _basis_near(y: np.ndarray, data: dict[str, np.ndarray]) -> highspy.HighsBasis:
+    """A vertex that holds k assets has k - 1 periods that break even or rules that bind."""
+    held, matrix = y > 0, data["A"]
+    slack = y @ matrix
+    length = np.sqrt(held @ matrix**2)
+    distance = np.divide(np.abs(slack), length, out=np.full(len(slack), np.inf), where=length > 0)
+    distance[data["c"] != 0] = -1
+    status = ((slack < 0) & (data["upper_bounds"] == 1)).astype(int)
+    status[np.argsort(distance, kind="stable")[: held.sum()]] = _BASIC
+    basis = highspy.HighsBasis()
+    basis.col_status = _STATUSES[status].tolist()
+    basis.row_status = _STATUSES[np.where(held, _UPPER, _BASIC)].tolist()
+    return basis
 
 
 def best_without_loss(returns: np.ndarray, limits: Limits, total: float) -> np.ndarray | None:
     """The highest mean among portfolios that never lose, or None if there is none."""
+    import cvxpy as cp
+
     weights = cp.Variable(returns.shape[1], bounds=[limits.low, limits.high])
     scaled = returns / np.abs(returns).mean()
     rules = [cp.sum(weights) == total, scaled @ weights >= -1e-9]
@@ -136,4 +172,4 @@ def best_without_loss(returns: np.ndarray, limits: Limits, total: float) -> np.n
         groups = limits.members @ weights
         rules += [groups >= limits.group_low, groups <= limits.group_high]
     cp.Problem(cp.Maximize(scaled.mean(axis=0) @ weights), rules).solve(cp.HIGHS)
-    return None if weights.value is None else np.maximum(weights.value, 0)
+    return None if weights.value is None else weights.value.clip(limits.low, limits.high)
