@@ -10,7 +10,7 @@ import pandas as pd
 from ratiorl.checks import as_weights, check_count
 from ratiorl.errors import InputError
 from ratiorl.market.history import History
-from ratiorl.portfolio.convex import NO_DATA, estimation_window
+from ratiorl.portfolio.estimation import estimation_window, without_estimates
 from ratiorl.portfolio.strategy import BuiltIn, Decision, Fitted
 
 WHOLE_ENTRY = "the optimiser's max_turnover allowed no first purchase, so that was made whole"
@@ -25,15 +25,14 @@ class Skfolio(BuiltIn):
     `transaction_costs` apply to what would really be traded. Short positions need a run that
     allows them (`min_weight` and `max_leverage`).
 
-    Args:
-        optimiser: An unfitted skfolio optimiser, a scikit-learn `Pipeline` that ends in one, or a
-            search such as `GridSearchCV` over either. It is cloned, and never changed.
-        lookback: How many of the latest returns it is fitted on.
+    optimiser: An unfitted skfolio optimiser, a scikit-learn `Pipeline` that ends in one, or a
+        search such as `GridSearchCV` over either. It is cloned, and never changed.
+    lookback: How many of the latest returns it is fitted on.
 
     Example:
-        >>> from skfolio.optimization import MeanRisk
-        >>> patient = rr.Skfolio(MeanRisk(max_turnover=0.02))
-        >>> result = rr.compare(rr.sample_prices(), {"patient": patient}, start="2022-09-01")
+    >>> from skfolio.optimization import MeanRisk
+    >>> patient = rr.Skfolio(MeanRisk(max_turnover=0.02))
+    >>> result = rr.compare(rr.sample_prices(), {"patient": patient}, start="2022-09-01")
     """
 
     optimiser: Any
@@ -51,12 +50,11 @@ class Skfolio(BuiltIn):
     def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
         from cvxpy import SolverError
 
-        returns, eligible = estimation_window(history, self.lookback)
-        if len(returns) < 2 or not eligible.any():
-            investable = history.investable[-1]
-            return Decision(investable / investable.sum(), exception=NO_DATA)
+        if (sample := estimation_window(history, self.lookback)) is None:
+            return without_estimates(history)
+        returns, rows, eligible = sample
         names = np.array(history.assets)[eligible].tolist()
-        frame = pd.DataFrame(returns, history.dates[-len(returns) :], names)
+        frame = pd.DataFrame(returns, history.dates[rows], names)
         previous = dict(zip(names, held[eligible].tolist(), strict=True))
 
         # From cash, a cap on each asset's trade may leave no way to become fully invested.
@@ -74,7 +72,7 @@ class Skfolio(BuiltIn):
             exception = WHOLE_ENTRY
         if answer is None:
             return Decision(held, exception=NO_ANSWER, trades=False)
-        weights = as_weights("The optimiser", answer, history.assets)
+        weights = as_weights("The optimiser", answer, history.assets, *fitted.limits.gearing)
         reason = f"The optimiser's weights over the last {len(returns)} returns."
         return Decision(weights, reason, exception=exception)
 

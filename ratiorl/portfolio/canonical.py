@@ -6,6 +6,7 @@ a whole walk. So the form of each size is kept on disk, beside numba's compiled 
 
 import inspect
 import math
+import os
 import tempfile
 import zipfile
 import zlib
@@ -16,7 +17,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import numba
 import numpy as np
 
 # Takes arrays and returns a cvxpy problem. Each number that its solver gets must be a constant,
@@ -48,17 +48,17 @@ class Form:
         return self.constants | filled
 
 
-def padded(count: int) -> int:
+def padded(count: int | np.integer) -> int:
     """The next of 8, 16, 24, 32, 48, 64, 96, ..., so that a few forms serve a whole run."""
     step = max(8, 1 << max(int(count - 1).bit_length() - 2, 0))
-    return max(-(-count // step), 1) * step
+    return max(-(-int(count) // step), 1) * step
 
 
 @lru_cache(maxsize=128)
 def canonical_form(model: Model, solver: str, shapes: Shapes) -> Form:
     source = Path(inspect.getfile(model)).read_bytes() + Path(__file__).read_bytes()
     sizes = "-".join("x".join(map(str, shape)) for shape in shapes)
-    folder = Path(numba.config.CACHE_DIR or Path(__file__).with_name("__pycache__"))
+    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or Path(__file__).with_name("__pycache__"))
     path = folder / f"{model.__name__}-{sizes}-{zlib.crc32(source):08x}.npz"
     try:
         with path.open("rb") as file:

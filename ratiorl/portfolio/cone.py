@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ratiorl.trading.mandate import Limits
+from ratiorl.trading.limits import Limits
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,11 +24,7 @@ class Cone:
     @classmethod
     def of(cls, limits: Limits, total: float) -> "Cone":
         """For weights that sum to `total`."""
-        low, high, gross = (
-            limits.low / total,
-            limits.high / total,
-            getattr(limits, "leverage", 1) / total,
-        )
+        low, high, gross = limits.low / total, limits.high / total, limits.leverage / total
         longs, shorts = np.flatnonzero(high > 0), np.flatnonzero((low < 0) & (gross > 1))
         asset = np.concatenate([longs, shorts])
         sign = np.repeat([1.0, -1.0], [len(longs), len(shorts)])

@@ -9,39 +9,15 @@ import numpy as np
 from ratiorl.checks import check_count, check_share
 from ratiorl.market.history import History
 from ratiorl.portfolio.cone import Cone
+from ratiorl.portfolio.estimation import Sample, estimation_window, without_estimates
 from ratiorl.portfolio.strategy import BuiltIn, Decision, Fitted
 from ratiorl.storable import storable
 from ratiorl.trading.context import Context
 from ratiorl.trading.limits import Limits
 
 NO_MEAN = "no portfolio's mean beat the threshold, so held the least variance"
+NO_LEAD = "no portfolio's mean beat the benchmark, so held the least tracking error"
 NO_LOSS = "some portfolio never lost, so held the highest mean among those"
-NO_DATA = "there were too few returns to estimate from, so held equal weights"
-
-_OLD_ENOUGH_DAYS = 3 * 365
-
-
-def estimation_window(history: History, lookback: int) -> tuple[np.ndarray, np.ndarray]:
-    """The last `lookback` returns of the assets that are old enough, and which those are.
-
-    The window is shorter only while no investable asset is that old. On monthly prices it can span
-    decades, so three years is old enough: the returns that such an asset lacks are the older
-    assets' average, scaled to its own volatility.
-    """
-    investable, age = history.investable[-1], history.age
-    rows = min(lookback, int(age[investable].max()))
-    returns = history.returns[history.length - rows :]
-    # A few days' holiday at the start of a file should not make an asset a late listing.
-    needed = min(rows - min(5, rows // 50), history.rows_in(_OLD_ENOUGH_DAYS, at_least=12))
-    eligible = investable & (age >= needed) & returns.any(axis=0)
-    returns, age = returns[:, eligible], age[eligible]
-    if (young := np.flatnonzero(age < rows)).size and young.size < len(age):
-        market = returns[:, age >= rows].mean(axis=1)
-        for i in young:
-            lacking = rows - age[i]
-            scale = returns[lacking:, i].std() / max(market[lacking:].std(), 1e-12)
-            returns[:lacking, i] = market.mean() + (market[:lacking] - market.mean()) * scale
-    return returns, eligible
 
 
 @dataclass(frozen=True)
@@ -55,6 +31,10 @@ class _MaxRatio(BuiltIn):
         if self.max_weight is not None:
             check_share("max_weight", self.max_weight)
 
+    @property
+    def hurdle_rows(self) -> float:
+        return self.lookback
+
     def limits(self, assets: tuple[str, ...], context: Context) -> Limits:
         return context.limits(assets, self.max_weight)
 
@@ -65,44 +45,57 @@ class _MaxRatio(BuiltIn):
         return min(self.lookback * days_a_row + 7, 36_500)
 
     def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
-        from ratiorl.portfolio import optimum, programs
-
-        returns, eligible = estimation_window(history, self.lookback)
-        investable, context = history.investable[-1], fitted.context
-        if len(returns) < 2 or not eligible.any():
-            return Decision(investable / investable.sum(), exception=NO_DATA)
-        omega = self.ratio == "Omega"
-        hurdle = context.omega_hurdle if omega else context.sharpe_hurdle
-        excess = returns - hurdle(history, history.length - len(returns) - 1)[1:, None]
-
-        best, limits, cone = _reachable(fitted.limits, eligible.tobytes())
+        if (sample := estimation_window(history, self.lookback)) is None:
+            return without_estimates(history)
+        eligible = sample.eligible
+        best, cone = _reachable(fitted.limits, eligible.tobytes())
         exception, total = "", best.sum()
-        if cone and excess.any():
-            mean = np.ones(len(excess)) @ excess / len(excess)
-            if omega:  # A day later the optimum is a few pivots from what is held.
-                near = held[eligible] if context.rebalance == "daily" else None
-                found = optimum.best_omega(excess, mean, cone, near)
-            else:
-                found = optimum.best_sharpe(excess, mean, cone)
-            if found is None:
-                found, exception = optimum.best_sharpe(returns, np.ones(len(mean)), cone), NO_MEAN
-            elif _riskless(excess @ found, omega):
-                safe = programs.best_without_loss(excess, limits, total)
-                if safe is not None and mean @ safe > 1e-12:
-                    found, exception = safe / total, NO_LOSS
-            best = best if found is None else (found * total).clip(limits.low, limits.high)
+        if cone:
+            found, exception = self._optimise(history, sample, held, fitted.context, cone)
+            best = best if found is None else found * total
 
         weights = np.zeros(len(eligible))
-        weights[eligible] = best
+        low, high = fitted.limits.low[eligible], fitted.limits.high[eligible]
+        weights[eligible] = np.minimum(np.maximum(best, low), high)  # Solvers leave dust.
         if total < 1 - 1e-9:  # Younger assets take what the caps keep from the older ones.
-            young = investable & ~eligible
+            young = history.investable[-1] & ~eligible
             weights[young] = (1 - total) / max(young.sum(), 1)
-        reason = f"The highest {self.ratio} ratio over the last {len(returns)} returns."
+        reason = f"The highest {self.ratio} ratio over the last {len(sample.rows)} returns."
         return Decision(weights, reason, exception=exception)
+
+    def _optimise(
+        self, history: History, sample: Sample, held: np.ndarray, context: Context, cone: Cone
+    ) -> tuple[np.ndarray | None, str]:
+        """Weights that sum to 1, and any rule used in place of the ratio."""
+        from ratiorl.portfolio import optimum
+
+        omega, before = self.ratio == "Omega", int(sample.rows[0]) - 1
+        hurdle = (context.omega_hurdle if omega else context.sharpe_hurdle)(history, before)
+        excess = sample.returns
+        if hurdle.any():
+            excess = excess - hurdle[sample.rows - before, None]
+            if np.abs(excess).max() <= 1e-14:
+                return None, ""
+        mean = np.ones(len(excess)) @ excess / len(excess)
+        if omega:  # A day later the optimum is a few pivots from what is held.
+            near = held[sample.eligible] if context.rebalance == "daily" else None
+            found = optimum.best_omega(excess, mean, cone, near)
+        else:
+            found = optimum.best_sharpe(excess, mean, cone)
+
+        if found is None:
+            relative = omega and context.relative
+            returns, exception = (excess, NO_LEAD) if relative else (sample.returns, NO_MEAN)
+            return optimum.best_sharpe(returns, np.ones(len(mean)), cone), exception
+        if _riskless(excess @ found, omega):
+            safe = optimum.best_without_loss(excess, cone)
+            if safe is not None and mean @ safe > 1e-12:
+                return safe, NO_LOSS
+        return found, ""
 
 
 @lru_cache(maxsize=4)
-def _reachable(limits: Limits, eligible_bytes: bytes) -> tuple[np.ndarray, Limits, Cone | None]:
+def _reachable(limits: Limits, eligible_bytes: bytes) -> tuple[np.ndarray, Cone | None]:
     """The allowed weights nearest to equal, and the limits, on the eligible assets alone.
 
     Late listings and deaths can put floors out of reach, so these ask only for what can be had.
@@ -110,8 +103,10 @@ def _reachable(limits: Limits, eligible_bytes: bytes) -> tuple[np.ndarray, Limit
     eligible = np.frombuffer(eligible_bytes, dtype=bool).copy()
     reach = limits.nearest(eligible / eligible.sum(), eligible)[eligible]
     limits, total = limits.among(eligible), reach.sum()
-    limits = replace(limits, group_low=np.minimum(limits.group_low, limits.members @ reach))
-    return reach, limits, Cone.of(limits, total) if total > 0 else None
+    floors = np.minimum(limits.group_low, limits.members @ reach)
+    leverage = limits.leverage - max(1 - total, 0)  # Younger assets will hold the rest.
+    limits = replace(limits, group_low=floors, leverage=leverage)
+    return reach, Cone.of(limits, total) if total > 0 else None
 
 
 def _riskless(excess: np.ndarray, omega: bool) -> bool:
@@ -123,7 +118,19 @@ def _riskless(excess: np.ndarray, omega: bool) -> bool:
 @storable
 @dataclass(frozen=True)
 class MaxOmega(_MaxRatio):
-    """The long-only weights with the highest Omega over the last `lookback` returns."""
+    """The fully invested weights with the highest Omega over the latest returns.
+
+    Omega is measured over the run's threshold, which may be its benchmark. The optimum obeys the
+    run's limits on weights, groups and gross exposure, and so may be short. It ignores costs.
+
+    lookback: How many returns it is estimated on.
+    max_weight: A cap on each asset for this strategy alone, if lower than the run's.
+
+    Example:
+    >>> prices = rr.sample_prices()
+    >>> terms = rr.Context(min_weight=-0.1, max_leverage=1.6)  # at most 130/30
+    >>> weights = rr.MaxOmega(lookback=504).fit(prices, terms).weights(prices)
+    """
 
     ratio = "Omega"
 
@@ -131,6 +138,17 @@ class MaxOmega(_MaxRatio):
 @storable
 @dataclass(frozen=True)
 class MaxSharpe(_MaxRatio):
-    """The long-only weights with the highest Sharpe ratio over the last `lookback` returns."""
+    """The fully invested weights with the highest Sharpe ratio over the latest returns.
+
+    The optimum obeys the run's limits on weights, groups and gross exposure, and so may be short.
+    It uses the sample's mean and covariance, with no shrinkage, and ignores costs.
+
+    lookback: How many returns it is estimated on.
+    max_weight: A cap on each asset for this strategy alone, if lower than the run's.
+
+    Example:
+    >>> prices = rr.sample_prices()
+    >>> weights = rr.MaxSharpe(max_weight=0.2).fit(prices).weights(prices)
+    """
 
     ratio = "Sharpe"

@@ -16,9 +16,9 @@ from ratiorl.portfolio import programs
 from ratiorl.portfolio.canonical import padded
 from ratiorl.portfolio.cone import Cone
 
-_FIRST_LEGS = 48
-_NEAR_PERIODS = 70
-_SPARE_LEGS = 3
+# Where a search starts. These change its speed, and not its answer.
+_FIRST_LEGS, _SPARE_LEGS, _NEAR_PERIODS = 48, 3, 70
+# Multipliers this near a bound may be on it.
 _TIE = 1e-7
 # In units of each leg's variance. It keeps the answer finite where some mix has no variance.
 _RIDGE = 1e-7
@@ -55,6 +55,14 @@ def best_omega(
     return search.weights()
 
 
+def best_without_loss(returns: np.ndarray, cone: Cone) -> np.ndarray | None:
+    """Weights that sum to 1 with the highest mean among those that never lose, if any gain."""
+    search = _Search(returns, returns.mean(axis=0), cone)
+    search.minimise_variance()
+    search.maximise_mean_without_loss()
+    return search.weights()
+
+
 class _Search:
     """Sizes `y` of every leg, in units of its own volatility, and the legs `chosen` to solve on."""
 
@@ -63,8 +71,8 @@ class _Search:
         scale = np.sqrt(np.einsum("ti,ti->i", returns, returns) / len(returns))
         largest = scale.max()
         scale[scale <= 1e-9 * largest] = largest
-        self.factor = cone.sign / scale[cone.asset]
-        self.weight = largest / scale[cone.asset]
+        self.factor = cone.sign / scale[cone.asset]  # from an asset's returns to its leg's
+        self.weight = largest / scale[cone.asset]  # from a leg's size to an unscaled weight
         self.reward = reward[cone.asset] * self.factor
         self.reward /= max(np.abs(self.reward).max(), 1e-300)
         self.y = np.zeros(len(cone.asset))
@@ -176,6 +184,23 @@ class _Search:
                 even = np.count_nonzero(np.abs(losing - 0.5) < 0.5 - _TIE)
                 return len(set(candidates.tolist())) == 1 + even + np.count_nonzero(prices > _TIE)
             apart |= wrong
+
+    def maximise_mean_without_loss(self) -> None:
+        """Each period is a rule: that the portfolio does not lose in it."""
+        z = self.y[self.chosen] @ self.legs
+        barred, net = np.zeros(len(z), dtype=bool), self.cone.sign * self.weight
+        while True:
+            barred[np.argsort(z)[: _NEAR_PERIODS + 2 * np.count_nonzero(self.y)]] = True
+            rules = np.concatenate([self.rules, -self.legs[:, barred].T])
+            y, best, prices = programs.most_reward(
+                self.reward[self.chosen], rules, net[self.chosen]
+            )
+            self.y[self.chosen], z = y, y @ self.legs
+            periods = np.zeros(len(z))
+            periods[barred] = prices[len(self.rules) :]
+            benefit = self._benefit(periods, 1, prices[: len(self.rules)]) - best * net
+            if not self._admit(benefit, 1e-8) and z[~barred].min(initial=0) >= -1e-9 * y.sum():
+                return
 
     def is_rewarded(self) -> bool:
         return bool(self.reward @ self.y > 1e-8)

@@ -15,7 +15,6 @@ import numpy as np
 
 from ratiorl.errors import RatioRLError
 from ratiorl.portfolio.canonical import canonical_form, padded
-from ratiorl.trading.mandate import Limits
 
 # A portfolio whose loss is this many times its mean return counts as having no mean return.
 _HOPELESS = 1e7
@@ -52,6 +51,15 @@ def _loss_model(returns: np.ndarray, reward: np.ndarray, rules: np.ndarray) -> A
     multipliers = cp.Variable(len(upper), bounds=[0, upper])
     losing, loss, prices = multipliers[:periods], multipliers[periods], multipliers[periods + 1 :]
     return cp.Problem(cp.Maximize(loss), [losing @ returns + loss * reward <= prices @ rules])
+
+
+def _mean_model(reward: np.ndarray, rules: np.ndarray, net: np.ndarray) -> Any:
+    """The dual of: most reward at a net total of 1."""
+    import cvxpy as cp
+
+    multipliers = cp.Variable(len(rules) + 1, bounds=[0, np.inf])
+    prices, best = multipliers[:-1], multipliers[-1]
+    return cp.Problem(cp.Minimize(best), [reward <= best * net + prices @ rules])
 
 
 def least_variance(
@@ -103,13 +111,28 @@ def least_loss(
     data = canonical_form(_loss_model, "HIGHS", shapes).fill(returns, reward, rules)
     highs = _load(data)
     highs.setBasis(_basis_near(np.concatenate([start, np.zeros(size - len(start))]), data))
+    y, found = _solve(highs)
+    prices = found[periods + 1 :][: len(rules)]
+    return y[: len(reward)], found[: len(returns)], found[periods], prices
+
+
+def most_reward(
+    reward: np.ndarray, rules: np.ndarray, net: np.ndarray
+) -> tuple[np.ndarray, float, np.ndarray]:
+    """The best sizes with `net @ y` at 1, their reward, and the rules' prices; or zeros."""
+    size = padded(len(reward))
+    shapes = ((size,), (padded(len(rules)), size), (size,))
+    y, found = _solve(_load(canonical_form(_mean_model, "HIGHS", shapes).fill(reward, rules, net)))
+    return y[: len(reward)], found[-1], found[: len(rules)]
+
+
+def _solve(highs: highspy.Highs) -> tuple[np.ndarray, np.ndarray]:
+    """The sizes, which are the duals of a dual program, and its own variables."""
     highs.run()
     if (status := highs.getModelStatus()) != highspy.HighsModelStatus.kOptimal:
         raise RatioRLError(f"The linear solver, HiGHS, stopped with status {status.name}.")
     solution = highs.getSolution()
-    y, found = -np.array(solution.row_dual), np.array(solution.col_value)
-    prices = found[periods + 1 :][: len(rules)]
-    return np.maximum(y[: len(reward)], 0), found[: len(returns)], found[periods], prices
+    return np.maximum(-np.array(solution.row_dual), 0), np.array(solution.col_value)
 
 
 def _load(data: dict[str, np.ndarray]) -> highspy.Highs:
@@ -129,7 +152,7 @@ def _load(data: dict[str, np.ndarray]) -> highspy.Highs:
         0.0,
         data["c"],
         data["lower_bounds"],
-        data["upper_bounds"],
+        data["upper_bounds"] if "upper_bounds" in data else np.full(columns, np.inf),
         np.full(rows, -np.inf),
         data["b"],
         *_dense_pattern(rows, columns),
@@ -159,17 +182,3 @@ def _basis_near(y: np.ndarray, data: dict[str, np.ndarray]) -> highspy.HighsBasi
     basis.col_status = _STATUSES[status].tolist()
     basis.row_status = _STATUSES[np.where(held, _UPPER, _BASIC)].tolist()
     return basis
-
-
-def best_without_loss(returns: np.ndarray, limits: Limits, total: float) -> np.ndarray | None:
-    """The highest mean among portfolios that never lose, or None if there is none."""
-    import cvxpy as cp
-
-    weights = cp.Variable(returns.shape[1], bounds=[limits.low, limits.high])
-    scaled = returns / np.abs(returns).mean()
-    rules = [cp.sum(weights) == total, scaled @ weights >= -1e-9]
-    if len(limits.members):
-        groups = limits.members @ weights
-        rules += [groups >= limits.group_low, groups <= limits.group_high]
-    cp.Problem(cp.Maximize(scaled.mean(axis=0) @ weights), rules).solve(cp.HIGHS)
-    return None if weights.value is None else weights.value.clip(limits.low, limits.high)

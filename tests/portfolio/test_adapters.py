@@ -67,3 +67,14 @@ def test_what_gives_no_single_portfolio_is_refused():
         rr.Skfolio(MeanRisk)
     with pytest.raises(rr.InputError, match="one portfolio"):
         decide(MeanRisk(efficient_frontier_size=2))
+
+
+def test_short_positions_pass_only_in_a_run_that_allows_them():
+    prices = PRICES.assign(A1=PRICES.A0**2 * PRICES.A1**0.1)
+    strategy = rr.Skfolio(MeanRisk(min_weights=-0.2), 250)
+    terms = rr.Context(min_weight=-0.2, max_leverage=3)
+    expected = MeanRisk(min_weights=-0.2).fit(prices.pct_change().tail(250)).weights_
+    assert expected.min() < -0.01
+    np.testing.assert_allclose(strategy.fit(prices, terms).weights(prices), expected, atol=1e-6)
+    with pytest.raises(rr.InputError, match="min_weight"):
+        strategy.fit(prices).weights(prices)
