@@ -106,7 +106,7 @@ class Episodes:
         for draw in self.rng.random(steps).tolist():
             following, reward, terminated, truncated, info = step(action)
             try:
-                reward, cost = float(reward), float(info["cost"])
+                reward, cost = float(info.get("gain", reward)), float(info["cost"])
             except (KeyError, TypeError, ValueError) as error:
                 raise InputError(
                     'Each step must return a number as its reward and another in info["cost"], '

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ratiorl.checks import check_positive
+from ratiorl.core.rules import rate
 from ratiorl.errors import InputError
 from ratiorl.storable import storable
 
@@ -46,3 +47,8 @@ def as_record(step: float | Decay | None, default: float | Decay) -> tuple[float
     """A step, or the default where it is None, as the fields of `SCHEDULE`."""
     step = default if step is None else step
     return (step.initial, step.delay, step.power) if isinstance(step, Decay) else (step, 1.0, 0.0)
+
+
+def step_at(step: float | Decay, updates: int) -> float:
+    """The step after that many updates."""
+    return float(rate(np.array(as_record(step, step), SCHEDULE), updates))

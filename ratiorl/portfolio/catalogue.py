@@ -11,6 +11,7 @@ import ratiorl as rr
 STRATEGIES: dict[str, Callable[[], Any]] = {
     "carvi": lambda: rr.OmegaRL(rr.CARVI()),
     "caac": lambda: rr.OmegaRL(rr.CAAC()),
+    "neutral": lambda: rr.Neutral(),
     "max-omega": lambda: rr.MaxOmega(),
     "max-sharpe": lambda: rr.MaxSharpe(),
     "equal-weight": lambda: rr.EqualWeight(),
@@ -24,4 +25,12 @@ STRATEGIES: dict[str, Callable[[], Any]] = {
         rr.DeepCARVI(hidden=(32,), batch=64, hold=1, update_every=4, ratio_step=1e-3)
     ),
 }
-DEFAULT_STRATEGIES = ("carvi", "caac", "max-omega", "max-sharpe", "equal-weight", "blend")
+DEFAULT_STRATEGIES = (
+    "carvi",
+    "caac",
+    "neutral",
+    "max-omega",
+    "max-sharpe",
+    "equal-weight",
+    "blend",
+)

@@ -1,75 +1,162 @@
-"""Strategies that learn which allocation to hold in each state of the market."""
+"""The learning strategy: its settings, and which of the two models they select."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from ratiorl.checks import check_choice, check_count
+from ratiorl.core.caac import CAAC
 from ratiorl.core.camdp import CAMDP
 from ratiorl.core.carvi import CARVI
+from ratiorl.core.policies import with_constant
 from ratiorl.errors import InputError
+from ratiorl.market.data import Market
 from ratiorl.market.history import History
+from ratiorl.model.asset_signals import DAYS_NEEDED
 from ratiorl.model.menu import Menu, Sleeves, check_menu
 from ratiorl.model.ratios import RATIOS, Ratio
-from ratiorl.model.regimes import Regimes
+from ratiorl.model.regimes import Regimes, check_regimes
+from ratiorl.portfolio.allocator import RISK_FLOOR
+from ratiorl.portfolio.asset_learning import AssetLearning
 from ratiorl.portfolio.menu_policy import MenuTiming
+from ratiorl.portfolio.neutral import Neutral, check_risk_floor
 from ratiorl.portfolio.strategy import BuiltIn, Decision, Fitted
+from ratiorl.portfolio.views import Explanation
 from ratiorl.storable import storable
 from ratiorl.trading.context import Context
+
+_MENU_BAGS = 16
 
 
 @storable
 @dataclass(frozen=True)
 class OmegaRL(BuiltIn):
-    """Learns, on the market's CAMDP, the policy with the best long-run `ratio`.
+    """Learns, on the market's CAMDP, the policy with the best long-run ratio.
 
-    A tabular learner is trained for `steps` synchronous sweeps on each of `bags` bootstraps of
-    the history, and the policies are averaged. A linear or deep one is trained once, for `steps`
-    steps, on the continuous signals. `shrink` discounts differences in mean return by the evidence.
+    By default it learns when to lean toward an asset, from every asset's signals and the market's
+    regime, and an allocator turns those views into weights. With a `menu`, it learns which of your
+    allocations to hold in each regime.
+
+    learner: `rr.CARVI()` or `rr.CAAC()`. `rr.LinearCARVI()` and `rr.DeepCARVI()` time a menu.
+    regimes: An `rr.Regimes`. With no menu, the market's own signals are added to them.
+    menu: Allocations to choose among, such as `rr.Sleeves()`.
+    ratio: "omega", "return-per-squared-downside" or an `rr.Ratio`.
+    bags: Resamples of the history to learn from and average. By default 1, or 16 with a menu.
+    steps: Passes over the past. By default it runs until it settles, or 300 with a menu.
+    shrink: Whether to discount what is learned by how little evidence there is for it.
+    risk_floor: The least volatility, as a share of equal weight's. 0 is no floor.
+
+    Example:
+    >>> prices = rr.sample_prices()
+    >>> fitted = rr.OmegaRL(rr.CAAC()).fit(prices)
+    >>> words = fitted.explain().words
+    >>> today = fitted.explain(prices).table
     """
 
     learner: Any = field(default_factory=CARVI)
     regimes: Regimes = field(default_factory=Regimes)
-    menu: Menu = field(default_factory=Sleeves)
+    menu: Menu | None = None
     ratio: str | Ratio = "omega"
-    bags: int = 16
+    bags: int | None = None
     steps: int | None = None
     shrink: bool = True
+    risk_floor: float = RISK_FLOOR
     baseline: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         if isinstance(self.learner, type) or not hasattr(self.learner, "start"):
             raise InputError("OmegaRL needs a learner, such as rr.CARVI() or rr.CAAC().")
-        if not isinstance(self.regimes, Regimes):
-            raise InputError("regimes must be an rr.Regimes, such as rr.Regimes([my_signal]).")
-        check_menu(self.menu)
+        if self.menu is None and not isinstance(self.learner, CARVI | CAAC):
+            object.__setattr__(self, "menu", Sleeves())
+        check_regimes(self.regimes)
+        if self.menu is not None:
+            check_menu(self.menu)
         if not isinstance(self.ratio, Ratio):
             check_choice("ratio", self.ratio, RATIOS)
-        check_count("bags", self.bags, 1)
+        if self.bags is not None:
+            check_count("bags", self.bags, 1)
         if self.steps is not None:
-            check_count("steps", self.steps, 1)
-
-    @property
-    def timing(self) -> MenuTiming:
-        return MenuTiming(
-            self.learner, self.regimes, self.menu, self.ratio, self.bags, self.steps, self.shrink
-        )
+            check_count("steps", self.steps, 0 if self.on_assets else 1)
+        check_risk_floor(self.risk_floor)
+        if self.on_assets and self.learner.features not in (None, with_constant):
+            raise InputError(
+                "OmegaRL makes its own features, from each asset's signals, so the learner takes "
+                "no features=. Give yours as signals by asset, with "
+                "rr.Market(prices, signals={name: table})."
+            )
 
     @property
     def tabular(self) -> bool:
-        return self.timing.tabular
+        """Whether it learns a table of allocations by regime."""
+        return self.timing is not None and self.timing.tabular
+
+    @property
+    def on_assets(self) -> bool:
+        """Whether it is the asset-level model, and not the menu's."""
+        return self.menu is None
+
+    @property
+    def timing(self) -> MenuTiming | None:
+        if self.menu is None:
+            return None
+        settings = (self.bags or _MENU_BAGS, self.steps, self.shrink, self.risk_floor)
+        return MenuTiming(self.learner, self.regimes, self.menu, self.ratio, *settings)
+
+    @cached_property
+    def _model(self) -> MenuTiming | AssetLearning:
+        ratio = self.ratio if isinstance(self.ratio, Ratio) else RATIOS[self.ratio]
+        settings = (self.bags or 1, self.steps, self.shrink, self.risk_floor)
+        return self.timing or AssetLearning(self.learner, self.regimes, ratio, *settings)
+
+    def neutral(self) -> Neutral:
+        """The asset-level model's control: its allocator, with no views."""
+        return Neutral(self.risk_floor)
+
+    def mismatched(self) -> "OmegaRL":
+        """The asset-level model's placebo. In a random half of the past quarters it is shown the
+        outcome of the other action, so that whatever it learns is chance."""
+        return _Mismatched(**{each.name: getattr(self, each.name) for each in fields(self)})
+
+    @property
+    def hurdle_rows(self) -> float:
+        return math.inf
+
+    def days_needed(self, history: History) -> float:
+        return DAYS_NEEDED if self.on_assets else super().days_needed(history)
 
     def check(self, assets: tuple[str, ...], context: Context) -> None:
-        self.timing.check(assets, context)
+        if self.timing:
+            self.timing.check(assets, context)
+        super().check(assets, context)
 
-    def camdp(self, prices: pd.DataFrame, context: Context | None = None) -> CAMDP:
-        """The market's CAMDP, without bagging. State `regime * actions + held`."""
-        return self.timing.camdp(History.of(prices), Context.given(context))
+    def camdp(self, prices: pd.DataFrame | Market, context: Context | None = None) -> CAMDP:
+        """The market's CAMDP as a table, which `rr.solve` and `rr.train` take.
+
+        Its states are the quintiles of an asset's view, and its actions lean toward the asset and
+        away. With a menu, the state is `regime * actions + held`.
+        """
+        return self._model.camdp(History.of(prices), Context.given(context))
 
     def learn(self, history: History, context: Context) -> Any:
-        return self.timing.learn(history, context)
+        return self._model.learn(history, context)
 
     def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
-        return self.timing.decide(history, held, fitted)
+        return self._model.decide(history, held, fitted)
+
+    def explain(self, fitted: Fitted, history: History | None, decision: Decision | None) -> Any:
+        if not self.on_assets:
+            return super().explain(fitted, history, decision)
+        learned = {"words": fitted.learned.in_words(), "effects": fitted.learned.effects()}
+        if decision is None:
+            return Explanation(**learned)
+        table = decision.views and decision.views.table().assign(weight=decision.weights)
+        return Explanation(**vars(decision), **learned, table=table)
+
+
+class _Mismatched(OmegaRL):
+    def learn(self, history: History, context: Context) -> Any:
+        return replace(self._model, mismatched=True).learn(history, context)  # type: ignore[call-arg]

@@ -1,0 +1,156 @@
+"""What is known of each asset on a date, as standard scores against the other assets."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ratiorl.market.dates import DAYS_PER_YEAR
+from ratiorl.market.history import History
+from ratiorl.storable import storable
+from ratiorl.trading.context import Context
+
+# The asset's own return, after the market's part, from so many days ago to so many.
+HORIZONS = {
+    "momentum": (365, 28),
+    "last month": (28, 0),
+    "last week": (6, 0),
+    "long run": (1826, 365),
+}
+BUILT_IN = (*HORIZONS, "nearness to high", "season", "volatility")
+SEASON_YEARS = 20
+DAYS_NEEDED = 366 * (SEASON_YEARS + 4)  # the oldest season, and the volatility that scales it
+LEAST_VOLATILITY = 1e-7  # a row; below it, a price is constant
+
+_VOLATILITY_DAYS, _VOLATILITY_ROWS = 365, 24
+_BETA_DAYS = 1095
+_YOUNGEST_DAYS, _YOUNGEST_ROWS = 85, 6
+_WILDEST_MOVE, _WILDEST_SCORE = 8.0, 3.0  # standard deviations
+
+
+def _totals(values: np.ndarray) -> np.ndarray:
+    """Running sums, so that the rows from a up to b sum to totals[b] − totals[a]."""
+    totals = np.zeros((len(values) + 1, *values.shape[1:]))
+    np.cumsum(values, axis=0, out=totals[1:])
+    return totals
+
+
+def _trailing(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    totals = _totals(values)
+    return totals[1:] - totals[starts]
+
+
+def _window_starts(days: np.ndarray, span: int, at_least: int) -> np.ndarray:
+    by_rows = np.arange(1, len(days) + 1) - at_least
+    return np.clip(by_rows, 0, days.searchsorted(days - span, "right"))
+
+
+def standard_scores(values: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """Scores along the last axis. Those outside `among`, and all where none differ, are zero."""
+    count = np.maximum(among.sum(axis=-1, keepdims=True), 1)
+    values = values * among
+    centred = (values - values.sum(axis=-1, keepdims=True) / count) * among
+    deviation = np.sqrt((centred * centred).sum(axis=-1, keepdims=True) / count)
+    scores = centred / np.where(deviation > 1e-7, deviation, np.inf)
+    return scores.clip(-_WILDEST_SCORE, _WILDEST_SCORE)
+
+
+class Panel:
+    """Tables [row, asset] whose row t uses rows up to t alone, so that all fits can share them.
+
+    A `move` is an excess return in units of the volatility known the row before, less the mean of
+    that over the assets: what one unit of risk in the asset earned against the rest.
+    """
+
+    @classmethod
+    def of(cls, history: History, context: Context) -> "Panel":
+        whole, stand_in = history.whole(), context.threshold if context.risk_free is None else None
+        key = (cls, context.risk_free, stand_in, stand_in is not None and context.min_exposure < 1)
+        return history.shared(key, lambda: cls(whole, context.sharpe_hurdle(whole)))
+
+    def __init__(self, history: History, cash: np.ndarray) -> None:
+        days = self.days = history.days
+        live = history.alive & ~history.frozen & ~history.spans_hole[:, None]
+        live[1:] &= history.alive[:-1]
+        live[0] = False
+        excess = (history.returns - cash[:, None]) * live
+        year = self.year_starts = _window_starts(days, _VOLATILITY_DAYS, _VOLATILITY_ROWS)
+        seen = _trailing(live, year)
+        self.volatility = np.sqrt(_trailing(excess**2, year).clip(0) / seen.clip(1))
+        quarter = np.arange(1, len(days) + 1) - _window_starts(days, _YOUNGEST_DAYS, _YOUNGEST_ROWS)
+        moving = _trailing(history.returns != 0, year) > 0
+        known = (seen >= quarter[:, None].clip(_YOUNGEST_ROWS)) & moving
+        known &= self.volatility > LEAST_VOLATILITY
+        self.volatility[~known] = 1
+        self.scored = known & history.investable
+        self.level = np.cumsum(np.log1p(excess.clip(-0.99)), axis=0)
+
+        # From here on, a row's return goes with what was known on the row before.
+        live[1:] &= known[:-1]
+        counted = live & np.roll(history.investable, 1, axis=0)
+        count = counted.sum(axis=1).clip(1)
+        before = np.roll(self.volatility, 1, axis=0)
+        self.market = (history.returns * counted).sum(axis=1) / count
+        self.typical_volatility = (before * counted).sum(axis=1) / count
+        scaled = (excess / before).clip(-_WILDEST_MOVE, _WILDEST_MOVE) * live
+        del excess, before, seen
+        common = ((scaled * counted).sum(axis=1) / count)[:, None] * live
+        self.moves, self.seen = _totals(scaled - common), _totals(live)
+        years = _window_starts(days, _BETA_DAYS, _VOLATILITY_ROWS)
+        beta = _trailing(scaled * common, years) / _trailing(common**2, years).clip(1e-9)
+        own = scaled - beta * common
+        self.own = _totals(own)
+        self.own_risk = np.sqrt(_trailing(own**2, year).clip(1e-6))
+
+
+@storable
+@dataclass(frozen=True)
+class AssetSignals:
+    """The built-in signals and the market's own by asset, for one holding period.
+
+    wait_days, hold_days: from a decision to its first return, and from there to its last.
+    given: the names of the market's signals.
+    """
+
+    wait_days: int
+    hold_days: float
+    weekly: bool  # whether rows are close enough to tell last week from last month
+    given: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        built_in = (name for name in BUILT_IN if self.weekly or name != "last week")
+        return (*built_in, *(f"given {x}" if x in BUILT_IN else x for x in self.given))
+
+    def scores(self, history: History, panel: Panel, rows: np.ndarray) -> np.ndarray:
+        """[row, asset, signal]. A value that is missing counts as average."""
+        days, among = panel.days[rows], panel.scored[rows]
+        spans = np.array([span for name, span in HORIZONS.items() if name in self.names], np.int32)
+        ends = panel.own[panel.days.searchsorted(days - spans.T[:, :, None], "right")]
+        high = np.array([panel.level[panel.year_starts[t] : t + 1].max(axis=0) for t in rows])
+        volatility = panel.volatility[rows]
+        others = [(panel.level[rows] - high) / volatility, self._season(panel, rows)]
+        values = np.concatenate(
+            [(ends[1] - ends[0]) / panel.own_risk[rows], [*others, np.log(volatility)]]
+        )
+        given = [_normal_scores(history.signal(name)[rows], among) for name in self.given]
+        scores = np.concatenate([standard_scores(values, among), *given])
+        return np.ascontiguousarray(scores.transpose(1, 2, 0), dtype=np.float32)
+
+    def _season(self, panel: Panel, rows: np.ndarray) -> np.ndarray:
+        """The t-statistic of the moves in the coming holding period's weeks of past years."""
+        back = self.wait_days - DAYS_PER_YEAR * np.arange(1, SEASON_YEARS + 1)[:, None]
+        edges = np.array([back, back + self.hold_days]).astype(np.int32) + panel.days[rows]
+        first, last = np.minimum(panel.days.searchsorted(edges, "left"), rows + 1)
+        total, seen = ((x[last] - x[first]).sum(axis=0) for x in (panel.moves, panel.seen))
+        return total / np.sqrt(seen + (last[0] - first[0])[:, None].clip(1))
+
+
+def _normal_scores(values: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """Scores [1, row, asset] from ranks, so that scale, skew and outliers don't matter."""
+    from scipy.special import ndtri
+
+    among = among & ~np.isnan(values)
+    ranks = pd.DataFrame(np.where(among, values, np.nan)).rank(axis=1).to_numpy()
+    quantiles = np.where(among, ranks / (among.sum(axis=1, keepdims=True) + 1), 0.5)
+    return standard_scores(ndtri(quantiles), among)[None]

@@ -1,0 +1,95 @@
+"""Regimes as contrasts: each signal's level adds its own term, so many signals stay cheap."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ratiorl.market.history import History
+from ratiorl.model.regimes import Cuts, Regimes
+from ratiorl.storable import storable
+
+EVERY_REGIME = "all"
+
+
+@storable
+@dataclass(frozen=True)
+class Conditions:
+    """The levels of a strategy's regime signals, followed by those of the market's own.
+
+    given: the names of the market's signals that `Regimes` does not already name.
+    cuts, levels: for each signal, where it is cut, and its levels in words.
+    """
+
+    given: tuple[str, ...]
+    cuts: Cuts
+    levels: tuple[tuple[str, ...], ...]
+
+    @classmethod
+    def fit(
+        cls, regimes: Regimes, history: History, rows: np.ndarray
+    ) -> tuple["Conditions", np.ndarray]:
+        """The conditions as cut on these rows, and the rows' codes."""
+        own = regimes.training_values(history, rows)
+        regimes.run_in(history, rows, own)
+        given = tuple(
+            name
+            for name in history.signal_names
+            if not history.is_by_asset(name)
+            and name not in regimes.signals
+            and not history.lacks_signal(name, rows).all()
+        )
+        values = np.column_stack([own, *(history.signal(name)[rows] for name in given)])
+        cuts, levels = [], []
+        for signal, column in zip((*regimes.signals, *given), values.T, strict=True):
+            alone, known = Regimes([signal], regimes.bins), column[np.isfinite(column), None]
+            cuts.append(alone.cuts(known)[0] if known.size else ())
+            levels.append(tuple(alone.names((cuts[-1],))))
+        conditions = cls(given, tuple(cuts), tuple(levels))
+        return conditions, conditions.codes(conditions.labels(values))
+
+    @cached_property
+    def _contrasts(self) -> list[np.ndarray]:
+        """For each signal, [level, contrast], and a last row of zeros for a missing value."""
+        return [_helmert(len(points) + 1) for points in self.cuts]
+
+    def labels(self, values: np.ndarray) -> np.ndarray:
+        """[row, signal]: the level of each value, or −1 where it is missing."""
+        labels = np.full(values.shape, -1)
+        for k, points in enumerate(self.cuts):
+            labels[:, k] = (values[:, k, None] > points).sum(axis=1)
+        return np.where(np.isfinite(values), labels, -1)
+
+    def codes(self, labels: np.ndarray) -> np.ndarray:
+        """[row, code]: a 1, and then each signal's contrasts, such as −1 for low and 1 for high."""
+        parts = (each[labels[:, k]] for k, each in enumerate(self._contrasts))
+        return np.concatenate([np.ones((len(labels), 1)), *parts], axis=1)
+
+    @property
+    def is_given(self) -> np.ndarray:
+        """For each code: whether it comes from one of the market's own signals."""
+        given = np.arange(len(self.cuts)) >= len(self.cuts) - len(self.given)
+        return np.r_[False, np.repeat(given, [len(points) for points in self.cuts])]
+
+    def today(self, regimes: Regimes, history: History) -> tuple[np.ndarray, str]:
+        """The last row's codes, and its regime in words."""
+        given = [history.signal(name)[-1] for name in self.given]
+        labels = self.labels(np.array([[*regimes.latest(history), *given]]))
+        words = [names[k] for names, k in zip(self.levels, labels[0], strict=True) if k >= 0]
+        return self.codes(labels)[0], ", ".join(words) or "any market"
+
+    def each(self) -> tuple[list[str], np.ndarray]:
+        """Every level in words after `EVERY_REGIME`, and its codes with the rest unknown."""
+        names, labels = [EVERY_REGIME], [np.full(len(self.cuts), -1)]
+        for k, levels in enumerate(self.levels):
+            for level, name in enumerate(levels if len(levels) > 1 else ()):
+                names.append(name)
+                labels.append(np.where(np.arange(len(self.cuts)) == k, level, -1))
+        return names, self.codes(np.array(labels))
+
+
+def _helmert(levels: int) -> np.ndarray:
+    """Each level against those below it, with mean zero and variance one, and a row of zeros."""
+    level, rank = np.arange(levels)[:, None], np.arange(1, levels)
+    contrasts = (rank * (level == rank) - (level < rank)) * np.sqrt(levels / (rank * (rank + 1)))
+    return np.vstack([contrasts, np.zeros(levels - 1)])

@@ -1,0 +1,139 @@
+"""Learning one policy for any asset, and trading on its views."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ratiorl.core.caac import CAAC
+from ratiorl.core.camdp import CAMDP
+from ratiorl.core.carvi import CARVI
+from ratiorl.core.lean import Lean, Lesson, learn_lean
+from ratiorl.errors import InputError, listed
+from ratiorl.market.history import History
+from ratiorl.model import asset_model
+from ratiorl.model.asset_model import Calendar, Experience
+from ratiorl.model.asset_signals import Panel
+from ratiorl.model.conditions import Conditions
+from ratiorl.model.exposure import exposure_features, exposure_for, exposure_lesson
+from ratiorl.model.ratios import Ratio
+from ratiorl.model.regimes import Regimes
+from ratiorl.portfolio.allocator import allocate, risk_appetite
+from ratiorl.portfolio.asset_policy import AssetPolicy
+from ratiorl.portfolio.strategy import Decision, Fitted
+from ratiorl.portfolio.views import Views
+from ratiorl.trading.context import Context
+
+_UNSHRUNK = 50  # times the prior's usual deviation
+
+
+@dataclass(frozen=True)
+class AssetLearning:
+    """What `OmegaRL` does when it has no menu. The fields are its settings, already checked."""
+
+    learner: CARVI | CAAC
+    regimes: Regimes
+    ratio: Ratio
+    bags: int
+    steps: int | None
+    shrink: bool
+    risk_floor: float
+    mismatched: bool = False
+
+    def camdp(self, history: History, context: Context) -> CAMDP:
+        return asset_model.binned(self._lesson(history, context, Calendar.of(history, context))[1])
+
+    def _lesson(
+        self, history: History, context: Context, calendar: Calendar
+    ) -> tuple[Conditions, Lesson]:
+        lesson, rows = None, calendar.rows(history)
+        if len(rows):
+            conditions, codes = Conditions.fit(self.regimes, history, rows)
+            experience = Experience.of(history, context, calendar, self.ratio)
+            lesson = asset_model.asset_lesson(experience, calendar, codes, conditions.is_given)
+        if lesson is None:
+            raise InputError(
+                f"The history to {history.dates[-1]:%Y-%m-%d} ({history.length} rows) is too short "
+                f"to learn from: after its first half year it has no whole {context.rebalance} "
+                "period with a loss in it. Give earlier prices, a longer warm-up or a later start."
+            )
+        blocks = calendar.blocks(len(rows))
+        if self.mismatched:
+            swapped = np.random.default_rng(context.seed).random(blocks[-1] + 1) < 0.5
+            lesson = replace(lesson, log=lesson.log.swapped(swapped[blocks]))
+        if not self.shrink:
+            return conditions, replace(lesson, spread=_UNSHRUNK * lesson.spread)
+        return conditions, asset_model.widened(lesson, blocks)
+
+    def learn(self, history: History, context: Context) -> AssetPolicy:
+        calendar = Calendar.of(history, context)
+        conditions, lesson = self._lesson(history, context, calendar)
+        blocks = calendar.blocks(len(lesson.context))
+        lean = self._bagged(lesson, blocks, np.random.default_rng([context.seed, history.length]))
+        covariance = asset_model.uncertainty(lesson, blocks, lean.weights, lean.ratio)
+        by_signal = np.einsum("asbs->sab", covariance.reshape(2 * lean.weights.shape)).copy()
+        given = lesson.context[:, conditions.is_given]
+        exposure = self._learn_exposure(history, context, calendar, given)
+        signals = calendar.signals(history)
+        return AssetPolicy(signals, conditions, lean.weights, by_signal, lean.progress, exposure)
+
+    def _bagged(self, lesson: Lesson, blocks: np.ndarray, rng: np.random.Generator) -> Lean:
+        """The lesson learned or, with bags, the mean over random reweightings of its blocks."""
+        lean = learn_lean(self.learner, lesson, self.steps)
+        if self.bags == 1:
+            return lean
+        draws = rng.exponential(size=(self.bags, blocks[-1] + 1))[:, blocks]
+        lessons = (replace(lesson, evidence=lesson.evidence * draw) for draw in draws)
+        weights = [learn_lean(self.learner, each, self.steps).weights for each in lessons]
+        return replace(lean, weights=np.mean(weights, axis=0))
+
+    def _learn_exposure(
+        self, history: History, context: Context, calendar: Calendar, given: np.ndarray
+    ) -> np.ndarray | None:
+        # Against a benchmark, cash is a bet like any other, and the prior says nothing of it.
+        if context.min_exposure == 1 or context.relative or self.steps == 0:
+            return None
+        market = Panel.of(history, context).market[: history.length]
+        if (
+            lesson := exposure_lesson(history, context, calendar, self.ratio, market, given)
+        ) is None:
+            return None
+        lean, blocks = learn_lean(self.learner, lesson, self.steps), calendar.blocks(len(given))
+        covariance = asset_model.uncertainty(lesson, blocks, lean.weights, lean.ratio)
+        return np.column_stack([lean.weights[0], np.sqrt(np.diag(covariance))])
+
+    def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
+        policy: AssetPolicy = fitted.learned
+        context, last = fitted.context, np.array([history.length - 1])
+        codes, regime = policy.conditions.today(self.regimes, history)
+        scores = policy.signals.scores(history, Panel.of(history, context), last)[0]
+        effects, exposure = codes @ policy.weights, 1.0
+        if policy.exposure is not None:
+            features = exposure_features(history, last, codes[None, policy.conditions.is_given])
+            exposure = exposure_for(features[0] @ policy.exposure[:, 0], context.min_exposure)
+        view, appetite = scores @ effects, risk_appetite(self.ratio)
+        target = allocate(history, held, fitted, self.risk_floor, view, exposure, appetite)
+
+        views = Views(history.assets, policy.signals.names, scores, effects, target.weights)
+        stale = [name for name in policy.needs if history.lacks_signal(name, -1)]
+        left_out = f"{listed(stale)} had no current value, so gave no view" if stale else ""
+        return replace(
+            target,
+            reason=_reason(views, exposure),
+            regime=regime,
+            exception="; ".join(filter(None, [target.exception, left_out])),
+            asset_reasons=views.reason,
+            views=views,
+        )
+
+
+def _reason(views: Views, exposure: float) -> str:
+    strongest = int(np.abs(views.effects).argmax())
+    reason = "It has no views, and weighs risk and costs alone."
+    if effect := views.effects[strongest]:
+        reason = (
+            "It weighs its views against risk and costs. The strongest is for a "
+            f"{'high' if effect > 0 else 'low'} score on {views.signals[strongest]}."
+        )
+    if exposure < 0.995:
+        reason += f" The market's state calls for {1 - exposure:.0%} in cash."
+    return reason
