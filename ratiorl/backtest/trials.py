@@ -1,52 +1,132 @@
 """The trials of a study, and a verdict that counts them all."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ratiorl.backtest import metrics
-from ratiorl.backtest.compare import walk_all
+from ratiorl.backtest.compare import backtest
 from ratiorl.backtest.engine import StrategyError
-from ratiorl.backtest.preparation import prepare
+from ratiorl.backtest.events import SPIKE, doubtful_prices
+from ratiorl.backtest.preparation import check_strategies, prepare
 from ratiorl.backtest.result import comparisons
 from ratiorl.backtest.significance import omega_differences
+from ratiorl.errors import InputError
+from ratiorl.market.anomalies import describe_events
+from ratiorl.market.data import Market
+from ratiorl.market.history import History
 from ratiorl.portfolio.strategy import BuiltIn
 
 LABELS = ["market", "variant", "seed"]
+TABLES = ("results", "verdict", "overall")
+_LIBRARIES = ("numpy", "pandas", "scipy", "numba", "cvxpy", "highspy", "daqp", "jax", "optax")
+_MOST_DOUBTS = 5
+
+# A trial's key, and its excess returns with the summary in `attrs`, or why the strategy failed.
+Finished = tuple[str, pd.DataFrame | str]
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """One strategy on one market, with the options of `compare`."""
+    """One strategy on one market, with the options of `compare`. Equal trials share a key."""
 
-    prices: pd.DataFrame
+    key: str
+    name: str
+    market_name: str
+    market: Market
     strategy: BuiltIn
     options: Mapping[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
 class Cell:
-    """One market, grid point and seed: strategies by name, and the keys of their trials."""
+    """One market, grid point and seed: a trial for each strategy, by name."""
 
     market: str
     variant: str
     seed: int
-    strategies: Mapping[str, BuiltIn]
-    keys: Mapping[str, str]
+    trials: Mapping[str, Trial]
 
 
-def run_trial(key: str, name: str, trial: Trial) -> tuple[str, pd.DataFrame | str]:
-    """Excess returns by date, with the summary in `attrs`; or why the strategy failed."""
-    try:
-        result = walk_all(prepare(trial.prices, **trial.options), {name: trial.strategy})
-    except StrategyError as error:
-        return key, str(error)
-    outcome = result.excess_returns.set_axis(["excess"], axis=1)
-    outcome.attrs = result.summary().iloc[0].to_dict()
-    return key, outcome
+@dataclass
+class Study:
+    cells: list[Cell] = field(default_factory=list)
+    notes: dict[str, None] = field(default_factory=dict)
+    inputs: set[Path] = field(default_factory=set)
+    out: str | None = None
+
+    @property
+    def trials(self) -> dict[str, Trial]:
+        return {trial.key: trial for cell in self.cells for trial in cell.trials.values()}
+
+
+@cache
+def code_digest() -> str:
+    """A fingerprint of all the code that a result rests on. A version number outlives changes."""
+    package = Path(__file__).parents[1]
+    found = hashlib.sha256()
+    for name in sorted(file.relative_to(package).as_posix() for file in package.rglob("*.py")):
+        found.update(f"{name}\n{(package / name).read_text('utf-8')}".encode())
+    for library in _LIBRARIES:
+        try:
+            found.update(f"{library} {version(library)}".encode())
+        except PackageNotFoundError:
+            continue
+    return found.hexdigest()
+
+
+def check_study(study: Study) -> list[str]:
+    """Refuse any backtest that cannot run, before one does. Gives notes on doubtful prices."""
+    notes: dict[str, None] = {}
+    history = None
+    for cell in study.cells:
+        first = next(iter(cell.trials.values()))
+        new = history is None or history.market is not first.market
+        history = History.of(first.market) if new or history is None else history
+        try:
+            engine = prepare(history, **first.options)
+            check_strategies({name: x.strategy for name, x in cell.trials.items()}, engine)
+        except InputError as error:
+            raise InputError(f"On {cell.market}: {error}") from error
+        if new or engine.history is not history:
+            notes |= dict.fromkeys(f"On {cell.market}, {x}" for x in _doubts(engine.history))
+    return list(notes)
+
+
+def _doubts(history: History) -> list[str]:
+    """Every spike that was left out is named; the other odd moves, if they are few."""
+    events = doubtful_prices(history)
+    spikes = events.event == SPIKE
+    others = describe_events(events[~spikes])
+    if len(others) > _MOST_DOUBTS:
+        others = [f"{len(others)} moves look like splits or bad prints. A backtest lists them."]
+    return describe_events(events[spikes]) + others
+
+
+def run_trials(trials: Sequence[Trial]) -> Iterator[Finished]:
+    """Trials on one market, which share what they work out from its history."""
+    history = History.of(trials[0].market)
+    for trial in trials:
+        name = f"{trial.name} on {trial.market_name}"
+        try:
+            result = backtest(prepare(history, **trial.options), {name: trial.strategy})
+        except StrategyError as error:
+            yield trial.key, str(error)
+            continue
+        except InputError as error:
+            raise InputError(
+                f"On {trial.market_name}: {error} In a study, that key goes in the market's table."
+            ) from error
+        outcome = result.excess_returns.set_axis(["excess"], axis=1)
+        outcome.attrs = result.summary().iloc[0].to_dict()
+        yield trial.key, outcome
 
 
 def tabulate(
@@ -63,11 +143,11 @@ def tabulate(
     results, pairs = [], []
     for cell in cells:
         labels = {label: getattr(cell, label) for label in LABELS}
-        done = {name: key for name, key in cell.keys.items() if key in outcomes}
+        done = {name: x.key for name, x in cell.trials.items() if x.key in outcomes}
         results += [labels | {"strategy": name} | outcomes[key].attrs for name, key in done.items()]
         pairs += [
             (*labels.values(), name, baseline, column[done[name]], column[done[baseline]])
-            for name, baseline in comparisons({name: cell.strategies[name] for name in done})
+            for name, baseline in comparisons({name: cell.trials[name].strategy for name in done})
         ]
     each = pd.DataFrame(pairs, columns=[*LABELS, "strategy", "baseline", "first", "second"])
     groups = each.groupby(["variant", "strategy", "baseline"], sort=False, as_index=False)

@@ -20,18 +20,26 @@ def command(path: Path, out: str | None, jobs: int | None, cluster: str | None) 
     Run it again after a stop, and only the unfinished trials are made.
     """
     from ratiorl.backtest.significance import LEVEL
-    from ratiorl.backtest.trials import tabulate
-    from ratiorl.io.atomic import check_folder, write_files
+    from ratiorl.backtest.sweep import run_study
+    from ratiorl.backtest.trials import TABLES, check_study, tabulate
+    from ratiorl.io.atomic import check_folder, refuse_overwriting, write_files
     from ratiorl.io.csv_out import to_csv
-    from ratiorl.io.study import read_study, run_study
+    from ratiorl.io.study import read_study
+    from ratiorl.io.trial_folder import TrialFolder
 
     study = read_study(path)
+    notes = [*study.notes, *check_study(study)]
     folder = check_folder(out or study.out or f"ratiorl-sweep-{path.stem}")
+    paths = {name: folder / f"{name}.csv" for name in TABLES}
+    refuse_overwriting([*paths.values(), folder / "trials" / "any.parquet"], study.inputs)
+    store = TrialFolder(folder / "trials")
     with progress_bar() as progress:
-        outcomes, failures, ran = run_study(study, folder, jobs or -1, cluster, progress)
-    if outcomes:
-        tables = tabulate(study.cells, outcomes)
-        write_files({folder / f"{name}.csv": to_csv(x, index=False) for name, x in tables.items()})
+        swept = run_study(study, store, jobs, cluster, progress)
+    if store.damaged:
+        notes.append(f"Damaged files of trials, which were run again: {store.damaged}.")
+    if swept.outcomes:
+        tables = tabulate(study.cells, swept.outcomes)
+        write_files({paths[name]: to_csv(table, index=False) for name, table in tables.items()})
         overall, verdict = tables["overall"], tables["verdict"]
         if len(overall):
             say("Mean over markets and seeds:")
@@ -43,10 +51,9 @@ def command(path: Path, out: str | None, jobs: int | None, cluster: str | None) 
             )
         else:
             show(tables["results"].round(4), index=False)
-            say(
-                "There is no verdict, which needs a learned strategy and a baseline, such as blend."
-            )
-        warn(study.notes)
-        say(f"Trials: {ran} run, {len(study.trials) - ran} kept from before. Tables: {folder}")
-    if failures:
-        raise RatioRLError("\n".join(failures))
+            say("There is no verdict, which needs two strategies.")
+        warn(notes)
+        kept = len(study.trials) - swept.ran
+        say(f"Trials: {swept.ran} run, {kept} kept from before. Tables: {folder}")
+    if swept.failures:
+        raise RatioRLError("\n".join(swept.failures))

@@ -1,46 +1,29 @@
-"""A study: a TOML grid of backtests, and a folder that remembers the finished trials."""
+"""Reading a study: a TOML grid of backtests."""
 
-import logging
-import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack
-from dataclasses import dataclass, field
-from importlib.metadata import version
 from itertools import product
 from math import prod
 from pathlib import Path
 from typing import Annotated, Any
 
-import joblib
 import msgspec
-import pandas as pd
 
-from ratiorl.backtest.compare import Progress
-from ratiorl.backtest.preparation import check_strategies, prepare
-from ratiorl.backtest.trials import Cell, Trial, run_trial
-from ratiorl.errors import InputError, RatioRLError, listed
-from ratiorl.io.atomic import write_files
+from ratiorl.backtest.trials import Cell, Study, Trial, code_digest
+from ratiorl.errors import InputError, listed
 from ratiorl.io.codec import digest, digest_prices, encode
 from ratiorl.io.config import Config, anchored, as_config, invalid, merged, read_toml
 from ratiorl.io.source import Inputs, Source
+from ratiorl.market.anomalies import likely_splits
+from ratiorl.market.data import Market
 
 MAX_CELLS = 5000
+_DEEPEST_KEY = 12
 
 
 class _Axes(msgspec.Struct):
     seeds: Annotated[list[int], msgspec.Meta(min_length=1)] | None = None
     grid: dict[str, Any] = {}
     markets: dict[str, dict[str, Any]] = {}
-
-
-@dataclass
-class Study:
-    """Trials are keyed by their prices, strategy and options, so that equal ones are run once."""
-
-    cells: list[Cell] = field(default_factory=list)
-    trials: dict[str, tuple[str, Trial]] = field(default_factory=dict)
-    notes: dict[str, None] = field(default_factory=dict)
-    out: str | None = None
 
 
 def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
@@ -54,7 +37,38 @@ def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
 
 
 def read_study(path: Path) -> Study:
-    """Read and check every backtest of the study, before any is run."""
+    """Every backtest of the study, with its data. Each source of data is read once."""
+    study = Study(inputs={path})
+    loaded: dict[str, tuple[Inputs, Market, str]] = {}
+    for name, variant, config in _configs(path):
+        source = repr([getattr(config, key) for key in (*Source.__dataclass_fields__, "assets")])
+        if source not in loaded:
+            inputs = config.load()
+            market = Market.of(inputs.prices)
+            loaded[source] = inputs, market, _digest_market(market)
+        inputs, market, data = loaded[source]
+        options = config.options(inputs)
+        seedless = digest([code_digest(), data, encode(options | {"seed": 0})])
+        trials = {}
+        for label, strategy in config.build_strategies().items():
+            seed = 0 if strategy.baseline else config.seed
+            key = digest([seedless, seed, encode(strategy)])[:24]
+            trials[label] = Trial(key, label, name, market, strategy, options | {"seed": seed})
+        study.cells.append(Cell(name, variant, config.seed, trials))
+        study.notes |= dict.fromkeys(inputs.notes)
+        study.inputs.update(config.input_files())
+        study.out = config.out
+    return study
+
+
+def _digest_market(market: Market) -> str:
+    tables = {name: digest_prices(table) for name, table in market.tables().items()}
+    # The same numbers may stop a run or not, by whether their source vouches for their splits.
+    return digest([tables, list(tables), repr(market.delay), len(likely_splits(market.prices))])
+
+
+def _configs(path: Path) -> Iterator[tuple[str, str, Config]]:
+    """The config of each market, grid point and seed, with the names of the first two."""
     shared = read_toml(path)
     try:
         axes = msgspec.convert(
@@ -63,95 +77,32 @@ def read_study(path: Path) -> Study:
     except msgspec.ValidationError as error:
         raise invalid(path, error) from error
     grid, markets = dict(_flattened(axes.grid)), axes.markets or {"market": {}}
+    if any(key.count(".") > _DEEPEST_KEY for key in grid):
+        raise InputError(f"{path} nests its keys over {_DEEPEST_KEY} deep, which no setting does.")
     if len(markets) * prod(map(len, grid.values())) * len(axes.seeds or [0]) > MAX_CELLS:
         raise InputError(f"{path} has over {MAX_CELLS:,} backtests. Try fewer values.")
     if clash := [key for key in grid for market in markets.values() if key in market]:
         raise InputError(f"{path} sets {clash[0]} both in the grid and in a market. Keep one.")
     if isinstance(shared.get("seed"), list):
         raise InputError(f"In {path}: a list of seeds goes under seeds, not seed.")
-    study, loaded = Study(), dict[str, Inputs]()
-    for name, point, seed in product(
-        markets, product(*grid.values()), dict.fromkeys(axes.seeds or [-1])
-    ):
-        values = merged(shared, markets[name]) | ({} if not axes.seeds else {"seed": seed})
+    seeds = [{"seed": seed} for seed in dict.fromkeys(axes.seeds or [])] or [{}]
+    for name, point, seed in product(markets, product(*grid.values()), seeds):
+        values = merged(shared, markets[name]) | seed
         for key, value in zip(grid, point, strict=True):
-            # Under a name of the user's own, a table is several settings that vary together.
-            bundle = (
-                isinstance(value, dict) and key.split(".")[0] not in Config.__dataclass_fields__
-            )
-            for part in () if bundle else reversed(key.split(".")):
-                value = {part: value}
-            values = merged(values, value)
+            values = merged(values, _nested(key, value))
         where = f"{path} (market {name})" if axes.markets else str(path)
         config = as_config(anchored(values, path.parent), where)
         if unused := config.settings.keys() - set(config.strategies):
             raise InputError(
                 f"{where} has settings for {listed(unused)}, which is not in strategies."
             )
-        source = repr([getattr(config, key) for key in (*Source.__dataclass_fields__, "assets")])
-        market = loaded[source] = loaded.get(source) or config.load()
-        options = config.options(market)
-        strategies = check_strategies(config.build_strategies(), prepare(market.prices, **options))
-        keys, prices = {}, digest_prices(market.prices)
-        for label, strategy in strategies.items():
-            terms = options | ({"seed": 0} if strategy.baseline else {})
-            keys[label] = digest([version("ratiorl"), prices, encode(strategy), encode(terms)])[:24]
-            trial = Trial(market.prices, strategy, terms)
-            study.trials.setdefault(keys[label], (f"{label} on {name}", trial))
-        variant = ", ".join(f"{key}={value}" for key, value in zip(grid, point, strict=True))
-        study.cells.append(Cell(name, variant, config.seed, strategies, keys))
-        study.notes |= dict.fromkeys(market.notes)
-        study.out = config.out
-    return study
+        yield name, ", ".join(f"{k}={value}" for k, value in zip(grid, point, strict=True)), config
 
 
-def run_study(
-    study: Study, folder: Path, jobs: int, cluster: str | None, progress: Progress
-) -> tuple[dict[str, pd.DataFrame], list[str], int]:
-    """Run the trials that `folder` lacks. Gives all outcomes, the failures, and how many ran."""
-    paths = {key: folder / "trials" / f"{key}.parquet" for key in study.trials}
-    outcomes = {key: kept for key, path in paths.items() if (kept := _kept(path)) is not None}
-    waiting = [key for key in paths if key not in outcomes]
-    failures: list[str] = []
-    with ExitStack() as stack:
-        # joblib replaces a worker whose memory has grown, as JAX makes it. No trial is lost.
-        stack.enter_context(warnings.catch_warnings())
-        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
-        if cluster:
-            stack.enter_context(_connect(cluster))
-            stack.enter_context(joblib.parallel_config("dask"))
-        parallel = joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1)
-        progress("trials", len(outcomes), len(paths))
-        for key, outcome in parallel(
-            joblib.delayed(run_trial)(k, *study.trials[k]) for k in waiting
-        ):
-            if isinstance(outcome, str):
-                failures.append(outcome)
-            else:
-                write_files({paths[key]: outcome.to_parquet()})
-                outcomes[key] = outcome
-            progress("trials", len(outcomes) + len(failures), len(paths))
-    return outcomes, sorted(failures), len(waiting)
-
-
-def _kept(path: Path) -> pd.DataFrame | None:
-    try:
-        return pd.read_parquet(path)
-    except (OSError, ValueError):  # Not run yet, or damaged since: run it.
-        return None
-
-
-def _connect(address: str) -> Any:
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise RatioRLError(
-            '--cluster needs the extra ratiorl[cluster]. In the checkout: pip install ".[cluster]"'
-        ) from error
-    try:
-        client = Client(address, timeout=10)
-    except (OSError, ValueError) as error:
-        raise RatioRLError(f"Cannot reach a Dask scheduler at {address}: {error}") from error
-    if not client.nthreads():
-        logging.getLogger("ratiorl").warning("The scheduler has no workers yet. Waiting for one.")
-    return client
+def _nested(key: str, value: Any) -> dict[str, Any]:
+    # Under a name of the user's own, a table is several settings that vary together.
+    if isinstance(value, dict) and key.split(".")[0] not in Config.__dataclass_fields__:
+        return value
+    for part in reversed(key.split(".")):
+        value = {part: value}
+    return value

@@ -3,17 +3,21 @@ import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 
 import ratiorl as rr
+from ratiorl.backtest.sweep import batches, run_study
+from ratiorl.cli.main import main
+from ratiorl.io.study import read_study
+from ratiorl.io.trial_folder import TrialFolder
 from tests.markets import random_market
 
 STUDY = """
-strategies = ["carvi", "blend"]
-seeds = [0, 1, 2]
+strategies = ["carvi", "equal-weight"]
+seeds = [0, 1]
 [grid]
 fee_bps = [5, 20]
 settings.carvi.bags = [2, 4]
@@ -23,69 +27,132 @@ prices = "prices.csv"
 prices = "prices.csv"
 assets = ["A0", "A1", "A2"]
 """
-TRIALS = 2 * 2 * (2 * 3 + 1)
-TABLES = ("results.csv", "verdict.csv", "overall.csv")
+TRIALS = 2 * 2 * (2 * 2 + 1)
+SMALL = 'prices = "prices.csv"\nstrategies = ["equal-weight", "buy-and-hold"]\n'
+PRICES = random_market(1400)
 
 
-def sweep(folder, out, *options):
-    command = [sys.executable, "-m", "ratiorl", "sweep", "study.toml", "--out", out, *options]
-    pipes = {"stdout": subprocess.PIPE, "text": True}
-    return subprocess.Popen(command, cwd=folder, start_new_session=True, **pipes)
-
-
-def finished(process):
-    output = process.communicate(timeout=300)[0]
-    assert process.returncode == 0
-    return output
-
-
-def wait_for_trials(process, out):
-    while len(done := list(Path(out).glob("trials/*.parquet"))) < 3:
-        assert process.poll() is None
-        time.sleep(0.01)
-    return done
+def sweep(folder, study, out, *options, exit_code=0):
+    (folder / f"{out}.toml").write_text(study)
+    words = ["sweep", folder / f"{out}.toml", "--out", folder / out, *(options or ["--jobs", 1])]
+    result = CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+    assert result.exit_code == exit_code, result.output
+    return result.output
 
 
 def tables(out):
-    return [(out / name).read_text() for name in TABLES]
+    return [(out / f"{name}.csv").read_text() for name in ("results", "verdict", "overall")]
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("study")
-    random_market(2000).to_csv(folder / "prices.csv", index_label="date")
-    (folder / "study.toml").write_text(STUDY)
-    assert f"{TRIALS} run" in finished(sweep(folder, "serial", "--jobs", "1"))
+    PRICES.to_csv(folder / "prices.csv", index_label="date")
+    assert f"{TRIALS} run" in sweep(folder, STUDY, "serial")
     return folder
 
 
 def test_a_trial_is_its_backtest_with_an_interval_widened_for_all_the_others(folder):
-    strategies = {"carvi": rr.OmegaRL(bags=4), "blend": rr.Blend()}
-    alone = rr.compare(random_market(2000), strategies, fee_bps=20, seed=1).verdict().iloc[0]
+    strategies = {"carvi": rr.OmegaRL(bags=4), "equal-weight": rr.EqualWeight()}
+    alone = rr.compare(PRICES, strategies, fee_bps=20, seed=1).verdict().iloc[0]
     verdict = pd.read_csv(folder / "serial/verdict.csv").set_index(["market", "variant", "seed"])
     among = verdict.loc["whole", "fee_bps=20, settings.carvi.bags=4", 1]
-    assert len(verdict) == 24 and among.omega_diff == pytest.approx(alone.omega_diff)
-    assert among.high - among.low > 1.15 * (alone.high - alone.low)
+    assert len(verdict) == 16 and among.omega_diff == pytest.approx(alone.omega_diff)
+    assert among.high - among.low > 1.1 * (alone.high - alone.low)
 
 
 def test_a_killed_sweep_resumes_with_nothing_lost_or_repeated(folder):
-    process = sweep(folder, "killed", "--jobs", "2")
-    wait_for_trials(process, folder / "killed")
+    command = [sys.executable, "-m", "ratiorl", "sweep", "serial.toml", "--out", "killed"]
+    process = subprocess.Popen([*command, "--jobs", "2"], cwd=folder, start_new_session=True)
+    while not list(folder.glob("killed/trials/*.parquet")):
+        assert process.poll() is None
+        time.sleep(0.002)
     os.killpg(process.pid, signal.SIGKILL)
-    process.communicate()
+    process.wait()
     kept = len(list(folder.glob("killed/trials/*.parquet")))
-    assert kept < TRIALS
-    assert f"{TRIALS - kept} run, {kept} kept" in finished(sweep(folder, "killed"))
-    assert tables(folder / "killed") == tables(folder / "serial")
+    assert f"{TRIALS - kept} run, {kept} kept" in sweep(folder, STUDY, "killed")
+    assert kept < TRIALS and tables(folder / "killed") == tables(folder / "serial")
+
+
+def local_cluster(workers):
+    distributed = pytest.importorskip("distributed")
+    options = {"threads_per_worker": 1, "processes": False, "dashboard_address": None}
+    return distributed.LocalCluster(n_workers=workers, host="127.0.0.1", protocol="tcp", **options)
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_same_tables(folder):
-    distributed = pytest.importorskip("distributed")
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
-    with distributed.LocalCluster(host="127.0.0.1", **options) as cluster:
-        victim = cluster.workers[0].pid
-        process = sweep(folder, "cluster", "--cluster", cluster.scheduler_address)
-        assert len(wait_for_trials(process, folder / "cluster")) < TRIALS
-        os.kill(victim, signal.SIGKILL)
-        finished(process)
+    study, store = read_study(folder / "serial.toml"), TrialFolder(folder / "cluster/trials")
+    with local_cluster(2) as cluster:
+
+        def lose_a_worker(stage, done, total):
+            if done == 1:
+                cluster.sync(cluster.workers[0].close)
+
+        assert run_study(study, store, None, cluster.scheduler_address, lose_a_worker).ran == TRIALS
+    assert "0 run" in sweep(folder, STUDY, "cluster")
     assert tables(folder / "cluster") == tables(folder / "serial")
+
+
+def test_a_cluster_of_one_thread_does_the_work(folder):
+    with local_cluster(1) as cluster:
+        sweep(folder, SMALL, "one", "--cluster", cluster.scheduler_address)
+        assert cluster.workers[0].state.executed_count == 2
+
+
+def test_a_damaged_trial_or_one_of_other_code_is_run_again(folder, monkeypatch):
+    sweep(folder, SMALL, "damaged")
+    before, file = tables(folder / "damaged"), next(folder.glob("damaged/trials/*"))
+    content = bytearray(file.read_bytes())
+    content[1000] ^= 1
+    file.write_bytes(content)
+    assert "1 run, 1 kept" in sweep(folder, SMALL, "damaged")
+    assert "0 run, 2 kept" in sweep(folder, SMALL, "damaged")
+    assert tables(folder / "damaged") == before
+    monkeypatch.setattr("ratiorl.io.study.code_digest", lambda: "edited")
+    assert "2 run, 0 kept" in sweep(folder, SMALL, "damaged")
+
+
+def test_the_codes_fingerprint_follows_its_source(tmp_path, monkeypatch):
+    from ratiorl.backtest import trials
+
+    (tmp_path / "backtest").mkdir()
+    monkeypatch.setattr(trials, "__file__", str(tmp_path / "backtest/trials.py"))
+    found = set()
+    for fee in ("1", "2", "1"):
+        (tmp_path / "fees.py").write_text(f"FEE = {fee}")
+        found.add(trials.code_digest.__wrapped__())
+    assert len(found) == 2
+
+
+def test_spikes_are_named_and_a_split_that_matters_stops_the_sweep(folder):
+    prices = PRICES.copy()
+    prices.iloc[1200, 0] /= 100
+    prices.iloc[:1300, 1] *= 4
+    prices.to_csv(folder / "odd.csv", index_label="date")
+    study = SMALL + '[markets.odd]\nprices = "odd.csv"\n'
+    assert "On odd: A1 on" in sweep(folder, study, "odd", exit_code=1)
+    output = sweep(folder, study + 'splits = "adjust"', "odd")
+    assert f"On odd, A0 on {prices.index[1200]:%Y-%m-%d}: spike" in output
+    true = rr.compare(PRICES, {"equal": rr.EqualWeight()}).summary().growth_rate.iloc[0]
+    found = pd.read_csv(folder / "odd/results.csv").growth_rate[0]
+    assert found == pytest.approx(true, abs=1e-4)
+
+
+def test_trials_on_one_market_stay_together_while_all_workers_are_busy(folder):
+    trials = list(read_study(folder / "serial.toml").trials.values())
+    assert [len(batch) for batch in batches(trials, 1)] == [10, 10]
+    shared = batches(trials, 4)
+    assert len(shared) == 8 and all(len({x.market_name for x in batch}) == 1 for batch in shared)
+
+
+@pytest.mark.parametrize("key", [".".join("a" * 1500), '"' + ".".join("a" * 1500) + '"'])
+def test_deeply_nested_keys_are_refused(folder, key):
+    assert "nests its keys" in sweep(folder, f"[grid]\n{key} = [1]", "deep", exit_code=1)
+
+
+def test_the_tables_never_replace_a_markets_prices(folder):
+    (folder / "clash").mkdir()
+    PRICES.to_csv(folder / "clash/results.csv", index_label="date")
+    study = SMALL.replace("prices.csv", "clash/results.csv")
+    assert "is an input" in sweep(folder, study, "clash", exit_code=1)
+    assert [file.name for file in folder.glob("clash/*")] == ["results.csv"]
