@@ -69,9 +69,8 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except RatioRLError as error:
             raise click.ClickException(str(error)) from error
-        except click.ClickException as error:
-            error.message = printable(error.message)
-            raise
+        except click.UsageError as error:
+            raise click.UsageError(printable(error.format_message()), error.ctx) from error
         except KeyboardInterrupt:
             if "jax" in sys.modules:  # Its threads can crash an orderly exit. No file is open now.
                 click.echo("\nAborted!", err=True)

@@ -1,77 +1,122 @@
-"""`ratiorl orders`: the trades that take an account to a saved policy's target."""
+"""`ratiorl orders`: the trades that take an account to a saved policy's or plan's target."""
 
+import os
 from pathlib import Path
 from typing import Any
 
 import click
 
-from ratiorl.cli.inputs import FILE, NUMBER, price_options
+from ratiorl.cli.inputs import FILE, NUMBER, Number, price_options, together
 from ratiorl.cli.terminal import say, show, warn
 from ratiorl.errors import InputError
+
+_HOLDINGS = ("symbol_column", "quantity_column", "holdings_sheet", "holdings_rows")
+
+_account_options = together(
+    click.option("--holdings", type=FILE, metavar="FILE", help="A table of symbol and quantity."),
+    click.option("--symbol-column", metavar="NAME", help="The holdings' column of symbols."),
+    click.option("--quantity-column", metavar="NAME", help="The holdings' column of quantities."),
+    click.option("--holdings-sheet", metavar="NAME", help="The sheet that has the holdings."),
+    click.option(
+        "--holdings-rows",
+        type=click.Choice(["lots", "snapshots", "summaries"], case_sensitive=False),
+        help="What several rows of one symbol are, where the file leaves it open.",
+    ),
+    click.option("--cash", type=NUMBER, help="Cash in the account. [default: the holdings', or 0]"),
+)
+
+_trading_options = together(
+    click.option("--withdraw", type=NUMBER, help="Raise this sum, with the fewest sales."),
+    click.option("--rebalance", is_flag=True, help="With --withdraw: trade to the target as well."),
+    click.option("--fractional", is_flag=True, help="Allow parts of a share."),
+    click.option("--min-trade", type=NUMBER, help="The least value traded. [default: 10]"),
+    click.option(
+        "--confirm-prices",
+        is_flag=True,
+        help="Go on although the prices are old, have jumped, or are not the broker's.",
+    ),
+    click.option(
+        "--splits",
+        type=click.Choice(["adjust", "real"], case_sensitive=False),
+        help="What a move that looks like a split is, where that changes the target.",
+    ),
+    click.option("--benchmark", metavar="NAME|FILE", help="Today's prices of the benchmark."),
+)
+
+_plan_options = together(
+    click.option("--elapsed", type=NUMBER, help="For a plan: the years since it began."),
+    click.option("--capital", type=NUMBER, help="For a plan in multiples: the starting amount."),
+    click.option(
+        "--inflation",
+        type=Number(True),
+        help="For a plan: the yearly inflation since it began. [default: the plan's]",
+    ),
+)
 
 
 @click.command()
 @click.argument("policy", metavar="POLICY.json", type=FILE)
-@price_options
-@click.option("--holdings", type=FILE, metavar="FILE", help="A table of symbol and quantity.")
-@click.option("--cash", type=NUMBER, default=0.0, help="Cash in the account. [default: 0]")
-@click.option("--fractional", is_flag=True, help="Allow parts of a share.")
-@click.option(
-    "--min-trade", type=NUMBER, default=10.0, help="The least value traded. [default: 10]"
-)
+@_account_options
+@_trading_options
+@_plan_options
 @click.option("--out", type=FILE, metavar="FILE", help="Write the orders here, as CSV.")
-def command(
-    policy: Path,
-    holdings: Path | None,
-    cash: float,
-    fractional: bool,
-    min_trade: float,
-    out: Path | None,
-    **flags: Any,
-) -> None:
-    """Turn a saved policy and your holdings into orders.
+@price_options
+def command(policy: Path, holdings: Path | None, out: Path | None, **flags: Any) -> None:
+    """Turn a saved policy or plan, and your holdings, into orders.
 
-    Without --prices, it uses the tickers that the policy was fitted on.
+    Without --prices, it uses the tickers that the policy or plan was made on.
     """
-    from dataclasses import replace
-
     from ratiorl.io.atomic import refuse_overwriting, write_files
     from ratiorl.io.csv_out import to_csv
     from ratiorl.io.holdings import read_holdings_with_notes
-    from ratiorl.io.policies import read_policy
     from ratiorl.io.source import Source
     from ratiorl.portfolio.orders import orders
 
-    if flags["returns"]:
+    refuse_overwriting([out])
+    data = {name: flags.pop(name) for name in Source.__dataclass_fields__ if name in flags}
+    layout = [flags.pop(name) for name in _HOLDINGS]
+    options = {name: value for name, value in flags.items() if value is not None}
+    if data["returns"]:
         raise InputError("Orders need real prices to count shares, so --returns cannot be used.")
-    refuse_overwriting([out], [policy, holdings, flags["risk_free"], *flags["prices"]])
-    fitted, source = read_policy(policy)
-    if not flags["prices"] and not flags["tickers"]:
-        flags["tickers"] = tuple(source.get("tickers", ()))
-        flags["currency"] = flags["currency"] or source.get("currency")
-    market = Source(**flags).load()
-    if not flags["prices"] and not flags["tickers"] and fitted.assets != tuple(market.prices):
-        raise InputError(f"{policy} was not fitted on tickers. Give today's prices with --prices.")
+    if any(layout) and not holdings:
+        raise InputError("The options on the holdings' layout need a file: give --holdings.")
+
+    saved, source = _read(policy)
+    if not data["prices"] and not data["tickers"]:
+        data["tickers"] = tuple(source.get("tickers", ()))
+        data["currency"] = data["currency"] or source.get("currency")
+    inputs = Source(**data).load()
+    if not data["prices"] and not data["tickers"] and saved.assets != tuple(inputs.prices):
+        raise InputError(f"{policy} was not made on tickers. Give today's prices with --prices.")
     # A rate fetched with the prices is refreshed with them; one that the user chose is kept.
-    if flags["risk_free"] or (
-        source.get("tickers") and not source["own_rate"] and market.risk_free
-    ):
-        fitted = replace(fitted, context=replace(fitted.context, risk_free=market.risk_free))
-    quantities, notes = (
-        read_holdings_with_notes(holdings, decimal=flags["decimal"]) if holdings else (None, [])
-    )
-    found = orders(
-        fitted, market.prices, quantities, cash, fractional=fractional, min_trade=min_trade
-    )
+    if data["risk_free"] or (source.get("tickers") and not source.get("own_rate", True)):
+        options["risk_free"] = inputs.risk_free
+    spelling = {name: data.get(name) for name in ("decimal", "date_order", "encoding")}
+    if os.path.exists(options.get("benchmark", "")):  # noqa: PTH110 (never raises)
+        from ratiorl.io.prices import read_prices
+
+        options["benchmark"] = read_prices(options["benchmark"], **spelling)
+    quantities, notes = None, list[str]()
+    if holdings:
+        quantities, notes = read_holdings_with_notes(holdings, *layout, **spelling)
+
+    found = orders(saved, inputs.prices, quantities, **options)
     if out:
         write_files({out: to_csv(found.table, index=False)})
-
-    warn([*market.notes, *notes, *found.notes])
+    warn([*inputs.notes, *notes, *found.notes])
     say(*found.lines(), "")
     show(found.weights[found.weights.any(axis=1)].map("{:.2%}".format))
-    if len(found.table):
-        formats = {"shares": "{:,.10g}", "price": "{:,.8g}", "value": "{:,.2f}"}
-        texts = {name: found.table[name].map(spec.format) for name, spec in formats.items()}
-        show(found.table.assign(**texts), index=False)
-    else:
-        say("There are no orders.")
+    say(*found.table_lines())
+
+
+def _read(path: Path) -> tuple[Any, dict[str, Any]]:
+    """The policy or plan, and where its prices came from."""
+    from ratiorl.io.stored import stored_kind
+
+    if stored_kind(path) == "plan":
+        from ratiorl.io.plans import read_plan
+
+        return read_plan(path)
+    from ratiorl.io.policies import read_policy
+
+    return read_policy(path)

@@ -1,215 +1,253 @@
-"""From a fitted policy and an account to the orders that reach its target."""
+"""From a fitted policy or a plan, and an account, to the orders that reach its target."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from html import escape
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
 
-from ratiorl.checks import by_asset, check_number
+from ratiorl.checks import check_choice
 from ratiorl.errors import InputError, listed
-from ratiorl.market.anomalies import describe_events, suspicious_moves
+from ratiorl.market.anomalies import adjusted, likely_splits
+from ratiorl.market.data import Market
 from ratiorl.market.history import History
-from ratiorl.portfolio.strategy import Fitted
+from ratiorl.market.rates import RiskFree
+from ratiorl.portfolio.account import MIN_TRADE, BrokerAccount, Request
+from ratiorl.portfolio.order_list import Orders, Outlook
+from ratiorl.portfolio.sizing import Sizer
+from ratiorl.portfolio.statement import Holdings
+from ratiorl.portfolio.strategy import Decision, Fitted
 from ratiorl.trading.accounting import trade
+from ratiorl.trading.context import Context
 from ratiorl.trading.limits import Limits
+from ratiorl.trading.options import PERIODS_A_YEAR
 
-MIN_TRADE = 10.0
-_OLD_PRICES_DAYS = 5
-_REFIT_DAYS = 366
 _WIDE_MISS = 0.03
+_SPLIT_MATTERS = 0.005
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Orders:
-    """`table` has `asset, shares, price, value`, with sales negative and first."""
+@runtime_checkable
+class FollowedPlan(Protocol):
+    """A plan, which lies in a layer above this one."""
 
-    table: pd.DataFrame
-    weights: pd.DataFrame  # held, target and after, by asset
-    date: pd.Timestamp
-    regime: str
-    reason: str
-    fees: float
-    cash_after: float
-    notes: list[str]
+    @property
+    def assets(self) -> tuple[str, ...]: ...
 
-    def lines(self) -> list[str]:
-        regime = [f"Regime: {self.regime}."] if self.regime else []
-        money = f"Fees {self.fees:,.2f}; cash left {self.cash_after:,.2f}."
-        return [f"As of {self.date:%Y-%m-%d}.", *regime, self.reason, money]
-
-    def __repr__(self) -> str:
-        return "\n".join([*self.lines(), *self.notes, self.table.to_string(index=False)])
-
-    def _repr_html_(self) -> str:
-        words = "".join(f"<p>{escape(line)}</p>" for line in [" ".join(self.lines()), *self.notes])
-        return words + self.table.to_html(index=False)
+    def orders(self, account: BrokerAccount, **options: Any) -> Orders: ...
 
 
 def orders(
-    fitted: Fitted,
-    prices: pd.DataFrame,
-    holdings: Mapping[str, float] | pd.Series | None = None,
-    cash: float = 0.0,
+    fitted: Fitted | FollowedPlan,
+    prices: pd.DataFrame | Market,
+    holdings: Holdings | None = None,
+    cash: float | None = None,
     *,
+    withdraw: float | None = None,
+    rebalance: bool = False,
     fractional: bool = False,
     min_trade: float = MIN_TRADE,
+    confirm_prices: bool = False,
+    splits: str | None = None,
+    risk_free: RiskFree | float | None = None,
+    benchmark: Any = None,
+    **plan_options: Any,
 ) -> Orders:
-    """The trades from `holdings` (quantities) and `cash` to the target as of the last row.
+    """The trades that take an account to a policy's or a plan's target, as of the last row.
 
-    Holdings outside the policy's assets, and assets with no price on that row, are left alone.
+    Holdings outside its assets, and assets with no price on that row, are left alone.
+
+    fitted: What a built-in strategy's `fit` returns, or a plan, or either from `rr.load`.
+    prices: Prices, or an `rr.Market` with the tables that the policy was fitted with.
+    holdings: Quantities by symbol, with shorts negative, as `rr.read_holdings` gives.
+    cash: The cash in the account, below zero if borrowed. By default the holdings' cash rows.
+    withdraw: A sum to take out. It is raised by the fewest sales that move toward the target.
+    rebalance: With `withdraw`, trade all the way to the target. A plan always does.
+    fractional: Trade in millionths of a share.
+    min_trade: The least value of a trade.
+    confirm_prices: Go on although the prices are old, have jumped, or are not the broker's.
+    splits: "adjust" or "real", for a move that looks like a split and changes the target.
+    risk_free: Today's rate, in place of the one that the policy was fitted with.
+    benchmark: Today's prices of the benchmark, likewise.
+    plan_options: For a plan: `elapsed`, `capital` and `inflation`, as in `Plan.orders`.
+
+    Example:
+    >>> prices = rr.sample_prices()[["AAPL", "KO"]]
+    >>> found = rr.orders(rr.EqualWeight().fit(prices), prices, {"AAPL": 80})
+    >>> found.table.shares.tolist()
+    [-40.0, 80.0]
     """
+    check_choice("splits (--splits)", splits, ("adjust", "real"), optional=True)
+    request = Request(withdraw, rebalance, fractional, min_trade, confirm_prices)
+    terms = {"risk_free": risk_free, "benchmark": benchmark}
+    terms = {name: value for name, value in terms.items() if value is not None}
+    if not isinstance(fitted, Fitted | FollowedPlan):
+        raise InputError(
+            "Orders need a fitted built-in strategy or a plan, from fit, rr.plan or rr.load."
+        )
+    if unused := plan_options if isinstance(fitted, Fitted) else terms:
+        kind = "policy" if isinstance(fitted, Fitted) else "plan"
+        raise InputError(f"Orders for a {kind} take no option {listed(unused)}.")
+    settled = splits is not None or confirm_prices
+
     if not isinstance(fitted, Fitted):
-        raise InputError("Orders need a fitted built-in strategy, from fit(prices) or rr.load.")
-    check_number("cash (--cash)", cash, 0, 1e15)
-    check_number("min_trade (--min-trade)", min_trade, 0, 1e15)
-    history, assets = fitted.history(prices), fitted.assets
-    quantity, outside = _quantities({} if holdings is None else holdings, assets)
-    price = np.nan_to_num(history.frame().ffill().to_numpy()[-1])
-    if unpriced := np.array(assets)[(quantity > 0) & (price == 0)].tolist():
-        raise InputError(f"{listed(unpriced)} is held but has no price. Add its prices.")
-    # As in the backtest, a delisted holding counts for nothing until it has become cash.
-    values = quantity * price * history.alive[-1]
-    wealth = values.sum() + cash
-    if wealth <= 0:
-        also = f" ({listed(outside)} is not among the policy's assets)" if outside else ""
-        raise InputError(f"There is nothing to invest{also}. Give holdings or cash (--cash).")
+        history = History.of(Market.of(prices).select(fitted.assets, "the plan was made on"))
+        request = replace(request, rebalance=True)
+        account = BrokerAccount.of(_restated(history, splits), holdings, cash, request)
+        return fitted.orders(account, splits="real" if settled else None, **plan_options)
 
-    decision = fitted.decide(history, values / wealth)
-    fee_rates = fitted.context.fee_rates(assets)
-    tradable = history.fresh[-1] & decision.trades
-    position = np.r_[values, cash]
-    trade(position, decision.weights, tradable, fee_rates, 0 * fee_rates)
-    account = _Account(quantity, price, fee_rates, cash, min_trade, 1e-6 if fractional else 1.0)
-    shares = account.size(position, tradable, fitted.limits)
+    if withdraw:  # Inside the band the target is what is held, which says nothing of what to sell.
+        terms["band"] = 0.0
+    fitted = replace(fitted, context=replace(fitted.context, **terms))
+    account = BrokerAccount.of(_restated(fitted.history(prices), splits), holdings, cash, request)
+    decision = _decide(fitted, account)
+    if not settled:
+        _stop_for_splits(fitted, account, decision)
+    notes = _age_notes(fitted, account)
+    return orders_to(account, decision, fitted.context, limits=fitted.limits, notes=notes)
 
-    table = pd.DataFrame(
-        {"asset": assets, "shares": shares, "price": price, "value": shares * price}
+
+def orders_to(
+    account: BrokerAccount,
+    decision: Decision,
+    context: Context,
+    *,
+    limits: Limits | None = None,
+    notes: Iterable[str] = (),
+    outlook: Outlook | None = None,
+) -> Orders:
+    """The orders toward `decision.weights`, shares of what costs and any withdrawal leave."""
+    history, request, withdraw = account.history, account.request, account.withdraw or 0.0
+    limits, notes = limits or context.limits(account.assets), [*account.notes, *notes]
+    linear, impact = context.costs(history).at(history.length - 1)
+    must_trade = decision.trades or account.cash < withdraw > 0
+    tradable, position = history.fresh[-1] & must_trade, np.r_[account.values, account.cash]
+    position[-1] -= withdraw
+    sizer = Sizer(
+        account.quantity,
+        account.price,
+        position[-1],
+        tradable,
+        lambda money: float(np.abs(money) @ (linear + impact * np.sqrt(np.abs(money)))),
+        1e-6 if request.fractional else 1.0,
+        request.min_trade,
     )
-    table = table[shares != 0].sort_values("value", kind="stable", ignore_index=True)
-    fees, after = float(fee_rates @ np.abs(shares * price)), values + shares * price
-    weights = {
-        "held": values / wealth,
-        "target": decision.weights,
-        "after": after / (wealth - fees),
-    }
+    trade(position, decision.weights, tradable, linear, impact)
+
+    sales_alone = bool(withdraw) and not (request.rebalance and decision.trades)
+    if sales_alone and min(account.values.min(), decision.weights.min()) < 0:
+        notes.append("Sales alone would raise the leverage, so the whole account is rebalanced.")
+        sales_alone = False
+    shares = sizer.fewest_sales(position) if sales_alone else sizer.rebalance(position, limits)
+    cash_after, value = sizer.cash_after(shares), shares * account.price
+    fees = sizer.costs(value)
+    may_borrow = max(decision.weights.sum(), account.weights.sum()) > 1 + 1e-9
+    if withdraw and cash_after < -1e-9 * account.wealth and not may_borrow:
+        raise InputError(
+            f"Selling all that can be traded today leaves {withdraw + cash_after:,.2f} after "
+            f"costs, so {withdraw:,.2f} cannot be withdrawn. Lower --withdraw."
+        )
+
+    after = (account.values + value) / max(account.wealth - fees - withdraw, 1e-9)
+    weights = pd.DataFrame(
+        {"held": account.weights, "target": decision.weights, "after": after},
+        pd.Index(account.assets, name="asset"),
+    )
+    notes += _not_rebalanced(weights, limits) if sales_alone else _unmet(weights[tradable])
+    traded = [i for i in np.argsort(value, kind="stable").tolist() if shares[i]]
+    table = {"asset": account.assets, "shares": shares, "price": account.price, "value": value}
+    reasons = [_reason(account, decision, i, sales_alone) for i in traded]
+    exception = decision.exception and f"Note: {decision.exception}."
     return Orders(
-        table,
-        pd.DataFrame(weights, pd.Index(assets, name="asset")),
-        history.dates[-1],
+        pd.DataFrame(table).iloc[traded].reset_index(drop=True),
+        pd.Series(reasons, weights.index[traded], str, "reason"),
+        weights,
+        account.date,
         decision.regime,
-        " ".join(
-            filter(None, [decision.reason, decision.exception and f"Note: {decision.exception}."])
-        ),
+        f"{decision.reason} {exception}".strip(),
         fees,
-        account.cash_after(shares),
-        _notes(fitted, history, quantity, outside) + _unmet(weights, assets, tradable),
+        cash_after,
+        withdraw,
+        notes,
+        outlook,
     )
 
 
-def _quantities(
-    holdings: Mapping[str, float] | pd.Series, assets: tuple[str, ...]
-) -> tuple[np.ndarray, list[str]]:
-    """Quantities in the assets' order, and the symbols that match none, whatever their case."""
-    if not hasattr(holdings, "items") or isinstance(holdings, pd.DataFrame):
-        raise InputError("holdings must be quantities by symbol, as rr.read_holdings(path) gives.")
-
-    def plain(symbol: str) -> str:  # Brokers write BRK.B, BRK/B or BRK B for Yahoo's BRK-B.
-        return symbol.casefold().translate(str.maketrans("./ ", "---"))
-
-    spellings = {plain(asset): asset for asset in assets} | dict(zip(assets, assets, strict=True))
-    known: dict[str, float] = {}
-    outside = []
-    for symbol, quantity in holdings.items():
-        if asset := spellings.get(str(symbol), spellings.get(plain(str(symbol)))):
-            hint = "Policies are long-only: close any short position first."
-            check_number(f"The quantity of {symbol}", quantity, 0, 1e15, hint)
-            known[asset] = known.get(asset, 0) + quantity
-        elif quantity:
-            outside.append(str(symbol))
-    return by_asset("holdings", known, assets), outside
+def _reason(account: BrokerAccount, decision: Decision, i: int, sales_alone: bool) -> str:
+    held, target = account.weights[i], decision.weights[i]
+    move = f"{held:.1%} held, {target:.1%} wanted"
+    if sales_alone:
+        return f"Raises the withdrawal; {move}."
+    if not account.history.member[-1, i]:
+        return f"Not a member of the index; {move}."
+    if not account.history.investable[-1, i]:
+        return f"Its price has frozen, or its history is under a year long; {move}."
+    if decision.asset_reasons:
+        return f"{decision.asset_reasons(i).rstrip('.')}; {move}."
+    if not target:
+        return f"The target leaves it out; {move}."
+    if not held:
+        return f"{'New to the portfolio' if target > 0 else 'A new short position'}; {move}."
+    after_withdrawal = target * (1 - (account.withdraw or 0) / account.wealth)
+    return f"{'Above' if held > after_withdrawal else 'Below'} its target; {move}."
 
 
-@dataclass(frozen=True, eq=False)
-class _Account:
-    quantity: np.ndarray
-    price: np.ndarray
-    fee_rates: np.ndarray
-    cash: float
-    min_trade: float
-    lot: float
-
-    def cash_after(self, shares: np.ndarray) -> float:
-        value = shares * self.price
-        return float(self.cash - value.sum() - self.fee_rates @ np.abs(value))
-
-    def _worthwhile(self, shares: np.ndarray) -> np.ndarray:
-        return np.where(np.abs(shares) * self.price >= self.min_trade, shares, 0.0)
-
-    def size(self, position: np.ndarray, tradable: np.ndarray, limits: Limits) -> np.ndarray:
-        """Shares to trade, as near to `position` (values, then cash) as lots and cash allow."""
-        price, lot = np.where(tradable, self.price, 1.0), self.lot
-        ideal = np.where(tradable, position[:-1] / price - self.quantity, 0)
-        # Round toward holding less, so that ceilings hold; a full exit sells any fraction too.
-        shares = self._worthwhile(np.maximum(np.floor(ideal / lot + 1e-9) * lot, -self.quantity))
-        while (short := -self.cash_after(shares)) > 0 and shares.max() > 0:
-            largest = np.argmax(shares * price)
-            cut = np.ceil(short / price[largest] / lot) * lot
-            shares[largest] = max(shares[largest] - cut, 0)
-            shares = self._worthwhile(shares)
-
-        # Spend what rounding left on the assets furthest below their targets.
-        wealth = position.sum()
-        for i in np.argsort((shares - ideal) * price, kind="stable"):
-            if lot < 1 or ideal[i] - shares[i] <= 1e-9 or (shares[i] % 1 and shares[i] < 0):
-                continue
-            more = shares.copy()
-            more[i] += 1
-            more = self._worthwhile(more)
-            weights = (self.quantity + more) * self.price / wealth
-            groups = (limits.members @ weights <= limits.group_high)[limits.members[:, i] > 0]
-            affordable = self.cash_after(more) >= position[-1] * (position[-1] > 1e-9 * wealth)
-            if affordable and weights[i] <= limits.high[i] and groups.all():
-                shares = more
-        return shares
+def _decide(fitted: Fitted, account: BrokerAccount) -> Decision:
+    try:
+        return fitted.decide(account.history, account.weights)
+    except InputError as error:
+        saved = fitted.context.benchmark
+        if saved is None or saved.weights or saved.days[-1] >= account.history.days[-1]:
+            raise
+        raise InputError(
+            f"{error} The benchmark's prices end before the others: give today's with --benchmark "
+            "FILE (benchmark=)."
+        ) from error
 
 
-def _unmet(
-    weights: dict[str, np.ndarray], assets: tuple[str, ...], tradable: np.ndarray
-) -> list[str]:
-    missed = tradable & (np.abs(weights["after"] - weights["target"]) > _WIDE_MISS)
-    if not missed.any():
+def _restated(history: History, splits: str | None) -> History:
+    if splits != "adjust":
+        return history
+    return History.of(adjusted(history.market, likely_splits(history.prices)))
+
+
+def _stop_for_splits(fitted: Fitted, account: BrokerAccount, decision: Decision) -> None:
+    """Real crashes look like splits, so ask only where the answer changes the target."""
+    if not (moves := likely_splits(account.history.prices)):
+        return
+    other = fitted.decide(_restated(account.history, "adjust"), account.weights)
+    if (change := np.abs(other.weights - decision.weights).max()) > _SPLIT_MATTERS:
+        seen = listed((f"{x.asset} on {x.date:%Y-%m-%d} ({x.detail})" for x in moves[::-1]), 3)
+        raise InputError(
+            f"The prices may not be adjusted for splits: {seen}. That moves a target by "
+            f"{change:.1%} of the account. Give --splits adjust if these are splits, or --splits "
+            "real if they are real moves (splits= in Python)."
+        )
+
+
+def _unmet(weights: pd.DataFrame) -> list[str]:
+    missed = weights.index[(weights.after - weights.target).abs() > _WIDE_MISS]
+    if missed.empty:
         return []
     return [
-        f"Whole shares and the minimum trade leave {listed(np.array(assets)[missed])} over "
-        f"{_WIDE_MISS:.0%} of the account from target. See --fractional and --min-trade."
+        f"Whole shares and the minimum trade leave {listed(missed)} over {_WIDE_MISS:.0%} of the "
+        "account from target. See --fractional and --min-trade."
     ]
 
 
-def _notes(fitted: Fitted, history: History, quantity: np.ndarray, outside: list[str]) -> list[str]:
-    date = history.dates[-1]
-    notes = describe_events(suspicious_moves(history.frame().tail(history.rows_in(365) + 1)))
-    if frozen := np.array(history.assets)[history.frozen[-1]].tolist():
-        notes.append(f"The price of {listed(frozen)} has not changed for over two weeks.")
-    if outside:
-        notes.append(
-            f"Not among the policy's assets, so not counted or sold: {', '.join(outside)}."
-        )
-    if (age := (pd.Timestamp.now() - date).days) > _OLD_PRICES_DAYS:
-        notes.append(f"The prices are stale: they end on {date:%Y-%m-%d}, {age} days ago.")
-    for i in np.flatnonzero(~history.fresh[-1] & (history.alive[-1] | (quantity > 0))):
-        last = history.dates[np.flatnonzero(history.fresh[:, i])[-1]]
-        gone = "" if history.alive[-1, i] else " It looks delisted, so its value is not counted."
-        notes.append(
-            f"{history.assets[i]} is not traded: its price is stale, from {last:%Y-%m-%d}.{gone}"
-        )
-    if fitted.learned is not None:
-        trained = pd.Timestamp(fitted.training_window[1])
-        if date < trained:
-            notes.append(
-                f"The policy was fitted on prices to {trained:%Y-%m-%d}, later than these."
-            )
-        elif (date - trained).days > _REFIT_DAYS:
-            notes.append(f"The policy dates from {trained:%Y-%m-%d}; the backtest refits yearly.")
-    return notes
+def _not_rebalanced(weights: pd.DataFrame, limits: Limits) -> list[str]:
+    note = "Only the withdrawal is raised. Give --rebalance to trade to the target as well."
+    if len(over := weights.index[weights.after > limits.high + 1e-9]):
+        note += f" Until then, {listed(over)} is above its max_weight."
+    return [note]
+
+
+def _age_notes(fitted: Fitted, account: BrokerAccount) -> list[str]:
+    if fitted.learned is None:
+        return []
+    trained, refit = pd.Timestamp(fitted.training_window[1]), fitted.context.refit
+    if account.date < trained:
+        return [f"The policy was fitted on prices to {trained:%Y-%m-%d}, later than these."]
+    if refit in PERIODS_A_YEAR and (account.date - trained).days > 366 / PERIODS_A_YEAR[refit]:
+        return [f"The policy dates from {trained:%Y-%m-%d}; the backtest refits {refit}."]
+    return []

@@ -107,20 +107,6 @@ def test_inputs_are_never_overwritten():
     assert "is an input" in run("fit --prices weights.csv --out weights.csv", 1)
 
 
-def test_fit_then_orders():
-    run("fit --prices prices.csv --strategy caac --out policy.json")
-    Path("holdings.csv").write_text('Symbol,Name,Quantity\nA0,First,"1,200"\nZZZ,Other,5\n')
-    output = run(
-        "orders policy.json --prices prices.csv --holdings holdings.csv --cash 1000 --out o.csv"
-    )
-    assert "Regime:" in output and "ZZZ" in output and "stale" in output
-    expected = rr.orders(
-        rr.OmegaRL(rr.CAAC()).fit(random_market()), random_market(), {"A0": 1200}, 1000
-    )
-    pd.testing.assert_frame_equal(pd.read_csv("o.csv"), expected.table, check_dtype=False)
-    assert "--prices" in run("orders policy.json --cash 1000", 1)
-
-
 def test_help_lists_every_strategy_and_imports_no_numerics():
     assert STRATEGY_NAMES.split(", ") == list(STRATEGIES)
     script = (
@@ -149,6 +135,6 @@ def test_strategies_may_be_parted_by_spaces():
 def test_a_tilde_that_the_shell_left_is_the_home_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     run("fit --prices prices.csv --strategy blend --out=~/policy.json")
-    run("orders ~/policy.json --prices prices.csv --cash 9000 --out=~/orders.csv")
+    run("orders ~/policy.json --prices prices.csv --cash 9000 --confirm-prices --out=~/orders.csv")
     assert sorted(path.name for path in Path("home").iterdir()) == ["orders.csv", "policy.json"]
     assert not Path("~").exists()

@@ -1,0 +1,97 @@
+"""The words of brokers' statements. To learn a broker's heading or label, add it here."""
+
+import re
+
+from ratiorl.io.tables.headings import key
+
+
+def _keys(words: str) -> list[str]:
+    return [key(word) for word in words.split()]
+
+
+# The headings of each kind of column, the likeliest first.
+HEADINGS = {
+    "symbol": _keys(
+        "symbol symbols ticker tickers ticker_symbol stock_symbol trading_symbol symbol/cusip "
+        "symbol/isin symbool/isin symbool symbole símbolo simbolo slice permno epic tic sym code "
+        "asset instrument financial_instrument security stock isin cusip id name fund coin holding"
+    ),
+    "quantity": _keys(
+        "quantity qty shares share_count number_of_shares no_of_shares shares_held shares_owned "
+        "owned_quantity quantity_held units units_held position stück stückzahl anzahl aantal "
+        "antal quantité quantità cantidad quantidade"
+    ),
+    "price": _keys(
+        "last_price current_price market_price mark_price close_price closing_price share_price "
+        "last close ltp price slotkoers kurs cours precio"
+    ),
+    "value": _keys(
+        "market_value mkt_val current_value position_value total_value value balance amount "
+        "waarde_in_eur wert wert_in_eur valeur valor"
+    ),
+    "currency": _keys("currency ccy price_currency currency_primary währung valuta devise moneda"),
+    "account": _keys("account_number account_id client_account_id account account_name portfolio"),
+    "as_of": _keys("as_of as_of_date report_date snapshot_date position_date statement_date"),
+    "date": _keys("date datum fecha data timestamp datetime day"),
+    "acquired": _keys(
+        "acquired date_acquired acquired_date acquisition_date purchase_date date_purchased "
+        "buy_date trade_date lot_date open_date open_date_time opened open"
+    ),
+    "side": _keys("side direction long/short l/s position_type position"),
+    "action": _keys(
+        "action activity activity_type transaction transaction_type trans_code buy/sell operation "
+        "trade_type order_type event"
+    ),
+}
+# Other columns that name the security, by which a policy may know it.
+NAMES = frozenset(
+    HEADINGS["symbol"]
+    + _keys("description security_name security_description investment_name fund_name product")
+)
+# Only a list of trades or payments has these.
+TRADE_HEADINGS = frozenset(
+    _keys(
+        "proceeds settlement_date settle_date ex_date pay_date order_id trade_id execution_price "
+        "t._price trade_price transaction_type transaction_date trans_code"
+    )
+)
+OPINION_HEADING = re.compile(r"rating|recommend|analyst|consensus|signal|advice|note|comment")
+
+TRADE = re.compile(
+    r"((you|market|limit|stop) )?(buy|bought|bot|purchase|sell|sold|sld|sale|kauf|verkauf|koop"
+    r"|verkoop|achat|vente|compra|venta)( to (open|close|cover)| short)?",
+    re.IGNORECASE,
+)
+PAYMENT = re.compile(
+    r"((cash|qualified|reinvest) )?(dividends?|div|interest|distribution)( .*)?"
+    r"|reinvest(ment| shares)?|(stock )?split",
+    re.IGNORECASE,
+)
+DERIVATIVE = re.compile(
+    r"((equity|stock|index|and) )*options?|call|put|futures?|warrants?|OPT|FUT", re.IGNORECASE
+)
+SHORT = frozenset({"short", "s"})
+LOT = re.compile(r"(tax |open )?lots?( ?#?\d+)?|detail", re.IGNORECASE)
+SUMMARY = re.compile(r"summary|(sub)?total|all accounts|consolidated", re.IGNORECASE)
+TOTAL = re.compile(
+    r"(\S+ )?(sub-?)?totals?:?|(sub-?)?totals? (of|for|in) .*|subtotals? .*|summe|gesamt|totaal",
+    re.IGNORECASE,
+)
+# A fund may have such a name, so it is a total only if it has no quantity or adds others up.
+TOTAL_OR_FUND = re.compile(r"totals?\b.*", re.IGNORECASE)
+
+_CASH_WORD = (
+    r"cash|and|available|balances?|equivalents?|investments?|money|market|fund|ftx|sweep|core"
+    r"|settled|free|uninvested|account|position|reserves?|total|in|(?-i:[A-Z]{3})"
+)
+# Fidelity marks its cash fund with two stars. CASH.TO and Cash Converters are not cash.
+CASH = re.compile(
+    rf"(?=.*\bcash\b)\W*(({_CASH_WORD})\b\W*)+|\w+\*\*|pending activity|barbestand|liquidités",
+    re.IGNORECASE,
+)
+CURRENCIES = frozenset(
+    "USD EUR GBP JPY CHF CAD AUD NZD SEK NOK DKK HKD SGD INR CNY KRW BRL MXN ZAR PLN".split()  # noqa: SIM905
+)
+TITLES = frozenset(
+    "stocks equities equity bonds funds etfs options crypto futures other".split()  # noqa: SIM905
+)

@@ -1,0 +1,67 @@
+"""The orders for an account, as people read them."""
+
+from dataclasses import dataclass
+from html import escape
+from typing import Protocol
+
+import pandas as pd
+
+from ratiorl.errors import printable
+
+
+class Outlook(Protocol):
+    def lines(self) -> list[str]:
+        """How a plan stands, in sentences."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Orders:
+    """What `rr.orders` gives.
+
+    table: `asset, shares, price, value`, with sales negative and first.
+    reasons: A line for each trade, by asset.
+    weights: `held, target, after`, by asset.
+    fees: All the costs of trading: fees, half-spreads and market impact.
+    cash_after: What is left after the trades, their costs and the sum `withdrawn`.
+    outlook: For a plan, its chances from here on.
+    """
+
+    table: pd.DataFrame
+    reasons: pd.Series
+    weights: pd.DataFrame
+    date: pd.Timestamp
+    regime: str
+    reason: str
+    fees: float
+    cash_after: float
+    withdrawn: float
+    notes: list[str]
+    outlook: Outlook | None = None
+
+    def lines(self) -> list[str]:
+        regime = f"Regime: {self.regime}." if self.regime else ""
+        taken = f"withdrawn {self.withdrawn:,.2f}; " if self.withdrawn else ""
+        money = f"Costs {self.fees:,.2f}; {taken}cash left {self.cash_after:,.2f}."
+        outlook = self.outlook.lines() if self.outlook else []
+        lines = [f"As of {self.date:%Y-%m-%d}.", regime, self.reason, money, *outlook]
+        return list(filter(None, lines))
+
+    def table_text(self) -> pd.DataFrame:
+        """The orders in round numbers, each with its reason."""
+        formats = {"shares": "{:,.10g}", "price": "{:,.8g}", "value": "{:,.2f}"}
+        texts = {name: self.table[name].map(spec.format) for name, spec in formats.items()}
+        return self.table.assign(**texts, reason=self.reasons.to_numpy())
+
+    def table_lines(self) -> list[str]:
+        if not len(self.table):
+            return ["There are no orders."]
+        numbers = self.table_text().drop(columns="reason").to_string(index=False).split("\n")
+        return [f"{a}  {b}" for a, b in zip(numbers, ["reason", *self.reasons], strict=False)]
+
+    def __repr__(self) -> str:
+        return printable("\n".join([*self.lines(), *self.notes, *self.table_lines()]))
+
+    def _repr_html_(self) -> str:
+        words = "".join(f"<p>{escape(line)}</p>" for line in [" ".join(self.lines()), *self.notes])
+        with pd.option_context("display.max_colwidth", None):
+            return words + self.table_text().to_html(index=False)
