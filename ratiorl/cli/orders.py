@@ -1,12 +1,11 @@
 """`ratiorl orders`: the trades that take an account to a saved policy's or plan's target."""
 
-import os
 from pathlib import Path
 from typing import Any
 
 import click
 
-from ratiorl.cli.inputs import FILE, NUMBER, Number, price_options, together
+from ratiorl.cli.inputs import FILE, NUMBER, Number, market_options, together
 from ratiorl.cli.terminal import say, show, warn
 from ratiorl.errors import InputError
 
@@ -60,12 +59,14 @@ _plan_options = together(
 @_trading_options
 @_plan_options
 @click.option("--out", type=FILE, metavar="FILE", help="Write the orders here, as CSV.")
-@price_options
+@market_options
 def command(policy: Path, holdings: Path | None, out: Path | None, **flags: Any) -> None:
     """Turn a saved policy or plan, and your holdings, into orders.
 
     Without --prices, it uses the tickers that the policy or plan was made on.
     """
+    from dataclasses import fields
+
     from ratiorl.io.atomic import refuse_overwriting, write_files
     from ratiorl.io.csv_out import to_csv
     from ratiorl.io.holdings import read_holdings_with_notes
@@ -73,7 +74,7 @@ def command(policy: Path, holdings: Path | None, out: Path | None, **flags: Any)
     from ratiorl.portfolio.orders import orders
 
     refuse_overwriting([out])
-    data = {name: flags.pop(name) for name in Source.__dataclass_fields__ if name in flags}
+    data = {each.name: flags.pop(each.name) for each in fields(Source)}
     layout = [flags.pop(name) for name in _HOLDINGS]
     options = {name: value for name, value in flags.items() if value is not None}
     if data["returns"]:
@@ -85,22 +86,26 @@ def command(policy: Path, holdings: Path | None, out: Path | None, **flags: Any)
     if not data["prices"] and not data["tickers"]:
         data["tickers"] = tuple(source.get("tickers", ()))
         data["currency"] = data["currency"] or source.get("currency")
-    inputs = Source(**data).load()
+    if data["signals"] and not data["delay"]:
+        data["delay"] = source.get("delay")
+    reading = Source(**data)
+    inputs = reading.load()
     if not data["prices"] and not data["tickers"] and saved.assets != tuple(inputs.prices):
         raise InputError(f"{policy} was not made on tickers. Give today's prices with --prices.")
     # A rate fetched with the prices is refreshed with them; one that the user chose is kept.
     if data["risk_free"] or (source.get("tickers") and not source.get("own_rate", True)):
         options["risk_free"] = inputs.risk_free
-    spelling = {name: data.get(name) for name in ("decimal", "date_order", "encoding")}
-    if os.path.exists(options.get("benchmark", "")):  # noqa: PTH110 (never raises)
-        from ratiorl.io.prices import read_prices
-
-        options["benchmark"] = read_prices(options["benchmark"], **spelling)
+    spelling = {name: data[name] for name in ("decimal", "date_order", "encoding")}
+    if benchmark := options.get("benchmark") or source.get("benchmark"):
+        if benchmark in set(inputs.prices) - set(saved.assets):
+            options["benchmark"] = inputs.prices[benchmark]
+        elif (prices := reading.benchmark_prices(benchmark, inputs)) is not None:
+            options["benchmark"] = prices
     quantities, notes = None, list[str]()
     if holdings:
         quantities, notes = read_holdings_with_notes(holdings, *layout, **spelling)
 
-    found = orders(saved, inputs.prices, quantities, **options)
+    found = orders(saved, inputs.market, quantities, **options)
     if out:
         write_files({out: to_csv(found.table, index=False)})
     warn([*inputs.notes, *notes, *found.notes])

@@ -1,6 +1,7 @@
 """Reading a study: a TOML grid of backtests."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import fields
 from itertools import product
 from math import prod
 from pathlib import Path
@@ -18,6 +19,7 @@ from ratiorl.market.data import Market
 
 MAX_CELLS = 5000
 _DEEPEST_KEY = 12
+_DATA_KEYS = (*(each.name for each in fields(Source)), "assets", "benchmark")
 
 
 class _Axes(msgspec.Struct):
@@ -39,14 +41,15 @@ def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
 def read_study(path: Path) -> Study:
     """Every backtest of the study, with its data. Each source of data is read once."""
     study = Study(inputs={path})
-    loaded: dict[str, tuple[Inputs, Market, str]] = {}
+    loaded: dict[str, tuple[Inputs, str]] = {}
+    markets: dict[str, Market] = {}
     for name, variant, config in _configs(path):
-        source = repr([getattr(config, key) for key in (*Source.__dataclass_fields__, "assets")])
+        source = repr([getattr(config, key) for key in _DATA_KEYS])
         if source not in loaded:
             inputs = config.load()
-            market = Market.of(inputs.prices)
-            loaded[source] = inputs, market, _digest_market(market)
-        inputs, market, data = loaded[source]
+            loaded[source] = inputs, _digest_market(inputs.market)
+        inputs, data = loaded[source]
+        market = markets.setdefault(data, inputs.market)
         options = config.options(inputs)
         seedless = digest([code_digest(), data, encode(options | {"seed": 0})])
         trials = {}

@@ -156,3 +156,13 @@ def test_the_tables_never_replace_a_markets_prices(folder):
     study = SMALL.replace("prices.csv", "clash/results.csv")
     assert "is an input" in sweep(folder, study, "clash", exit_code=1)
     assert [file.name for file in folder.glob("clash/*")] == ["results.csv"]
+
+
+def test_each_market_may_have_its_own_tables_and_rate(folder):
+    (folder / "members.csv").write_text("asset,start,end\nA0,1999-01-01,\nA1,1999-01-01,\n")
+    markets = '[markets.all]\n[markets.index]\nmembers = "members.csv"\nrisk_free = 0.05\n'
+    sweep(folder, SMALL + markets, "own")
+    found = pd.read_csv(folder / "own/results.csv").groupby("market").omega.first()
+    for name, prices, rate in [("all", PRICES, None), ("index", PRICES[["A0", "A1"]], 0.05)]:
+        alone = rr.compare(prices, {"equal": rr.EqualWeight()}, risk_free=rate)
+        assert found[name] == pytest.approx(alone.summary().omega.iloc[0])
