@@ -1,39 +1,31 @@
-"""How far a result depends on the seed, the calendar, the costs and the period."""
+"""How far a result depends on hindsight, the seed, the calendar, the costs and the period."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from html import escape
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from ratiorl.backtest import metrics
-from ratiorl.backtest.compare import Progress, backtest, walk_all
-from ratiorl.backtest.engine import Engine
-from ratiorl.backtest.learning import learning_evidence
-from ratiorl.backtest.look_ahead import LookAhead, copy_of
+from ratiorl.backtest import stress
+from ratiorl.backtest.compare import Progress, backtest
+from ratiorl.backtest.learning import controls, learning_evidence
+from ratiorl.backtest.look_ahead import LookAhead
 from ratiorl.backtest.preparation import check_strategies, prepare
-from ratiorl.backtest.result import Comparison, comparisons
-from ratiorl.model.menu import Menu
+from ratiorl.backtest.result import Comparison
+from ratiorl.market.data import Market
 from ratiorl.portfolio.convex import MaxOmega
-from ratiorl.portfolio.simple import Blend
-from ratiorl.portfolio.strategy import BuiltIn, Strategy
-from ratiorl.trading.options import MAX_FEE_BPS
-from ratiorl.trading.schedule import period_starts
-
-SEEDS = 5
-SUB_PERIODS = 4
-EXTRA_LAGS = (0, 1, 2, 5, 10)
+from ratiorl.trading.options import MAX_FEE_BPS, takes_options
 
 # Each table's heading, and how to read it.
 SECTIONS = {
     "look_ahead": (
         "Look-ahead check",
-        "Later data is rewritten, and earlier weights must not change. Then the strategy is shown "
-        "only noise, and must not time the real returns. A pass cannot rule out hindsight in the "
-        "choice of assets or rules.",
+        "Dated data must come through the market. Weights must stay the same when the future is "
+        "rewritten, the calendar is moved by 28 years or a strategy's own tables are shuffled. A "
+        "pass cannot rule out hindsight in the choice of assets, rules or constants, or in the "
+        "market's own tables.",
     ),
     "seeds": ("Omega by seed", "Baselines use no randomness."),
     "rebalance_days": (
@@ -42,16 +34,21 @@ SECTIONS = {
     ),
     "sub_periods": ("Omega by sub-period", "Equal parts of the run."),
     "break_even_fees": (
-        "The fee at which the edge vanishes",
-        "The same orders, with both sides paying one fee on all assets. 0: no edge even when "
+        "The fee at which the lead is gone",
+        "The same orders, with both sides paying one fee on all assets. 0: no lead even when "
         f"trading is free. inf: still ahead at {MAX_FEE_BPS} bp.",
+    ),
+    "capacity": (
+        "The capital at which the lead is gone",
+        "The same targets, with both sides paying market impact on this starting capital. 0: no "
+        f"lead even without impact. inf: still ahead at {stress.CAPITALS[-1]:,.0f}.",
     ),
     "lags": ("Omega by lag", "The same decisions, filled this many rows after they were made."),
     "learning": (
         "Evidence of learning",
-        "Means over the refits. gap_to_optimum: what the learner falls short of the exact solver "
-        "in its own model. predicted: the model's Omega for the policy traded, to set beside "
-        "realised. shuffled: the Omega realised after training on the wrong dates' regimes.",
+        "Omegas. control: what the learner would hold with no learning. shuffled: the learner "
+        "trained on the wrong dates' signals. gap_to_optimum: how far training stopped short of "
+        "its model's exact solution. predicted: what a menu's model expected.",
     ),
 }
 
@@ -66,6 +63,7 @@ class Audit:
     rebalance_days: pd.DataFrame
     sub_periods: pd.DataFrame
     break_even_fees: pd.DataFrame
+    capacity: pd.DataFrame
     lags: pd.DataFrame
     learning: pd.DataFrame
 
@@ -94,151 +92,66 @@ class Audit:
 
 
 def _text(value: Any) -> str:
-    return (
-        f"{value:.{4 if 0 < abs(value) < 10 else 0}f}" if isinstance(value, float) else str(value)
-    )
+    if not isinstance(value, float):
+        return str(value)
+    if abs(value) >= 1e4:  # Money, known to no better than this.
+        return f"{float(f'{value:.2g}'):,.0f}"
+    return "n/a" if value != value else f"{value:.{4 if 0 < abs(value) < 10 else 0}f}"
 
 
+@takes_options
 def audit(
-    prices: pd.DataFrame,
-    strategies: Mapping[str, Strategy] | Strategy | None = None,
+    prices: pd.DataFrame | Market,
+    strategies: Any = None,
     *,
     progress: Progress | None = None,
     **options: Any,
 ) -> Audit:
-    """Run `compare` with these options, then stress its result.
+    """Run `compare`, check each strategy for look-ahead, and stress the result.
 
-    One strategy alone is named "strategy", and set against the blend and max-Omega.
+    The `Audit` has the backtest as `result`, whether all `passed`, and the tables `look_ahead`,
+    `seeds`, `rebalance_days`, `sub_periods`, `break_even_fees`, `capacity`, `lags` and `learning`.
+
+    prices: Adjusted closes by date and asset, or an `rr.Market`.
+    strategies: Strategies by name. One alone is named "strategy", and set against its control and
+        max-Omega. None runs the default set.
+    progress: A function that is told the stage, the steps done and their total.
+    {options}
+
+    Example:
+    >>> rr.audit(rr.sample_prices(), {"calm": rr.MinVariance()}, start="2020-01-01").passed
+    True
     """
     if strategies is not None and not isinstance(strategies, Mapping):
-        menu = getattr(strategies, "menu", None)
-        blend = Blend(menu) if isinstance(menu, Menu) else Blend()
-        strategies = {"strategy": strategies, "blend": blend, "max-omega": MaxOmega()}
+        strategies = {"strategy": strategies, **controls(strategies), "max-omega": MaxOmega()}
     engine = prepare(prices, **options)
-    # Every run gets new copies: what a strategy remembers from one run is the next one's future.
     unused = check_strategies(strategies, engine)
-    result = backtest(engine, _copies(unused), progress)
+    checks = dict(zip(unused, map(LookAhead(engine).inspect, unused.values()), strict=True))
+    result = backtest(engine, stress.copies(unused), progress)
     unused = {name: unused[name] for name in result.runs}
-    steps: list[tuple[str, Callable[[Comparison], pd.DataFrame]]] = [
-        ("look-ahead", partial(_look_ahead, unused)),
-        ("seeds", partial(_seeds, unused)),
-        ("rebalance days", partial(_rebalance_days, unused)),
-        ("sub-periods", _sub_periods),
-        ("fees", _break_even_fees),
-        ("lags", _lags),
-        ("evidence of learning", learning_evidence),
-    ]
-    tables = []
-    for done, (name, step) in enumerate(steps):
+    steps: dict[str, Callable[[Comparison], pd.DataFrame]] = {
+        "look_ahead": partial(_look_ahead, checks),
+        "seeds": partial(stress.seeds, unused),
+        "rebalance_days": partial(stress.rebalance_days, unused),
+        "sub_periods": stress.sub_periods,
+        "break_even_fees": stress.break_even_fees,
+        "capacity": stress.capacity,
+        "lags": stress.lags,
+        "learning": learning_evidence,
+    }
+    tables = {}
+    for done, (name, step) in enumerate(steps.items()):
         if progress:
-            progress(f"audit: {name}", done, len(steps))
-        tables.append(step(result))
-    return Audit(result, *tables)
+            progress(f"audit: {name.replace('_', ' ')}", done, len(steps))
+        tables[name] = step(result)
+    return Audit(result, **tables)
 
 
-def _copies(strategies: Mapping[str, BuiltIn]) -> dict[str, BuiltIn]:
-    return {name: copy_of(strategy) for name, strategy in strategies.items()}
-
-
-def _look_ahead(unused: Mapping[str, BuiltIn], result: Comparison) -> pd.DataFrame:
-    test = LookAhead(result.engine)
-    found = [test.check(name, strategy) for name, strategy in unused.items()]
-    found += [
-        (False, f"it could not be checked, since {why.rstrip('.')}")
-        for why in result.failures.values()
-    ]
-    names = pd.Index([*unused, *result.failures], name="strategy")
-    return pd.DataFrame(found, names, ["passed", "finding"])
-
-
-def _on_terms(engine: Engine, **terms: Any) -> Engine:
-    return replace(engine, context=replace(engine.context, **terms))
-
-
-def _spread(rows: dict[Any, pd.Series], name: str) -> pd.DataFrame:
-    table = pd.DataFrame(rows).T
-    table.loc["range"] = table.max() - table.min()
-    return table.rename_axis(index=name, columns=None)
-
-
-def _seeds(unused: Mapping[str, BuiltIn], result: Comparison) -> pd.DataFrame:
-    seeded = {name: each for name, each in unused.items() if not each.baseline}
-    if not seeded:
-        return pd.DataFrame()
-    first = result.engine.context.seed
-    rows = {first: result.summary().omega[list(seeded)]}
-    for seed in range(first + 1, first + SEEDS):
-        rows[seed] = walk_all(_on_terms(result.engine, seed=seed), _copies(seeded)).summary().omega
-    return _spread(rows, "seed")
-
-
-def _rebalance_days(unused: Mapping[str, BuiltIn], result: Comparison) -> pd.DataFrame:
-    engine = result.engine
-    dates, first = engine.history.dates, engine.trade_rows[0]
-    holding = engine.context.holding_rows(dates)
-    if holding == 1:
-        return pd.DataFrame()
-    summaries = {}
-    for offset in sorted({holding * quarter // 4 for quarter in range(4)}):
-        later = period_starts(dates, engine.context.rebalance) + offset
-        rows = np.r_[first, later[(later > first) & (later < len(dates))]]
-        same = np.array_equal(rows, engine.trade_rows)
-        run = result if same else walk_all(replace(engine, trade_rows=rows), _copies(unused))
-        summaries[offset] = run.summary()
-    tables = {
-        measure: _spread({day: summary[measure] for day, summary in summaries.items()}, "day")
-        for measure in ("omega", "growth_rate")
-    }
-    return pd.concat(tables, names=["measure"])
-
-
-def _sub_periods(result: Comparison) -> pd.DataFrame:
-    excess = result.excess_returns
-    parts = [excess.iloc[rows] for rows in np.array_split(np.arange(len(excess)), SUB_PERIODS)]
-    rows = {
-        f"{part.index[0]:%Y-%m-%d} to {part.index[-1]:%Y-%m-%d}": metrics.omega(part.to_numpy())
-        for part in parts
-        if len(part)
-    }
-    return pd.DataFrame(rows, excess.columns).T.rename_axis("period")
-
-
-def _rebooked_omega(result: Comparison, engine: Engine, name: str) -> float:
-    return float(metrics.omega(engine.excess(engine.rebook(result.runs[name]))))
-
-
-def _break_even_fees(result: Comparison) -> pd.DataFrame:
-    from scipy.optimize import brentq
-
-    one_fee = replace(result.engine.context.mandate, fee_bps={})
-
-    def edge(fee_bps: float, name: str, baseline: str | None) -> float:
-        engine = _on_terms(result.engine, fee_bps=fee_bps, mandate=one_fee)
-        bar = 1.0 if baseline is None else _rebooked_omega(result, engine, baseline)
-        return float(np.nan_to_num(_rebooked_omega(result, engine, name) - bar))
-
-    def break_even(*pair: str | None) -> float:
-        # The edge need not fall steadily, so bracket its first crossing.
-        low = 0.0
-        for high in (0.0, 10.0, 30.0, 100.0, 300.0, float(MAX_FEE_BPS)):
-            if edge(high, *pair) <= 0:  # type: ignore[arg-type]
-                return brentq(edge, low, high, pair, xtol=0.01) if high else 0.0
-            low = high
-        return np.inf
-
-    pairs: list[tuple[str, str | None]] = [*comparisons(result.strategies)]
-    pairs += [(name, None) for name in result.runs]
-    rows = [(name, other or "an Omega of 1", break_even(name, other)) for name, other in pairs]
-    table = pd.DataFrame(rows, columns=["strategy", "over", "fee_bps"])
-    return table.set_index(["strategy", "over"])
-
-
-def _lags(result: Comparison) -> pd.DataFrame:
-    engine, rows = result.engine, {}
-    for extra in EXTRA_LAGS:
-        if engine.trade_rows[0] + extra < engine.history.length - 1:
-            late = replace(engine, trade_rows=engine.trade_rows + extra)
-            rows[engine.context.lag + extra] = [
-                _rebooked_omega(result, late, n) for n in result.runs
-            ]
-    return pd.DataFrame(rows, list(result.runs)).T.rename_axis("lag")
+def _look_ahead(
+    checks: Mapping[str, Callable[[], tuple[bool, str]]], result: Comparison
+) -> pd.DataFrame:
+    found = {name: checks[name]() for name in result.runs}
+    for name, why in result.failures.items():
+        found[name] = False, f"it could not be checked, since {why.rstrip('.')}"
+    names = pd.Index(list(found), name="strategy")
+    return pd.DataFrame(list(found.values()), names, ["passed", "finding"])

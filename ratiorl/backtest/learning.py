@@ -1,20 +1,24 @@
 """Evidence that a learner solved the model it was given, and that the model meant something."""
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ratiorl.backtest import metrics
+from ratiorl.backtest.engine import Engine, Run
+from ratiorl.backtest.fixed_actions import fixed_actions
+from ratiorl.backtest.result import Comparison
 from ratiorl.market.history import History
+from ratiorl.model.menu import Menu
 from ratiorl.model.regimes import Regimes
 from ratiorl.portfolio.learned import OmegaRL
+from ratiorl.portfolio.menu_policy import RegimePolicy
+from ratiorl.portfolio.simple import Blend
+from ratiorl.portfolio.strategy import BuiltIn
 
-if TYPE_CHECKING:
-    from ratiorl.backtest.result import Comparison
+COLUMNS = ["realised", "control", "control_omega", "shuffled", "gap_to_optimum", "predicted"]
 
 
 class ShuffledRegimes(Regimes):
@@ -27,20 +31,48 @@ class ShuffledRegimes(Regimes):
         return values
 
 
+def controls(strategy: Any) -> dict[str, BuiltIn]:
+    """What the strategy would hold with no learning. For a user's own, the default blend."""
+    if isinstance(strategy, OmegaRL) and strategy.menu is None:
+        return {"neutral": strategy.neutral()}
+    menu = getattr(strategy, "menu", None)
+    return {"blend": Blend(menu) if isinstance(menu, Menu) else Blend()}
+
+
 def learning_evidence(result: Comparison) -> pd.DataFrame:
-    engine, rows = result.engine, {}
-    for name, strategy in result.strategies.items():
-        if not isinstance(strategy, OmegaRL):
-            continue
-        shuffled = ShuffledRegimes(strategy.regimes.signals, strategy.regimes.bins)
-        control = engine.excess(engine.walk(name, replace(strategy, regimes=shuffled)).books)
-        gap = predicted = np.nan
-        if strategy.tabular:
-            found = [fitted.learned.training for fitted in result.runs[name].fits.values()]
-            gap = float(np.mean([each.optimum - each.ratios[-1] for each in found]))
-            if strategy.ratio == "omega":
-                predicted = float(np.mean([each.traded for each in found]))
-        realised = float(result.summary().omega[name])
-        rows[name] = [gap, predicted, realised, float(metrics.omega(control))]
-    columns = ["gap_to_optimum", "predicted", "realised", "shuffled"]
-    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="strategy"), columns)
+    learners = {name: run for name, run in result.runs.items() if isinstance(run.strategy, OmegaRL)}
+    rows = [_evidence(result, run) for run in learners.values()]
+    return pd.DataFrame(rows, pd.Index(list(learners), name="strategy"), COLUMNS)
+
+
+def _omega(engine: Engine, run: Run) -> float:
+    return float(metrics.omega(engine.excess(run.books)))
+
+
+def _evidence(result: Comparison, run: Run) -> list[Any]:
+    engine, strategy = result.engine, run.strategy
+    assert isinstance(strategy, OmegaRL)
+    policies = [fitted.learned for fitted in run.fits.values()]
+    if strategy.menu is None:
+        neutral, placebo = strategy.neutral(), strategy.mismatched()
+        walked = next((each for each in result.runs.values() if each.strategy == neutral), None)
+        control = "neutral", _omega(engine, walked or engine.walk("neutral", neutral))
+        last = [policy.curve().iloc[-1] for policy in policies]
+        in_model = np.mean([each["exact optimum"] - each.iloc[0] for each in last]), np.nan
+    else:
+        fixed = fixed_actions(engine, strategy)
+        omegas = metrics.omega(fixed.to_numpy())
+        control = fixed.columns[omegas.argmax()], omegas.max()
+        placebo = replace(strategy, regimes=ShuffledRegimes(**vars(strategy.regimes)))
+        in_model = _in_menu_model(policies, strategy.ratio == "omega")
+    shuffled = _omega(engine, engine.walk("the placebo", placebo))
+    return [_omega(engine, run), *control, shuffled, *in_model]
+
+
+def _in_menu_model(policies: list[Any], of_omega: bool) -> tuple[Any, Any]:
+    """The mean gap to the exact optimum, and the mean Omega predicted for the policy traded."""
+    curves = [x.training for x in policies if isinstance(x, RegimePolicy) and x.training]
+    if not curves:
+        return np.nan, np.nan
+    gap = np.mean([each.optimum - each.ratios[-1] for each in curves])
+    return gap, np.mean([each.traded for each in curves]) if of_omega else np.nan

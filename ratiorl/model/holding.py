@@ -63,4 +63,6 @@ class HoldingPeriods:
             context.costs(history),
             float(context.capital or 0),
         )
-        return Replayed(earned, costs, np.arange(len(trades)) >= self.hop)
+        holes = np.cumsum(history.spans_hole)
+        whole = holes[trades + self.length] == holes[self.rows]
+        return Replayed(earned, costs, whole & np.r_[[False] * self.hop, whole][: len(whole)])

@@ -14,6 +14,7 @@ import pandas as pd
 from ratiorl.checks import as_weights, check_choice, check_count, check_share, is_list
 from ratiorl.errors import InputError
 from ratiorl.market.history import History
+from ratiorl.model.past import call_on_past
 from ratiorl.model.sleeves import SLEEVES, Window
 from ratiorl.storable import storable
 from ratiorl.trading.context import Context
@@ -21,7 +22,8 @@ from ratiorl.trading.context import Context
 MAX_ACTIONS = 64
 
 # A built-in sleeve's name, fixed weights by asset, or a function from past prices to weights.
-Rule = str | Mapping[str, float] | Callable[[pd.DataFrame], Any]
+Rule = str | Mapping[str, float] | Callable[..., Any]
+Gearing = tuple[bool, float]  # whether the run allows shorts, and its cap on gross exposure
 
 
 class Menu(ABC):
@@ -31,8 +33,12 @@ class Menu(ABC):
     def names(self, assets: tuple[str, ...]) -> list[str]: ...
 
     @abstractmethod
-    def allocations(self, history: History) -> np.ndarray:
-        """Weights [action, asset] as of the last row."""
+    def allocations(self, history: History, gearing: Gearing) -> np.ndarray:
+        """Weights [action, asset] as of the last row, before the run's limits."""
+
+    def own_rules(self) -> Mapping[str, Any]:
+        """The rules by name, where the menu is made of rules."""
+        return {}
 
 
 def check_menu(menu: object) -> None:
@@ -53,22 +59,30 @@ def _check_rules(rules: Sequence[Rule] | Mapping[str, Rule]) -> dict[str, Any]:
     return {name: dict(r) if isinstance(r, pd.Series) else r for name, r in rules.items()}
 
 
-def _apply_rules(rules: Any, history: History) -> np.ndarray:
+def _apply_rules(rules: Any, history: History, gearing: Gearing) -> np.ndarray:
     window = Window(history)
     rows = []
     for name, rule in rules.items():
         if isinstance(rule, str):
             rows.append(window.weights(rule))
         else:
-            weights = rule(history.frame()) if callable(rule) else rule
-            rows.append(as_weights(f"The menu's {name}", weights, history.assets))
+            weights = call_on_past(rule, history) if callable(rule) else rule
+            rows.append(as_weights(f"The menu's {name}", weights, history.assets, *gearing))
     return np.array(rows)
 
 
 @storable
 @dataclass(frozen=True)
 class Sleeves(Menu):
-    """The sleeves' even blend, and a tilt from it toward each one."""
+    """A menu of the sleeves' even blend, and a tilt from it toward each one.
+
+    sleeves: A list of built-in sleeves ("equal-weight", "min-variance", "momentum", "diversified",
+        "risk-parity", "trend"), or a dict of rules as for `rr.Allocations`.
+    tilt: The share of the way from the blend to a sleeve.
+
+    Example:
+    >>> menu = rr.Sleeves({"calm": "min-variance", "staples": {"KO": 0.5, "PG": 0.5}})
+    """
 
     sleeves: Sequence[Rule] | Mapping[str, Rule] = (
         "equal-weight",
@@ -82,11 +96,14 @@ class Sleeves(Menu):
         object.__setattr__(self, "sleeves", _check_rules(self.sleeves))
         check_share("tilt", self.tilt)
 
+    def own_rules(self) -> Mapping[str, Any]:
+        return _check_rules(self.sleeves)
+
     def names(self, assets: tuple[str, ...]) -> list[str]:
         return ["blend", *(f"{name} tilt" for name in self.sleeves)]
 
-    def allocations(self, history: History) -> np.ndarray:
-        sleeves = _apply_rules(self.sleeves, history)
+    def allocations(self, history: History, gearing: Gearing) -> np.ndarray:
+        sleeves = _apply_rules(self.sleeves, history, gearing)
         blend = sleeves.mean(axis=0)
         return np.vstack([blend, blend + self.tilt * (sleeves - blend)])
 
@@ -94,24 +111,41 @@ class Sleeves(Menu):
 @storable
 @dataclass(frozen=True)
 class Allocations(Menu):
-    """Your own allocations, as they are: `{"name": rule, ...}`."""
+    """A menu of your own allocations, as they are.
+
+    rules: A dict by name. A rule is a built-in sleeve's name, fixed weights by asset, or a function
+        from past prices (and `signals`, if it declares that) to weights.
+
+    Example:
+    >>> menu = rr.Allocations({"growth": {"AAPL": 0.5, "MSFT": 0.5}, "calm": "min-variance"})
+    """
 
     rules: Sequence[Rule] | Mapping[str, Rule]
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "rules", _check_rules(self.rules))
 
+    def own_rules(self) -> Mapping[str, Any]:
+        return _check_rules(self.rules)
+
     def names(self, assets: tuple[str, ...]) -> list[str]:
         return [str(name) for name in self.rules]
 
-    def allocations(self, history: History) -> np.ndarray:
-        return _apply_rules(self.rules, history)
+    def allocations(self, history: History, gearing: Gearing) -> np.ndarray:
+        return _apply_rules(self.rules, history, gearing)
 
 
 @storable
 @dataclass(frozen=True)
 class Grid(Menu):
-    """Every mix of the assets in steps of 1 / `parts`."""
+    """A menu of every mix of the assets in equal steps, 64 at most.
+
+    parts: The steps are 1 / `parts` of the portfolio.
+
+    Example:
+    >>> rr.Grid(2).names(("KO", "PG"))
+    ['100% KO', '50% KO + 50% PG', '100% PG']
+    """
 
     parts: int = 2
 
@@ -128,7 +162,7 @@ class Grid(Menu):
             for mix in self._mixes(len(assets))
         ]
 
-    def allocations(self, history: History) -> np.ndarray:
+    def allocations(self, history: History, gearing: Gearing) -> np.ndarray:
         count = len(history.assets)
 
         def tabulate() -> np.ndarray:
@@ -141,7 +175,14 @@ class Grid(Menu):
 @storable
 @dataclass(frozen=True)
 class SingleAssets(Grid):
-    """Everything in one asset."""
+    """A menu in which each action holds everything in one asset.
+
+    parts: As for `rr.Grid`, of which this is the coarsest.
+
+    Example:
+    >>> rr.SingleAssets().names(("KO", "PG"))
+    ['100% KO', '100% PG']
+    """
 
     parts: int = 1
 
@@ -167,6 +208,9 @@ class Actions:
         if self.exposure < 1:
             self.names += [f"{name}, {self.exposure:.0%} invested" for name in self.names]
         _check_size(len(self.names))
+        for name, rule in menu.own_rules().items():
+            if isinstance(rule, Mapping):
+                as_weights(f"The menu's {name}", rule, assets, *self.limits.gearing)
         self._rows: dict[int, np.ndarray] = {}
 
     @classmethod
@@ -179,7 +223,7 @@ class Actions:
         """Weights [action, asset] as they stood at the close of `row`."""
         if row not in self._rows:
             past = history.until(row)
-            weights = self.menu.allocations(past)
+            weights = self.menu.allocations(past, self.limits.gearing)
             if self.exposure < 1:
                 weights = np.vstack([weights, weights * self.exposure])
             allowed = past.investable[-1]

@@ -22,7 +22,15 @@ def squared_loss(excess: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Ratio:
-    """Mean reward over mean cost. Both are elementwise functions of returns over the threshold."""
+    """A ratio for a learner with a menu to maximise: mean reward over mean cost.
+
+    name: What outputs call it.
+    reward: An elementwise function of each row's return over the threshold.
+    cost: Likewise, and never negative.
+
+    Example:
+    >>> ratio = rr.Ratio("return per absolute move", lambda x: x, abs)
+    """
 
     name: str
     reward: Callable[[np.ndarray], np.ndarray]

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ratiorl.checks import check_choice, check_count
+from ratiorl.checks import check_count
 from ratiorl.errors import InputError
 from ratiorl.market.history import History
+from ratiorl.model.past import call_on_past
 from ratiorl.storable import storable
 
 MAX_REGIMES = 32
+_FEW_LEVELS = 8
 
 Cuts = tuple[tuple[float, ...], ...]
 
@@ -47,13 +49,20 @@ SIGNALS = {"volatility": _volatility, "trend": _trend}
 @storable
 @dataclass(frozen=True)
 class Regimes:
-    """Every combination of the signals' levels.
+    """States of the market: every combination of some signals' levels, 32 at most.
 
-    A signal is a built-in name, or a function from past prices to a Series by date. The trend is
-    cut at zero, a signal with few distinct values between them, and others into `bins` quantiles.
+    The trend is cut at zero, a signal with up to eight distinct values between them, and any other
+    at quantiles of the training window.
+
+    signals: Each is "volatility", "trend", the name of a signal of the `rr.Market`, or a function
+        from past prices (and `signals`, if it declares that) to a Series by date.
+    bins: The levels of a signal that is cut at quantiles.
+
+    Example:
+    >>> regimes = rr.Regimes(["trend", "vix"], bins=3)
     """
 
-    signals: Sequence[str | Callable[[pd.DataFrame], Any]] = ("volatility", "trend")
+    signals: Sequence[str | Callable[..., Any]] = ("volatility", "trend")
     bins: int = 2
 
     def __post_init__(self) -> None:
@@ -61,22 +70,28 @@ class Regimes:
         object.__setattr__(self, "signals", (self.signals,) if single else tuple(self.signals))
         check_count("bins", self.bins, 2)
         for signal in self.signals:
-            if not callable(signal):
-                check_choice("A signal", signal, SIGNALS)
+            if not callable(signal) and not isinstance(signal, str):
+                raise InputError(
+                    f"A regime's signal is a name or a function, not a {type(signal).__name__}. "
+                    'Give a series as rr.Market(prices, signals={"vix": series}), and name it.'
+                )
+
+    def require(self, history: History, rows: np.ndarray) -> None:
+        """Name any of the market's signals that is missing or stale on these rows."""
+        for signal in filter(_is_outside, self.signals):
+            _outside(history, str(signal))
+            history.require_signal(str(signal), rows)
 
     def values(self, history: History, rows: np.ndarray) -> np.ndarray:
         """The signals [row, signal] on the given rows."""
         values = np.empty((len(rows), len(self.signals)))
         for k, signal in enumerate(self.signals):
-            if isinstance(signal, str):
+            if not isinstance(signal, str):
+                values[:, k] = _computed(history, signal)[rows]
+            elif signal in SIGNALS:
                 values[:, k] = history.running(SIGNALS[signal])[rows]
-                continue
-            series = signal(history.frame())
-            if isinstance(series, pd.Series):
-                series = series.reindex(history.dates)
-            if np.shape(series) != (history.length,):
-                raise InputError(f"The signal {_name(signal)} must give one number for each date.")
-            values[:, k] = np.asarray(series, dtype=float)[rows]
+            else:
+                values[:, k] = _outside(history, signal)[rows]
         return values
 
     def latest(self, history: History) -> np.ndarray:
@@ -98,8 +113,9 @@ class Regimes:
 
     def _refuse_gaps(self, history: History, rows: np.ndarray, missing: np.ndarray) -> None:
         for row, signal in np.argwhere(missing)[:1]:
+            self.require(history, rows[[row]])
             raise InputError(
-                f"The signal {_name(self.signals[signal])} has no value on "
+                f"The signal {signal_name(self.signals[signal])} has no value on "
                 f"{history.dates[rows[row]]:%Y-%m-%d}. Fill its gaps."
             )
 
@@ -109,7 +125,7 @@ class Regimes:
             levels = np.unique(column)
             if signal == "trend":
                 points = np.zeros(1)
-            elif callable(signal) and len(levels) <= 8:
+            elif signal != "volatility" and len(levels) <= _FEW_LEVELS:
                 points = (levels[:-1] + levels[1:]) / 2
             else:
                 points = np.unique(np.quantile(column, np.arange(1, self.bins) / self.bins))
@@ -125,8 +141,30 @@ class Regimes:
             words = {1: ["any"], 2: ["low", "high"], 3: ["low", "middle", "high"]}
             levels = words.get(len(points) + 1, [f"level {k + 1}" for k in range(len(points) + 1)])
             levels = ["falling", "rising"] if signal == "trend" else levels
-            parts.append([f"{level} {_name(signal)}" for level in levels])
+            parts.append([f"{level} {signal_name(signal)}" for level in levels])
         return [", ".join(combination) or "any market" for combination in product(*parts)]
+
+
+def _is_outside(signal: Any) -> bool:
+    return isinstance(signal, str) and signal not in SIGNALS
+
+
+def _outside(history: History, name: str) -> np.ndarray:
+    if history.is_by_asset(name):
+        raise InputError(
+            f"The signal {name} has a column for each asset, and a regime needs one series for "
+            "the whole market. Give their mean as another signal."
+        )
+    return history.signal(name)
+
+
+def _computed(history: History, signal: Callable[..., Any]) -> np.ndarray:
+    series = call_on_past(signal, history)
+    if isinstance(series, pd.Series):
+        series = series.reindex(history.dates)
+    if np.shape(series) != (history.length,):
+        raise InputError(f"The signal {signal_name(signal)} must give one number for each date.")
+    return np.asarray(series, dtype=float)
 
 
 def check_regimes(regimes: object) -> None:
@@ -134,7 +172,7 @@ def check_regimes(regimes: object) -> None:
         raise InputError('regimes must be an rr.Regimes, such as rr.Regimes(["volatility"]).')
 
 
-def _name(signal: Any) -> str:
+def signal_name(signal: Any) -> str:
     return signal if isinstance(signal, str) else getattr(signal, "__name__", "signal")
 
 

@@ -80,6 +80,10 @@ class EnvPolicy(BuiltIn):
         function = self.act or self.train
         return f"EnvPolicy({getattr(function, '__name__', type(function).__name__)})"
 
+    @property
+    def hurdle_rows(self) -> float:
+        return np.inf if self.env is None else 0
+
     def check(self, assets: tuple[str, ...], context: Context) -> None:
         names = Actions(self.menu, context, assets).names
         if self.env is not None and names != self.env.actions:
@@ -87,6 +91,10 @@ class EnvPolicy(BuiltIn):
                 "The run's allocations are not those of the policy's env. Give both the same "
                 "assets and min_exposure."
             )
+
+    def check_data(self, history: History, rows: np.ndarray) -> None:
+        self.regimes.require(history, rows)
+        self._refuse_overlap(history, rows[0])
 
     def _refuse_overlap(self, history: History, row: int) -> None:
         if self.env is not None and history.dates[row] < self.env.last_date:

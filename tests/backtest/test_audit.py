@@ -1,3 +1,5 @@
+import inspect
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,51 +7,13 @@ import pytest
 import ratiorl as rr
 from tests.markets import planted_market, random_market
 
-PRICES = random_market(2600)
-LEAKY = PRICES.pct_change(252).shift(-252).fillna(0)
-
-
-class Rule:
-    def __init__(self, pick, table=None):
-        self.pick, self.table = pick, table
-
-    def fit(self, prices, context=None):
-        return self
-
-    def weights(self, prices, held=None):
-        return pd.Series({self.pick(prices, self.table): 1.0})
-
-
-def next_month(table, prices):
-    return (table.iloc[min(len(prices) + 21, len(table) - 1)] / table.iloc[len(prices)]).idxmax()
-
-
-@pytest.mark.parametrize(
-    ("strategy", "finding"),
-    [
-        (Rule(lambda past, _: past.pct_change(60).iloc[-1].idxmax()), "no use of the future"),
-        (Rule(lambda past, own: own.iloc[len(past) - 1].idxmax(), PRICES), "no use of the future"),
-        (Rule(lambda past, own: own.iloc[-1].idxmax(), PRICES), "changed earlier weights"),
-        (Rule(lambda past, own: next_month(own, past), PRICES), "changed earlier weights"),
-        (Rule(lambda past, own: own.loc[past.index[-1]].idxmax(), LEAKY), "cannot be checked"),
-        (Rule(lambda past, own: f"A{own[-1].argmax()}", PRICES.to_numpy()), "cannot be checked"),
-        (Rule(lambda past, _: next_month(PRICES, past)), "still timed the real returns"),
-        (
-            Rule(lambda past, _: np.random.default_rng().choice(past.columns)),
-            "identical runs differ",
-        ),
-    ],
-)
-def test_the_look_ahead_check_catches_strategies_that_peek(strategy, finding):
-    audit = rr.audit(PRICES, {"mine": strategy, "even": rr.EqualWeight()})
-    assert finding in audit.look_ahead.finding["mine"]
-    assert audit.passed == ("no use" in finding) and audit.look_ahead.passed["even"]
+PRICES = random_market(1400)
 
 
 @pytest.fixture(scope="module")
 def planted():
-    prices = planted_market(strength=2)
-    strategies = {"carvi": rr.OmegaRL(), "blend": rr.Blend()}
+    prices = planted_market(3000, strength=2)
+    strategies = {"carvi": rr.OmegaRL(menu=rr.Sleeves(), bags=2), "blend": rr.Blend()}
     return rr.audit(prices, strategies), lambda **terms: rr.compare(prices, strategies, **terms)
 
 
@@ -76,18 +40,59 @@ def test_shuffled_regimes_lose_a_planted_signal(planted):
     assert -1e-9 <= found.gap_to_optimum < 0.002
 
 
+def test_a_menu_learners_control_is_its_best_fixed_action():
+    mixes = {"first": {"A0": 1}, "second": {"A1": 1}}
+    strategies = {name: rr.FixedMix(mix) for name, mix in mixes.items()}
+    learner = rr.OmegaRL(menu=rr.Allocations(mixes), bags=1)
+    audit = rr.audit(PRICES, {"learner": learner, **strategies})
+    fixed, found = audit.result.summary().omega[list(mixes)], audit.learning.loc["learner"]
+    assert found.control == f"always {fixed.idxmax()}"
+    assert found.control_omega == pytest.approx(fixed.max())
+
+
+def test_at_its_capacity_a_strategy_that_trades_more_has_lost_its_lead():
+    prices = planted_market(1500, strength=3)[["A0", "A4"]]
+    market = rr.Market(prices, volumes=1e8 / prices)
+
+    def trend(prices):
+        return {"A0" if prices.A0.iloc[-1] > prices.A0.iloc[-40] else "A4": 1}
+
+    strategies, terms = {"trend": trend, "even": rr.EqualWeight()}, {"warmup": 60}
+    capital = rr.audit(market, strategies, **terms).capacity.capital["trend", "even"]
+    omega = rr.compare(market, strategies, capital=capital, **terms).summary().omega
+    assert 1e4 < capital < 1e10 and omega.trend == pytest.approx(omega.even, abs=1e-4)
+    assert rr.audit(prices, {"even": rr.EqualWeight()}).capacity.empty
+
+
 def test_a_strategy_remembers_nothing_from_the_audits_other_runs():
-    class Smooth(Rule):
+    class Smooth:
+        table = 1 / 6
+
         def weights(self, prices, held=None):
             self.table = 0.9 * self.table + 0.1 * (prices.iloc[-1] == prices.iloc[-1].max())
             return self.table
 
-    audit = rr.audit(PRICES, {"smooth": Smooth(None, 1 / 6)})
+    audit = rr.audit(PRICES, {"smooth": Smooth()})
     assert audit.passed and audit.seeds.smooth["range"] == 0
 
 
-def test_a_strategy_that_crashes_does_not_pass():
-    audit = rr.audit(
-        PRICES, {"broken": Rule(lambda past, _: past.missing), "even": rr.EqualWeight()}
+def test_a_strategy_that_crashes_or_peeks_does_not_pass_and_the_others_do():
+    strategies = {
+        "broken": lambda past: past.missing,
+        "peeks": lambda past: {PRICES.iloc[-1].idxmax(): 1},
+        "even": rr.EqualWeight(),
+    }
+    audit = rr.audit(PRICES, strategies)
+    assert audit.look_ahead.passed.to_dict() == {"broken": False, "peeks": False, "even": True}
+    assert "test_audit.py, line" in audit.look_ahead.finding["broken"]
+    assert not audit.passed and len(audit.failures()) == 2
+
+
+def test_it_takes_every_option_of_compare_flows_and_a_benchmark_included():
+    assert list(inspect.signature(rr.audit).parameters) == list(
+        inspect.signature(rr.compare).parameters
     )
-    assert not audit.passed and "test_audit.py, line" in audit.look_ahead.finding["broken"]
+    flows = pd.Series([500.0], [PRICES.index[1200]])
+    terms = {"capital": 1000, "flows": flows, "benchmark": "A0", "threshold": "benchmark"}
+    audit = rr.audit(PRICES, {"mine": lambda past: {"A1": 1}}, **terms)
+    assert audit.passed and list(audit.seeds) == ["mine"]

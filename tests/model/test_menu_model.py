@@ -48,3 +48,26 @@ def test_mean_returns_are_believed_only_where_there_is_evidence():
 
     assert share_believed(0) < 0.05
     assert share_believed(2) > 0.6
+
+
+def test_a_long_short_allocation_pays_in_training_what_it_pays_on_the_ledger():
+    prices = random_market(1200, 2)
+    market = rr.Market(prices, volumes=1e8 / prices, spreads=0.002)
+    mix = {"A0": 1.5, "A1": -0.3}
+    terms = {"rebalance": "daily", "lag": 0, "min_weight": -0.5, "max_leverage": 2}
+    strategy = rr.OmegaRL(menu=rr.Allocations({"mix": mix}), regimes=rr.Regimes([]), shrink=False)
+
+    def modelled(**costs):
+        return rr.evaluate(strategy.camdp(market, rr.Context(**terms, **costs)), [0]).ratio
+
+    costs = {"borrow_bps": 500, "margin_bps": 500}
+    walked = rr.compare(market, {"mix": rr.FixedMix(mix)}, warmup=65, **terms, **costs)
+    expected = omega(walked.excess_returns.mix.to_numpy()[1:])
+    assert modelled(**costs) == pytest.approx(expected, abs=2e-5)
+    assert modelled(capital=1e9) < modelled() - 0.005 > modelled(**costs) - 0.005
+
+
+def test_a_short_in_a_menu_is_refused_before_the_run_unless_the_terms_allow_it():
+    strategy = rr.OmegaRL(menu=rr.Allocations({"hedged": {"A0": 1, "A1": -0.3}}))
+    with pytest.raises(rr.InputError, match=r"hedged gives A1 a weight of -0\.3.*min_weight"):
+        rr.compare(random_market(), {"mine": strategy})
