@@ -76,6 +76,7 @@ class Ledger:
             np.zeros(rows, ENTRY),
             np.zeros((rows, assets), bool),
             np.zeros((3, rows * detailed, assets)),
+            np.zeros((4, assets)),
         )
         costs = self.context.costs(self.history)
         self.costs = costs if self.context.capital else costs._replace(impact=0.0)

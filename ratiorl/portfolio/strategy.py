@@ -15,6 +15,7 @@ from ratiorl.errors import InputError
 from ratiorl.market.data import Market
 from ratiorl.market.dates import usual_gap
 from ratiorl.market.history import History
+from ratiorl.market.impostors import check_assets
 from ratiorl.market.listings import SEASONING_DAYS
 from ratiorl.market.spacing import check_one_frequency
 from ratiorl.trading.compliance import Compliance
@@ -78,6 +79,7 @@ class BuiltIn(ABC):
     def fit(self, prices: pd.DataFrame | Market, context: Context | None = None) -> "Fitted":
         """Learn from `prices`, a frame or an `rr.Market`, on the terms of `context`."""
         history, context = History.of(prices), Context.given(context)
+        check_assets(history.prices)
         check_one_frequency(history)
         self.check(history.assets, context)
         return self.fit_history(history, context)

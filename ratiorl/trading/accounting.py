@@ -7,6 +7,7 @@ file because numba's cache does not notice a change in another.
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from ratiorl.core.compiled import compiled
 from ratiorl.trading.costs import Costs
@@ -60,9 +61,10 @@ class Account(NamedTuple):
     books: np.ndarray  # an ENTRY for each row
     sold_off: np.ndarray  # [row, asset]: forced sales
     detail: np.ndarray  # [contribution, money traded or weight; row; asset], or no rows
+    scratch: np.ndarray  # [4, asset]: allocating inside a loop makes it slow to compile
 
 
-@compiled()
+@register_jitable
 def drift(position: np.ndarray, returns: np.ndarray, cash_return: float) -> float:
     """Move a position through one row's returns, in place, and give its new worth."""
     position[-1] *= 1 + cash_return
@@ -73,7 +75,7 @@ def drift(position: np.ndarray, returns: np.ndarray, cash_return: float) -> floa
     return wealth
 
 
-@compiled()
+@register_jitable
 def financing(position: np.ndarray, costs: Costs, years: float) -> float:
     """What shorts and borrowed cash cost over that time."""
     shorts = 0.0
@@ -82,7 +84,7 @@ def financing(position: np.ndarray, costs: Costs, years: float) -> float:
     return (costs.borrow * shorts + costs.margin * max(-position[-1], 0.0)) * years
 
 
-@compiled()
+@register_jitable
 def load_costs(costs: Costs, row: int, money: float, rates: np.ndarray) -> None:
     """Put `Costs.at(row)` into `rates`, for positions whose unit is worth `money`."""
     spreads = costs.half_spreads[min(row, len(costs.half_spreads) - 1)]
@@ -126,7 +128,7 @@ def trade(
                 change = target[i] * base - position[i]
                 moved = impact[i] * np.sqrt(abs(change)) if impact[i] else 0.0
                 cost += abs(change) * (linear[i] + moved)
-                slope += np.sign(change) * target[i] * (linear[i] + 1.5 * moved)
+                slope += (target[i] if change > 0 else -target[i]) * (linear[i] + 1.5 * moved)
         if abs(left + cost - wealth) <= 1e-15 * wealth:
             break
         left -= (left + cost - wealth) / max(slope, 0.5)
@@ -141,11 +143,13 @@ def trade(
     return cost, traded
 
 
-@compiled()
+@register_jitable
 def _mark(row: int, tape: Tape, costs: Costs, loss: float, money: float, account: Account) -> float:
     """Bring the account to the row's close, before any flow or order. Gives its worth."""
     position, status, entry = account.position, account.status[0], account.books[row]
-    before, detailed = position.sum(), account.detail.shape[1] > 0
+    before, detailed, rates = 0.0, account.detail.shape[1] > 0, account.scratch
+    for i in range(len(position)):
+        before += position[i]
     charge = financing(position, costs, tape.years[row])
     if detailed:
         for i in range(len(position) - 1):
@@ -162,7 +166,6 @@ def _mark(row: int, tape: Tape, costs: Costs, loss: float, money: float, account
                 status["idle"] += profit
             account.unproven[i] = account.written_off[i] = 0.0
         elif position[i] != 0 and not tape.alive[row, i]:
-            rates = np.empty((2, len(position) - 1))
             load_costs(costs, row, money, rates)
             profit = -loss * max(position[i], 0.0)  # A short cannot count on gaining from it.
             size = abs(position[i] + profit)
@@ -185,6 +188,13 @@ def _mark(row: int, tape: Tape, costs: Costs, loss: float, money: float, account
     return wealth
 
 
+@register_jitable
+def _empty(account: Account) -> None:
+    account.position[-1] = 0.0
+    for i in range(len(account.waiting)):
+        account.position[i], account.unproven[i], account.waiting[i] = 0.0, 0.0, False
+
+
 @compiled()
 def keep_books(
     first_tick: int,
@@ -197,7 +207,7 @@ def keep_books(
     """Run the ledger. Tick 2t marks row t to market; tick 2t + 1 trades at its close."""
     position, waiting, status = account.position, account.waiting, account.status[0]
     assets, detailed = len(waiting), account.detail.shape[1] > 0
-    rates, old, kept = np.empty((2, assets)), np.empty(assets), np.empty(assets)
+    rates, old, kept = account.scratch, account.scratch[2], account.scratch[3]
     for tick in range(first_tick, last_tick + 1):
         row, money = tick // 2, 1.0 - status["spent"]
         entry = account.books[row]
@@ -210,8 +220,7 @@ def keep_books(
 
         wealth, flow = entry["wealth"], instructions.flows[row]
         if status["spent"] and flow > 0:
-            position[:] = 0
-            account.unproven[:] = 0
+            _empty(account)
             status["spent"], status["idle"], wealth, money = 0, 0.0, 0.0, 1.0
         elif wealth <= 0 or status["spent"]:
             flow = 0.0
@@ -263,8 +272,7 @@ def keep_books(
 
         if wealth <= 0:
             status["ruined"], entry["growth"], entry["wealth"] = row, 0.0, 0.0
-            position[:] = 0
-            waiting[:] = False
+            _empty(account)
             continue
         entry["wealth"], entry["exposure"] = wealth * money, 1 - position[-1] / wealth
         gross = 0.0
