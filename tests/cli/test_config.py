@@ -22,7 +22,10 @@ FLOWS = pd.Series({pd.Timestamp("2001-03-14"): -2e5}, name="amount")
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     tables = {"prices": PRICES, "targets": TARGETS, "volumes": 500 * PRICES, "flows": FLOWS}
-    tables |= {"index": PRICES.mean(axis=1).rename("IDX"), "rf": (0 * PRICES.A0 + 1e-4).rename("rf")}
+    tables |= {
+        "index": PRICES.mean(axis=1).rename("IDX"),
+        "rf": (0 * PRICES.A0 + 1e-4).rename("rf"),
+    }
     for name, table in tables.items():
         table.to_csv(f"{name}.csv", index_label="date")
 
@@ -44,7 +47,10 @@ def test_flags_a_config_and_the_api_give_one_result():
     files = {"prices": "prices.csv", "weights": "targets.csv", "volumes": "volumes.csv"}
     files |= {"flows": "flows.csv", "benchmark": "index.csv", "mix": "A0=0.5,A2=0.5"}
     settings = terms | files | {"spreads": 0.001, "strategies": "equal-weight"}
-    run("backtest --out flags " + " ".join(f"--{k.replace('_', '-')}={v}" for k, v in settings.items()))
+    run(
+        "backtest --out flags "
+        + " ".join(f"--{k.replace('_', '-')}={v}" for k, v in settings.items())
+    )
     Path("c.toml").write_text("\n".join(f"{k} = {json.dumps(v)}" for k, v in settings.items()))
     run("backtest --config c.toml --out config")
 
