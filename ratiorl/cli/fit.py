@@ -25,6 +25,7 @@ def command(strategy: str | None, out: Path, **flags: Any) -> None:
     from ratiorl.backtest.preparation import prepare_fit
     from ratiorl.io.atomic import refuse_overwriting, write_files
     from ratiorl.io.policies import policy_json
+    from ratiorl.io.reading import is_file
     from ratiorl.market.anomalies import describe_events
     from ratiorl.trading.context import Context
 
@@ -40,7 +41,11 @@ def command(strategy: str | None, out: Path, **flags: Any) -> None:
     context = Context(**config.terms(inputs))
     history = prepare_fit(inputs.market, chosen, context, config.splits)
     fitted = chosen.fit_history(history, context)
-    source = {"tickers": config.tickers, "currency": config.currency} if config.tickers else {}
-    write_files({out: policy_json(fitted, source | {"own_rate": config.risk_free is not None})})
+    source: dict[str, Any] = {"own_rate": config.risk_free is not None, "delay": config.delay}
+    if config.tickers:
+        source |= {"tickers": config.tickers, "currency": config.currency}
+        if inputs.benchmark is not None and not is_file(config.benchmark):
+            source["benchmark"] = config.benchmark
+    write_files({out: policy_json(fitted, source)})
     say(f"{fitted!r}. Saved to {out}.")
     warn([*inputs.notes, *describe_events(doubtful_prices(history))])

@@ -194,6 +194,8 @@ class Fitted:
                 f"{needed:%Y-%m-%d} to decide as it was tested. Give a longer history."
             )
         self.strategy.check_data(history, np.array([history.length - 1]))
+        if hasattr(self.learned, "require"):
+            self.learned.require(history)
         return history
 
     def decide(self, history: History, held: np.ndarray) -> Decision:

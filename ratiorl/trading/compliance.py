@@ -40,7 +40,8 @@ class Compliance:
             target = tracked
         slowed = context.band or context.trade_share < 1 or context.max_turnover is not None
         if slowed and held.any():  # The first purchase is made whole.
-            if np.abs(target - held).max() <= context.band and self._conformed(held) is held:
+            inside = context.band and np.abs(target - held).max() <= context.band
+            if inside and self._conformed(held) is held:
                 self._note("band", "Every weight is within the band, so nothing is traded.")
                 return held, False
             target = self._paced(target, held)
