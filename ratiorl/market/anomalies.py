@@ -52,7 +52,18 @@ def odd_moves(prices: pd.DataFrame) -> list[Move]:
         for asset, dates, quotes in _histories(prices, large_moves(prices.to_numpy(), _LARGE))
         for i, event, detail, split in _odd_moves(quotes)
     ]
-    return sorted(move for move in moves if _key(move) not in real)
+    doubted = (move for move in moves if _key(move) not in real)
+    return sorted(move for move in doubted if not _market_wide(prices, move))
+
+
+def _market_wide(prices: pd.DataFrame, move: Move) -> bool:
+    """Whether most other assets went a good part of the same way that day, as in a crash."""
+    row = prices.index.get_loc(move.date)
+    before, after = prices.iloc[row - 1 : row + 1].to_numpy()[:, prices.columns != move.asset]
+    others = np.log(after / before)[~np.isnan(after / before)]
+    if move.event != SPLIT or len(others) < 4:
+        return False
+    return bool(np.median(others) / -np.log(move.split) > 1 / 3)
 
 
 def suspicious_moves(prices: pd.DataFrame) -> pd.DataFrame:
@@ -108,7 +119,8 @@ def _odd_moves(quotes: np.ndarray) -> Iterator[tuple[int, str, str, float]]:
     count = np.isfinite(nearby).sum(axis=1)
     usual = np.where(count > 0, nearby[np.arange(len(large)), (count - 1) * 3 // 4], 0)
     explained = -1
-    for i in large[np.abs(moves[large]) >= np.minimum(8 * usual, np.log(5))].tolist():
+    unusual = np.abs(moves[large]) >= np.minimum(8 * usual, np.log(5))
+    for i, calm in zip(large[unusual].tolist(), usual[unusual].tolist(), strict=True):
         if i <= explained:
             continue
         size = abs(moves[i])
@@ -117,11 +129,13 @@ def _odd_moves(quotes: np.ndarray) -> Iterator[tuple[int, str, str, float]]:
         factor = _SPLIT_FACTORS[np.abs(np.log(_SPLIT_FACTORS) - size).argmin()]
         # The smaller the split, the more often real moves resemble it, so the closer it must match.
         slack = {1.5: 0.015, 2: 0.06}.get(factor, 0.15)
+        # News goes on moving the price. A split does not.
+        turmoil = np.abs(moves[i + 1 : i + 4]).sum() / 3 > max(4 * calm, 0.1)
         if len(undone):
             explained = i + undone[0]
             back = f"{step}, then back to {quotes[explained + 1]:.6g}"
             yield i + 1, "possible bad print", back, 1.0
-        elif abs(size - np.log(factor)) < slack and (factor > 1.5 or moves[i] < 0):
+        elif abs(size - np.log(factor)) < slack and (factor > 1.5 or moves[i] < 0) and not turmoil:
             new, old = ("3", "2") if factor == 1.5 else (f"{factor:g}", "1")
             ratio = f"{new}-for-{old}" if moves[i] < 0 else f"{old}-for-{new}"
             split = factor if moves[i] < 0 else 1 / factor

@@ -147,3 +147,13 @@ def test_the_move_across_a_hole_is_booked_but_is_not_one_rows_return_to_learn_fr
     calm, moved = (rr.compare(x, {"s": rr.RiskParity()}) for x in (prices, jumped))
     np.testing.assert_allclose(calm.weights["s"], moved.weights["s"])
     assert (moved.returns - calm.returns).s["2005-02-09"] > 0.02
+
+
+def test_a_crash_that_the_market_shares_or_that_goes_on_is_not_taken_for_a_split():
+    shared, wild = random_market(), random_market()
+    shared.loc["2004-09-15":] *= [0.5, 0.7, 0.75, 0.72, 0.7, 0.6]
+    wild.iloc[1230:, 0] *= np.r_[0.5, 0.4, 0.47, np.full(168, 0.38)]
+    for prices in (shared, wild):
+        assert rr.compare(prices, EVEN).returns.equals(
+            rr.compare(prices, EVEN, splits="real").returns
+        )
