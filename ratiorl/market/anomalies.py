@@ -119,8 +119,7 @@ def _odd_moves(quotes: np.ndarray) -> Iterator[tuple[int, str, str, float]]:
     count = np.isfinite(nearby).sum(axis=1)
     usual = np.where(count > 0, nearby[np.arange(len(large)), (count - 1) * 3 // 4], 0)
     explained = -1
-    unusual = np.abs(moves[large]) >= np.minimum(8 * usual, np.log(5))
-    for i, calm in zip(large[unusual].tolist(), usual[unusual].tolist(), strict=True):
+    for i in large[np.abs(moves[large]) >= np.minimum(8 * usual, np.log(5))].tolist():
         if i <= explained:
             continue
         size = abs(moves[i])
@@ -130,6 +129,7 @@ def _odd_moves(quotes: np.ndarray) -> Iterator[tuple[int, str, str, float]]:
         # The smaller the split, the more often real moves resemble it, so the closer it must match.
         slack = {1.5: 0.015, 2: 0.06}.get(factor, 0.15)
         # News goes on moving the price. A split does not.
+        calm = np.sort(padded[i : i + 20])[14]
         turmoil = np.abs(moves[i + 1 : i + 4]).sum() / 3 > max(4 * calm, 0.1)
         if len(undone):
             explained = i + undone[0]
