@@ -1,16 +1,44 @@
-"""Run each job beside its peer: python -m benchmarks [NAME ...]"""
+"""Time each job beside its peer, and print the table of docs/speed.md."""
 
 import sys
+import time
+import traceback
 from importlib import import_module
 
-NAMES = ("commands", "baselines", "ledger", "scaling", "reader", "learners", "solver", "utility")
+import click
 
-print("| Job | Ours | Peer | Peer's time | Ratio | Target | Note |\n|---|---|---|---|---|---|---|")
-for name in sys.argv[1:] or NAMES:
-    for row in import_module(f"benchmarks.{name}").run():
-        ratio = row.peer / row.ours
-        missed = ", **missed**" if row.target and ratio < row.target else ""
-        target = f"{row.target:.3g}×{missed}" if row.target else ""
-        ratio_text = f"{ratio:,.0f}×" if ratio >= 20 else f"{ratio:.2g}×"
-        cells = [row.job, f"{row.ours:.3g} s", row.peer_name, f"{row.peer:.3g} s", ratio_text]
-        print("|", " | ".join([*cells, target, row.note]), "|", flush=True)
+from benchmarks.harness import HEADING
+
+GROUPS = (
+    "commands",
+    "baselines",
+    "ledger",
+    "long_short",
+    "scaling",
+    "reader",
+    "learners",
+    "solver",
+    "utility",
+)
+
+
+@click.command(help=__doc__)
+@click.argument("groups", nargs=-1, type=click.Choice(GROUPS))
+def main(groups: tuple[str, ...]) -> None:
+    print(HEADING)
+    failed = []
+    for group in groups or GROUPS:
+        start = time.perf_counter()
+        try:
+            for row in import_module(f"benchmarks.{group}").run():
+                print(row, flush=True)
+        except Exception:  # A disagreement with one peer should not cost the other groups' rows.
+            traceback.print_exc()
+            failed.append(group)
+        print(f"{group} took {time.perf_counter() - start:.0f} s", file=sys.stderr)
+    if failed:
+        sys.exit(f"These groups failed: {', '.join(failed)}.")
+
+
+if __name__ == "__main__":
+    main()

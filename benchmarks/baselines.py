@@ -1,53 +1,98 @@
-"""Max-Omega and max-Sharpe against skfolio: the same windows, and the same optimum."""
+"""Max-Omega and max-Sharpe against skfolio and HiGHS: the same windows, and the same optimum."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import linprog
 
 import ratiorl as rr
-from benchmarks.harness import Row, timed
+from benchmarks.harness import Row, panel, timed
 from benchmarks.peers import optimiser
-from tests.markets import omega, random_market
+from tests.markets import as_prices, omega
 
+LOOKBACK = 756
 KINDS = {"Omega": (rr.MaxOmega, omega), "Sharpe": (rr.MaxSharpe, lambda x: x.mean() / x.std())}
 TECHNOLOGY = ["AAPL", "AMD", "MSFT"]
+# Our terms, and skfolio's.
 LIMITS = {
-    "": ({}, {}),
-    ", capped at 15%": ({"max_weight": 0.15}, {"max_weights": 0.15}),
-    ", with a group limit": (
-        {"mandate": rr.Mandate(groups={"technology": rr.Group(TECHNOLOGY, max_weight=0.1)})},
-        {"linear_constraints": [" + ".join(TECHNOLOGY) + " <= 0.1"]},
+    "long-only": ({}, {}),
+    "130/30": ({"min_weight": -0.1, "max_leverage": 1.6}, {"min_weights": -0.1, "max_short": 0.3}),
+    "with a cap and a group limit": (
+        {"max_weight": 0.15, "mandate": rr.Mandate(groups={"tech": rr.Group(TECHNOLOGY, 0, 0.1)})},
+        {"max_weights": 0.15, "linear_constraints": [" + ".join(TECHNOLOGY) + " <= 0.1"]},
     ),
 }
 
+Peer = Callable[[pd.DataFrame], np.ndarray]
 
-def walk(ratio: str, prices: pd.DataFrame, lookback: int, limits: str, target: float | None) -> Row:
-    (kind, measure), (terms, peer_terms) = KINDS[ratio], LIMITS[limits]
-    strategies = {"ours": kind(lookback)}
-    ours, result = timed(lambda: rr.compare(prices, strategies, warmup=lookback + 1, **terms), 2)
-    returns, weights = prices.pct_change(), result.weights["ours"]
-    windows = [
-        returns.iloc[row - lookback : row] for row in prices.index.get_indexer(weights.index)
-    ]
-    peer, answers = timed(
-        lambda: [optimiser(ratio, **peer_terms).fit(window).weights_ for window in windows],
-        1,
-        False,
-    )
-    for window, mine, theirs in zip(windows, weights.to_numpy(), answers, strict=True):
-        found = [measure(window.to_numpy() @ w) for w in (mine, theirs)]
-        np.testing.assert_allclose(*found, rtol=2e-4)
-    job = f"Walk max-{ratio}, {prices.shape[1]} assets × {lookback} days{limits}"
-    return Row(job, ours, "skfolio", peer, target, f"{len(windows)} dates")
+
+def skfolio(ratio: str, limits: str) -> Peer:
+    return lambda window: optimiser(ratio, **LIMITS[limits][1]).fit(window).weights_
+
+
+def highs(method: str) -> Peer:
+    """One cold solve of the dual of long-only max-Omega, which has a row for each asset."""
+
+    def solve(window: pd.DataFrame) -> np.ndarray:
+        returns = window.to_numpy() / window.to_numpy().std()
+        mean = returns.mean(axis=0) / returns.mean(axis=0).max()
+        found = linprog(
+            np.r_[np.zeros(len(returns)), -1],
+            np.c_[returns.T, mean],
+            np.zeros(len(mean)),
+            bounds=[(0, 1)] * len(returns) + [(0, None)],
+            method=method,
+            options={"presolve": False},
+        )
+        return found.ineqlin.marginals / found.ineqlin.marginals.sum()
+
+    return solve
+
+
+def walk(
+    ratio: str, market: str, prices: pd.DataFrame, limits: str, peers: dict[str, Peer], dates: int
+) -> Iterator[Row]:
+    """Seconds a date. We walk every month, books included; peers solve evenly spaced `dates`."""
+    (kind, measure), terms = KINDS[ratio], LIMITS[limits][0]
+    job = partial(rr.compare, prices, {"s": kind(LOOKBACK)}, warmup=LOOKBACK + 1, splits="real")
+    ours, result = timed(partial(job, **terms), 1)
+    weights, returns = result.weights["s"], prices.pct_change(fill_method=None)
+    sampled = weights.iloc[((np.arange(dates) + 0.5) * len(weights) / dates).astype(int)]
+    windows = [returns.iloc[r - LOOKBACK : r] for r in prices.index.get_indexer(sampled.index)]
+    for name, peer in peers.items():
+        seconds, answers = timed(lambda peer=peer: list(map(peer, windows)), 1, False)
+        for window, mine, theirs in zip(windows, sampled.to_numpy(), answers, strict=True):
+            found = [measure(window.to_numpy() @ w) for w in (mine, theirs)]
+            np.testing.assert_allclose(*found, rtol=2e-4)
+        held = np.count_nonzero(weights) / len(weights)
+        job_name = f"Max-{ratio} a date, {market}, {limits}"
+        yield Row(job_name, ours / len(weights), name, seconds / dates, note=f"holds {held:.0f}")
 
 
 def run() -> Iterator[Row]:
     # RRC stands still for weeks in 1990. We take that for a late listing, and skfolio does not.
     sample = rr.sample_prices()["1993":]
     for ratio in KINDS:
+        skfolio(ratio, "long-only")(sample.pct_change(fill_method=None).tail(LOOKBACK))
         for limits in LIMITS:
-            yield walk(ratio, sample, 756, limits, 3 if limits else 5)
-        for assets, lookback, months in [(100, 1260, 24), (500, 2520, 3)]:
-            prices = random_market(lookback + 21 * months, assets, seed=assets)
-            yield walk(ratio, prices, lookback, "", 30 if ratio == "Omega" else None)
+            yield from walk(
+                ratio, "20 stocks", sample, limits, {"skfolio": skfolio(ratio, limits)}, 20
+            )
+
+    if path := panel("us593"):
+        stocks = rr.read_prices(path)["2016":"2019"].dropna(axis=1)
+        stocks = stocks.loc[:, (stocks.diff() == 0).mean() < 0.2].iloc[:, :500]
+        for ratio in KINDS:
+            for limits in ("long-only", "130/30"):
+                peers = {"skfolio": skfolio(ratio, limits)}
+                yield from walk(ratio, f"{stocks.shape[1]} stocks", stocks, limits, peers, 1)
+
+    # With no common factor most assets are worth holding, which is the hard case for our method.
+    noise = as_prices(np.random.default_rng(0).normal(0.0002, 0.02, (LOOKBACK + 63, 500)))
+    market = "500 independent assets"
+    cold = {"HiGHS simplex": highs("highs-ds"), "HiGHS interior point": highs("highs-ipm")}
+    yield from walk("Omega", market, noise, "long-only", cold, 1)
+    peers = {"skfolio": skfolio("Sharpe", "long-only")}
+    yield from walk("Sharpe", market, noise, "long-only", peers, 1)

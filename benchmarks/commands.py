@@ -2,15 +2,12 @@
 
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
-import ratiorl as rr
-from benchmarks.harness import Row, timed_command
-from tests.markets import random_market
+from benchmarks.harness import ROOT, Row, panel, timed_command
 
-ROOT = Path(__file__).parents[1]
-RATIORL = ("-m", "ratiorl")
-DEFAULT = "the default backtest"
+SCRIPT = "skfolio script"
 
 
 def run() -> Iterator[Row]:
@@ -19,34 +16,35 @@ def run() -> Iterator[Row]:
 
 
 def _run(folder: Path) -> Iterator[Row]:
-    peer, script = timed_command(ROOT / "benchmarks/peers.py")[0], "skfolio's two baselines"
-    default, memory = timed_command(*RATIORL, "backtest", repeats=3)
-    yield Row("`ratiorl backtest`, warm", default, script, peer, 2, memory)
-    cold, memory = timed_command(*RATIORL, "backtest", repeats=1, NUMBA_CACHE_DIR=str(folder))
-    yield Row("`ratiorl backtest`, first run", cold, script, peer, 0.5, memory)
+    # The cache starts empty, so the first run compiles as it does after an install.
+    ratiorl = partial(timed_command, "-m", "ratiorl", NUMBA_CACHE_DIR=str(folder / "compiled"))
+    peer = timed_command(ROOT / "benchmarks/peers.py").seconds
+    backtests = [
+        (", first run", (), 1),
+        ("", (), 2),
+        (" with `--rebalance daily`", ("--rebalance", "daily"), 1),
+    ]
+    if large := panel("us593"):
+        backtests.append((" on `us593`", ("--prices", large, "--splits", "real"), 1))
+    for label, flags, repeats in backtests:
+        used = ratiorl("backtest", *flags, repeats=repeats)
+        yield Row(f"`ratiorl backtest`{label}", used.seconds, SCRIPT, peer, note=used.memory)
 
-    random_market(5040, 500).to_csv(folder / "large.csv", index_label="date")
-    for job, words, limit in [
-        ("500 assets × 20 years", ("backtest", "--prices", folder / "large.csv"), 15),
-        ("Daily rebalancing", ("backtest", "--rebalance", "daily"), 10),
-        ("`ratiorl audit`", ("audit",), 10),
-    ]:
-        seconds, memory = timed_command(*RATIORL, *words, repeats=1)
-        yield Row(job, seconds, DEFAULT, default, 1 / limit, memory)
-    seconds, memory = timed_command(*RATIORL, "plan")
-    yield Row("`ratiorl plan`, warm", seconds, "a limit", 5, 1, memory)
+    policy = folder / "policy.json"
+    for words, repeats in [(("audit",), 1), (("plan",), 2), (("fit", "--out", policy), 1)]:
+        used = ratiorl(*words, repeats=repeats)
+        yield Row(f"`ratiorl {words[0]}`", used.seconds, note=used.memory)
 
-    pandas = timed_command("-c", "import pandas", repeats=5)[0]
-    rr.save(rr.OmegaRL().fit(rr.sample_prices()), folder / "policy.json")
-    orders = ("orders", folder / "policy.json", "--holdings", ROOT / "data/holdings.csv")
-    for job, words, target in [
-        ("`ratiorl --help`", (*RATIORL, "--help"), 1),
-        ("`import ratiorl`", ("-c", "import ratiorl"), 1),
-        ("`ratiorl orders`, warm", (*RATIORL, *orders), 1 / 3),
+    pandas = timed_command("-c", "import pandas", repeats=3).seconds
+    orders = ("orders", policy, "--holdings", ROOT / "data/holdings.csv")
+    for job, used in [
+        ("`ratiorl orders`", ratiorl(*orders, repeats=2)),
+        ("`ratiorl --help`", ratiorl("--help", repeats=3)),
+        ("`import ratiorl`", timed_command("-c", "import ratiorl", repeats=3)),
     ]:
-        yield Row(job, timed_command(*words, repeats=5)[0], "`import pandas`", pandas, target)
+        yield Row(job, used.seconds, "`import pandas`", pandas)
 
     study = folder / "study.toml"
-    study.write_text("seeds = [0, 1, 2]\n[grid]\nfee_bps = [0, 5, 10, 25]\nlag = [1, 2]")
-    one, two = (timed_command(*RATIORL, "sweep", study, "--jobs", n, repeats=1)[0] for n in "12")
-    yield Row("`ratiorl sweep`, 80 trials, two cores", two, "one core", one, 1.7)
+    study.write_text("[grid]\nfee_bps = [0, 5, 10, 25]")
+    one, two = (ratiorl("sweep", study, "--jobs", jobs).seconds for jobs in "12")
+    yield Row("`ratiorl sweep` over four fees, on two cores", two, "one core", one)

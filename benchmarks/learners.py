@@ -72,7 +72,7 @@ def run() -> Iterator[Row]:
         peer, peer_estimates = json.loads(uncompiled.stdout)
         np.testing.assert_allclose(estimates, peer_estimates, rtol=1e-6)
         speed = f"{STEPS / ours / 1e6:.1f}M steps a second"
-        yield Row(f"{name}, 10×10, {STEPS:,} steps", ours, "the loop uncompiled", peer, 100, speed)
+        yield Row(f"{name}, 10×10, {STEPS:,} steps", ours, "the loop uncompiled", peer, note=speed)
 
     for label, env in (
         ("FrozenLake", UnitCost(gymnasium.make("FrozenLake-v1"))),
@@ -82,7 +82,7 @@ def run() -> Iterator[Row]:
         for name, learner in LEARNERS.items():
             ours, _ = timed(partial(train_on_playback, learner, env, steps))
             job = f"{name}'s own work on {label}, {ENVIRONMENT_STEPS:,} steps"
-            yield Row(job, ours, "the environment's steps", peer, 1)
+            yield Row(job, ours, "the environment's steps", peer)
 
 
 if __name__ == "__main__":

@@ -11,31 +11,33 @@ import quantstats
 import vectorbt
 
 import ratiorl as rr
-from benchmarks.harness import Row, timed
-from tests.markets import omega, random_market
-
-ETF8 = Path(__file__).parents[1] / "data/markets/etf8.csv"
+from benchmarks.harness import Row, duration, panel, timed
+from tests.markets import omega
 
 
 def equal_weight(prices: pd.DataFrame, fee_bps: float) -> rr.Comparison:
-    return rr.compare(prices, {"even": rr.EqualWeight()}, warmup=0, lag=0, fee_bps=fee_bps)
+    return rr.compare(
+        prices, {"even": rr.EqualWeight()}, warmup=0, lag=0, fee_bps=fee_bps, splits="real"
+    )
 
 
-def ledger(prices: pd.DataFrame) -> Row:
+def ledger(prices: pd.DataFrame, repeats: int) -> Row:
     result = equal_weight(prices, 10)
     sizes = result.weights["even"].reindex(prices.index)
     terms = {"size_type": "targetpercent", "cash_sharing": True, "call_seq": "auto", "fees": 0.001}
-    peer, value = timed(lambda: vectorbt.Portfolio.from_orders(prices, sizes, **terms).value())
-    ours, returns = timed(lambda: result.engine.rebook(result.runs["even"])[0], 20)
-    np.testing.assert_allclose(np.prod(1 + returns), value.iloc[-1] / 100, rtol=1e-3)
-    whole = timed(lambda: equal_weight(prices, 10))[0]
-    job = f"Ledger, given the orders, {prices.shape[1]} assets × {len(prices)} days"
-    return Row(job, ours, "vectorbt", peer, 50, f"a whole `rr.compare`: {whole:.2g} s")
+    peer, value = timed(
+        lambda: vectorbt.Portfolio.from_orders(prices, sizes, **terms).value(), repeats, repeats > 1
+    )
+    np.testing.assert_allclose((1 + result.returns.even).prod(), value.iloc[-1] / 100, rtol=1e-3)
+    whole = timed(lambda: equal_weight(prices, 10), repeats)[0]
+    books = timed(lambda: result.engine.rebook(result.runs["even"]))[0]
+    job = f"Equal weight, a whole `rr.compare`, {prices.shape[1]} stocks × {len(prices):,} days"
+    return Row(job, whole, "vectorbt", peer, note=f"the books alone take {duration(books)}")
 
 
-def check_etf8() -> None:
-    prices = rr.read_prices(ETF8)
-    returns = prices.pct_change().to_numpy()[-756:]
+def check_etf8(path: Path) -> None:
+    prices = rr.read_prices(path)
+    returns = prices.pct_change(fill_method=None).to_numpy()[-756:]
     for cap, best_omega, best_sharpe in [(1, 1.3470945, 1.643117), (0.25, 1.3257597, 1.603495)]:
         first, second = (
             returns @ kind(756, cap).fit(prices).weights(prices).to_numpy()
@@ -50,13 +52,16 @@ def check_etf8() -> None:
 
 def run() -> Iterator[Row]:
     logging.getLogger("matplotlib.font_manager").disabled = True  # quantstats asks for Arial.
-    if ETF8.exists():
-        check_etf8()
-    yield ledger(rr.sample_prices())
-    yield ledger(random_market(5040, 500))
+    if path := panel("etf8"):
+        check_etf8(path)
+    yield ledger(rr.sample_prices(), 5)
+    if path := panel("us593"):
+        yield ledger(rr.read_prices(path)["2006":"2025"].dropna(axis=1), 1)
     result = equal_weight(rr.sample_prices(), 10)
     with tempfile.TemporaryDirectory() as folder:
-        ours = timed(lambda: rr.write_report(result, folder), 2)[0]
+        ours = timed(lambda: rr.write_report(result, folder), 1, False)[0]
         page = f"{folder}/peer.html"
-        peer = timed(lambda: quantstats.reports.html(result.returns.even, output=page), 2)[0]
-    yield Row("Report of one strategy", ours, "quantstats", peer, 2, "the pages differ in content")
+        peer = timed(lambda: quantstats.reports.html(result.returns.even, output=page), 1, False)[0]
+    yield Row(
+        "Report of one strategy", ours, "quantstats", peer, note="the pages differ in content"
+    )

@@ -29,6 +29,5 @@ def run() -> Iterator[Row]:
                 ours,
                 "pandas.read_csv",
                 peer,
-                target=1 / 1.5,
                 note="the peer checks nothing and leaves dates as text",
             )

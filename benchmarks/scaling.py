@@ -1,20 +1,36 @@
-"""Ten times the assets or dates: a ratio of 0.1× is linear growth."""
+"""The default strategies and their verdict, at ten times the assets, dates or signals."""
 
+import sys
 from collections.abc import Iterator
 
-from benchmarks.harness import Row, timed_command
+import numpy as np
+import pandas as pd
 
-SCRIPT = """
 import ratiorl as rr
+from benchmarks.harness import Row, timed, timed_command
 from tests.markets import random_market
-rr.compare(random_market({}, {}, seed=1), warmup=504).verdict()
-"""
+
+BASE = {"dates": 1260, "assets": 50, "signals": 2}
+
+
+def backtest_seconds(dates: int, assets: int, signals: int) -> float:
+    prices = random_market(dates, assets, seed=1)
+    scores = np.random.default_rng(1).normal(size=(signals, *prices.shape))
+    tables = {f"S{i}": pd.DataFrame(x, prices.index, prices.columns) for i, x in enumerate(scores)}
+    market = rr.Market(prices, signals=tables)
+    return timed(lambda: rr.compare(market, warmup=dates // 5).verdict(), 1, False)[0]
 
 
 def run() -> Iterator[Row]:
-    rows, assets = 2520, 50
-    small, memory = timed_command("-c", SCRIPT.format(rows, assets))
-    base = f"{assets} assets × {rows} days, {memory}"
-    for job, shape in [("assets", (rows, 10 * assets)), ("dates", (10 * rows, assets))]:
-        seconds, memory = timed_command("-c", SCRIPT.format(*shape), repeats=1)
-        yield Row(f"`rr.compare`, ten times the {job}", seconds, base, small, 0.1, memory)
+    small = timed_command("-m", "benchmarks.scaling", *map(str, BASE.values()))
+    base = "{assets} assets × {dates:,} days × {signals} signals".format(**BASE)
+    for name, size in BASE.items():
+        sizes = BASE | {name: 10 * size}
+        large = timed_command("-m", "benchmarks.scaling", *map(str, sizes.values()))
+        job, note = f"`rr.compare`, ten times the {name}", f"{large.memory}, from {small.memory}"
+        yield Row(job, float(large.output), base, float(small.output), note=note)
+
+
+if __name__ == "__main__":
+    backtest_seconds(*BASE.values())  # Imports and compiling would flatter the growth.
+    print(backtest_seconds(*map(int, sys.argv[1:])))

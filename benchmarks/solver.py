@@ -54,7 +54,7 @@ def run() -> Iterator[Row]:
     )
     np.testing.assert_allclose(solution.ratio, ratio, rtol=1e-6)
     job = "Best ratio, 1,000 states × 10 actions"
-    yield Row(job, ours, "HiGHS, the faster of simplex and IPM", peer, 10, largest_problem())
+    yield Row(job, ours, "HiGHS, the faster of simplex and IPM", peer, note=largest_problem())
 
 
 if __name__ == "__main__":

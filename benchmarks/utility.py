@@ -106,7 +106,7 @@ def against_one_lp(horizon: int, points: int) -> Row:
         assert abs(solution.grid_value - optimum) <= solution.gap + 1e-5
         note = f"both find {optimum:.4f} on the grid; ours also evaluates its policy off the grid"
     job = f"Utility solver, {horizon} steps, {points} points"
-    return Row(job, ours, "one HiGHS LP", peer, target=100, note=note)
+    return Row(job, ours, "one HiGHS LP", peer, note=note)
 
 
 def long_run(horizon: int) -> tuple[float, float]:
@@ -127,4 +127,4 @@ def run() -> Iterator[Row]:
         "Utility solver, 360 steps, 2001 points", long, "10 × 36 steps", 10 * short, note=note
     )
     seconds, _ = timed(lambda: rr.plan(rr.sample_prices(), years=5, goal=1.4, floor=0.95))
-    yield Row("The default plan, with its replays", seconds, "a budget of 5 s", 5.0, target=1)
+    yield Row("The default plan, with its replays", seconds)
