@@ -132,6 +132,7 @@ def _positions(
         lots, others = _sorted_out(entries, table.notes)
         lots = without_repeats(lots, rows)
         lots = _not_yet_read(lots, positions)
+        others = [row for row in others if row not in positions]
         positions += [_position(lot, lot.symbol, "holding") for lot in lots] + others
     symbols = [position.symbol for position in positions if position.kind == "holding"]
     usual = dict(zip(symbols, headings.usual_spellings(symbols), strict=True))
@@ -181,6 +182,8 @@ def _sorted_out(entries: list[Entry], notes: list[str]) -> tuple[list[Entry], li
                 f"The quantity of {name} on {entry.line} is {entry['quantity']!r}, which is not a "
                 "number. Correct it, or name the decimal mark with --decimal."
             )
+        elif is_date(entry["closed"]) or entry["status"].casefold() == "closed":
+            notes.append(f"{name} ({entry.line}) has been closed, and was left out.")
         elif any(words.DERIVATIVE.fullmatch(c) for c in entry.cells if c not in entry.names):
             notes.append(f"{name} ({entry.line}) is a derivative, not shares, and was left out.")
         elif not name and entry.names and not (lots and entry.names[0] in lots[-1].names):
@@ -248,7 +251,8 @@ def _position(entry: Entry, symbol: str, kind: str) -> Position:
     if currency in MINOR_UNITS:
         currency, per_unit = MINOR_UNITS[currency]
         price /= per_unit
-    if math.isnan(price) and entry.quantity:
+    # The value is in the cash's currency and unit, where the price may be in pence or yen.
+    if abs(value) >= 1 and abs(entry.quantity) > 0:
         price = abs(value / entry.quantity)
     return Position(
         symbol, kind, known(entry.quantity), known(price), known(value), currency, entry.names

@@ -42,7 +42,7 @@ def latest_snapshot(
     kind = "as_of" if any(entry["as_of"] for entry in entries) else "date"
     if rows == "snapshots" and not any(entry[kind] for entry in entries):
         raise InputError("--holdings-rows snapshots needs a column of dates, named Date or As of.")
-    if rows == "lots":
+    if rows == "lots" or (rows == "summaries" and kind == "date"):
         return entries
     _refuse_signed_trades(entries)
     kept = []
@@ -62,7 +62,8 @@ def latest_snapshot(
 
 def _on_last_date(entries: list[Entry], days: np.ndarray, last: np.datetime64) -> list[Entry]:
     for entry, day in zip(entries, days, strict=True):
-        if np.isnat(day) and math.isfinite(entry.quantity):
+        total = any(map(words.TOTAL.fullmatch, entry.cells))
+        if np.isnat(day) and math.isfinite(entry.quantity) and not total:
             raise InputError(f"The snapshots are dated, but {entry.line} is not. Add its date.")
     return [e for e, day in zip(entries, days, strict=True) if day == last or np.isnat(day)]
 
@@ -78,8 +79,12 @@ def _are_snapshots(entries: list[Entry], days: np.ndarray, dates: np.ndarray) ->
     """Whether a column called just Date dates whole snapshots, rather than single lots."""
     on_date: dict[np.datetime64, set[str]] = defaultdict(set)
     for entry, day in zip(entries, days, strict=True):
-        on_date[day].add(entry.symbol.casefold())
-    held = [on_date[date] for date in dates]
+        if entry.symbol and math.isfinite(entry.quantity):
+            on_date[day].add(entry.symbol.casefold())
+    held = [on_date[date] for date in dates if on_date[date]]
+    undated = {e.symbol.casefold() for e, day in zip(entries, days, strict=True) if np.isnat(day)}
+    if len(held) < 2 or undated & set().union(*held):  # A summary has no date, and its lots have.
+        return False
     before, last = held[-2:]
     if min(len(before), len(last)) > 1 and 2 * len(before & last) >= min(len(before), len(last)):
         return True
@@ -124,7 +129,8 @@ def _once(entries: list[Entry], rows: str | None) -> list[Entry]:
             continue
         kind = "acquired" if "acquired" in total.texts else "date"
         dated = all(is_date(part[kind]) for part in parts)
-        if rows == "summaries" or (dated and not is_date(total[kind])):
+        numbered = not total["lot"] and all(part["lot"] for part in parts)
+        if rows == "summaries" or numbered or (dated and not is_date(total[kind])):
             return [total]
         if len(parts) > 1 and not dated:
             raise InputError(

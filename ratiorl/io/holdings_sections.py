@@ -15,11 +15,14 @@ from ratiorl.io import holdings_words as words
 from ratiorl.io.csv_out import unescape
 from ratiorl.io.tables import headings
 from ratiorl.io.tables.currencies import code_of
+from ratiorl.io.tables.date_text import is_date
 from ratiorl.io.tables.number_text import currency_marks, is_missing, is_number, parse_numbers
 from ratiorl.io.tables.spelling import Spelling
 from ratiorl.io.tables.table import Table, uneven_row
 
 _key = lru_cache(maxsize=4096)(headings.key)
+_UNSEEN = re.compile(r"\x1b\[[\d;]*m|[\x00\u200b\u200e\u200f\ufeff]")
+_DATE_MARK = re.compile(r"[-/ ]|\..*\.|^(19|20)\d{6}$")  # A price may pass for a date's number.
 _DATE_IN_TITLE = re.compile(r"\b\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}\b")
 
 
@@ -42,7 +45,7 @@ class Entry:
 
     @property
     def symbol(self) -> str:
-        return unescape(self["symbol"])
+        return unescape(_UNSEEN.sub("", self["symbol"]))
 
 
 @dataclass
@@ -75,13 +78,27 @@ class Section:
             action = place == self.places.get("action")
             trade = words.TRADE.match if action else words.TRADE.fullmatch
             # In a list of positions, Dividend may be a style, or begin a fund's name.
-            paid = action or (repeats and _key(name) not in words.NAMES)
-            signs = [c for c in cells if trade(c) or (paid and words.PAYMENT.fullmatch(c))]
+            paid = action or repeats or ("date" in self.places and _key(name) == "type")
+            payment = words.DIVIDEND if _key(name) in words.NAMES else words.PAYMENT
+            signs = [c for c in cells if trade(c) or (paid and payment.fullmatch(c))]
             if _key(name) in ("side", "direction") or action:
                 signs += ["B"] if "B" in cells else []
             if signs:
                 return f"{min(signs)} in the column {name or place + 1}"
         return ""
+
+    def _dating_column(self) -> dict[str, int]:
+        """A column under any other heading that gives one symbol several dates."""
+        if self.places.keys() & {"as_of", "date", "acquired"}:
+            return {}
+        rows = [cells for cells in self.rows.values() if cells[self.places["symbol"]]]
+        for place in sorted(set(range(len(self.header))) - set(self.places.values())):
+            texts = {cells[place] for cells in rows}
+            dates = {text for text in texts if _DATE_MARK.search(text) and is_date(text)}
+            pairs = {(x[self.places["symbol"]], x[place]) for x in rows if x[place] in dates}
+            if len(pairs) > len(dict(pairs)):
+                return {"date": place}
+        return {}
 
     def entries(self, table: Table, spelling: Spelling) -> Iterator[Entry]:
         def column(kind: str) -> pa.ChunkedArray:
@@ -95,12 +112,13 @@ class Section:
         marks = pc.coalesce(column("currency"), signs, "").to_pylist()
         currencies = ["" if is_missing(mark.strip()) else code_of(mark.strip()) for mark in marks]
         width = max(i for i, name in enumerate(self.header) if name) + 1
+        places = self.places | self._dating_column()
         naming = [i for i, name in enumerate(self.header) if _key(name) in words.NAMES]
         rows = zip(self.rows.items(), np.transpose(numbers), currencies, strict=True)
         for (row, cells), found, currency in rows:
             length = len(table.uneven.get(row, range(table.width)))
             uneven = length < width or any(cells[width:])
-            texts = {"as_of": self.title_date} | {k: cells[i] for k, i in self.places.items()}
+            texts = {"as_of": self.title_date} | {k: cells[i] for k, i in places.items()}
             quantity, price, value = found.tolist()
             if math.isnan(value) and math.isnan(quantity):
                 value = _lone_number(cells[self.places["symbol"] + 1 :], decimal)

@@ -31,12 +31,17 @@ HEADINGS = {
     ),
     "currency": _keys("currency ccy price_currency currency_primary währung valuta devise moneda"),
     "account": _keys("account_number account_id client_account_id account account_name portfolio"),
-    "as_of": _keys("as_of as_of_date report_date snapshot_date position_date statement_date"),
+    "as_of": _keys(
+        "as_of as_of_date report_date snapshot_date position_date statement_date valuation_date"
+    ),
     "date": _keys("date datum fecha data timestamp datetime day"),
     "acquired": _keys(
         "acquired date_acquired acquired_date acquisition_date purchase_date date_purchased "
         "buy_date trade_date lot_date open_date open_date_time opened open"
     ),
+    "closed": _keys("date_sold sold_date sale_date sell_date date_closed closed exit_date"),
+    "status": _keys("status"),
+    "lot": _keys("lot lot_id lot_number lot_no tax_lot"),
     "side": _keys("side direction long/short l/s position_type position"),
     "action": _keys(
         "action activity activity_type transaction transaction_type trans_code buy/sell operation "
@@ -59,7 +64,8 @@ OPINION_HEADING = re.compile(r"rating|recommend|analyst|consensus|signal|advice|
 
 TRADE = re.compile(
     r"((you|market|limit|stop) )?(buy|bought|bot|purchase|sell|sold|sld|sale|kauf|verkauf|koop"
-    r"|verkoop|achat|vente|compra|venta)( to (open|close|cover)| short)?",
+    r"|verkoop|achat|vente|compra|venta)( to (open|close|cover)| short| \d.*@.*)?"
+    r"|transfer (in|out)|(you )?(bought|sold) .*",
     re.IGNORECASE,
 )
 PAYMENT = re.compile(
@@ -70,6 +76,7 @@ PAYMENT = re.compile(
 DERIVATIVE = re.compile(
     r"((equity|stock|index|and) )*options?|call|put|futures?|warrants?|OPT|FUT", re.IGNORECASE
 )
+DIVIDEND = re.compile(r"((cash|qualified) )?dividends?|reinvestment", re.IGNORECASE)
 SHORT = frozenset({"short", "s"})
 LOT = re.compile(r"(tax |open )?lots?( ?#?\d+)?|detail", re.IGNORECASE)
 SUMMARY = re.compile(r"summary|(sub)?total|all accounts|consolidated", re.IGNORECASE)

@@ -1,5 +1,6 @@
 """An account on the last day of the prices: what it holds, what that is worth, and its cash."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ from ratiorl.errors import InputError, listed
 from ratiorl.market.history import History
 from ratiorl.market.quotes import check_one_currency, could_be_one, last_closes
 from ratiorl.portfolio.price_doubts import age_in_days, price_doubts
-from ratiorl.portfolio.statement import Holdings, Statement
+from ratiorl.portfolio.statement import Holdings, Position, Statement
 
 MIN_TRADE = 10.0
 _MOST = 1e15
@@ -121,11 +122,9 @@ class BrokerAccount:
 
 
 def _brokers_cash(statement: Statement, history: History, notes: list[str]) -> float:
-    rows = statement.cash_rows
-    rows = [row for row in rows if "total" not in row.symbol.casefold()] or rows
-    if unknown := [row.symbol for row in rows if row.value is None]:
-        notes.append(f"The row {listed(unknown)} has no amount. Give the cash with --cash.")
-    if not (rows := [row for row in rows if row.value]):
+    if unknown := [row.symbol for row in statement.cash_rows if row.value is None]:
+        notes.append(f"The row {listed(unknown)} has no amount. Give any such cash with --cash.")
+    if not (rows := [row for row in statement.cash_rows if row.value]):
         return 0.0
     ours = check_one_currency(history.market.prices)
     priced_in = {ours} if ours else {row.currency for _, row in statement.rows}
@@ -134,8 +133,25 @@ def _brokers_cash(statement: Statement, history: History, notes: list[str]) -> f
             f"The holdings' cash and the prices are not in one currency ({listed(sorted(found))}). "
             "Give the cash in the prices' currency with --cash."
         )
-    cash = sum(row.value or 0 for row in rows)
+    cash = _added_up(rows)
     notes.append(f"Cash of {cash:,.2f} was read from the holdings. Give --cash to use another sum.")
+    return cash
+
+
+def _added_up(rows: list[Position]) -> float:
+    """Each account has a row of one label. Rows of several, such as Settled cash, may overlap."""
+    totals = [row for row in rows if "total" in row.symbol.casefold()]
+    parts = [row for row in rows if row not in totals] or totals
+    cash = sum(row.value or 0 for row in parts)
+    labels = {"**" if row.symbol.endswith("**") else row.symbol.casefold() for row in parts}
+    clear = len(labels - {"pending activity"}) <= 1
+    if totals and parts is not totals:
+        clear = math.isclose(cash, sum(row.value or 0 for row in totals), abs_tol=0.02)
+    if not clear:
+        found = listed(f"{row.symbol} {row.value:,.2f}" for row in rows)
+        raise InputError(
+            f"The holdings' cash rows may overlap ({found}). Give the sum with --cash."
+        )
     return cash
 
 

@@ -98,3 +98,14 @@ def test_help_survives_a_pipe_in_a_windows_code_page():
     env = os.environ | {"PYTHONIOENCODING": "cp1252", "PYTHONPATH": str(Path(__file__).parents[2])}
     output = subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, check=True)
     assert output.stdout.decode("cp1252").strip().endswith(r"\u03c1")
+
+
+def test_a_policy_asks_for_its_signal_by_name():
+    PRICES.A0.pct_change(5, fill_method=None).rename("fear").to_csv("fear.csv", index_label="date")
+    market = rr.Market(PRICES, signals={"fear": PRICES.A0.pct_change(5, fill_method=None)})
+    strategy = rr.OmegaRL(regimes=rr.Regimes(["fear"]))
+    rr.save(strategy.fit(market), "policy.json")
+    assert "The signal fear is needed" in run(ORDERS, 1)
+    run(f"{ORDERS} --signals fear.csv --out o.csv")
+    expected = rr.orders(rr.load("policy.json"), market, rr.read_holdings("h.csv")).table
+    pd.testing.assert_frame_equal(pd.read_csv("o.csv"), expected, check_dtype=False)

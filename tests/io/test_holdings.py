@@ -16,7 +16,7 @@ def read(tmp_path):
 
 EXPORTS = {
     "plain": 'symbol,quantity\nAAPL,"1,200"\nNA,5\n',
-    "lots": "Ticker\tShares\naapl\t1000\nNA\t5\n\nAAPL\t200\nTotal\t1205\n",
+    "lots": "Ticker\tShares\naapl\0\t1000\nNA\t5\n\nAAPL\t200\nTotal\t1205\n",
     "title, cash and total": '"Positions as of 09:00, 2024/05/06"\n\n'
     '"Symbol","Description","Qty (Quantity)","Price",\n"AAPL","APPLE","1,200","$180.10",\n'
     '"NA","TOTAL MARKET FUND","5","$9.00",\n"Cash & Cash Investments","--","--","--",\n'
@@ -46,12 +46,18 @@ EXPORTS = {
     "dated lots": "Symbol,Purchase Date,Quantity\nAAPL,2020-01-02,600\nAAPL,2021-01-04,300\n"
     "AAPL,2022-01-04,300\nNA,2020-01-02,5\n",
     "snapshots": "Date,Symbol,Quantity\n2024-03-28,AAPL,1200\n2024-03-28,NA,5\n2024-01-31,AAPL,9\n"
-    "2024-01-31,NA,5\n2024-02-29,AAPL,70\n2024-02-29,NA,5\n2024-02-29,SOLD,8\n",
+    "2024-01-31,NA,5\n2024-02-29,AAPL,70\n2024-02-29,NA,5\n2024-02-29,SOLD,8\nTotal,,1302\n",
     "snapshots by account": "Account,As of,Symbol,Quantity\n1,2024-01-31,AAPL,9\n"
     "1,2024-02-29,AAPL,1200\n2,2024-01-31,NA,5\n",
     "snapshots under titles": "Positions on 2024-01-31\nSymbol,Quantity\nAAPL,9\nSOLD,8\n\n"
     "Positions on 2024-02-29\nSymbol,Quantity\nAAPL,1200\nNA,5\n",
     "tables by kind": "Stock,Shares\nAAPL,1200\n\nFund,Units\nNA,5\n\nSymbol,Qty\nAAPL,1200\n",
+    "closed lots": "Symbol,Quantity,Date Sold\nAAPL,1200,\nAAPL,20,2021-01-04\nNA,5,\n",
+    "numbered lots": "Symbol,Lot,Quantity\nAAPL,,1200\nAAPL,1,1200\nNA,1,5\n",
+    "dates under any heading": ",Symbol,Qty\n2022-10,AAPL,9\n2022-10,NA,5\n2022-11,AAPL,1200\n"
+    "2022-11,NA,5\n",
+    "summary over dated lots": "Symbol,Qty,Date\nAAPL,1200,\nAAPL,700,2022-03-01\n"
+    "AAPL,500,2022-06-01\nNA,5,2022-06-01\n",
     "options": "Symbol,Type,Quantity\nAAPL,Stock,1200\nAAPL,Call,-2\nNA,Stock,5\n",
     "opinions": "Symbol,Quantity,Analyst Rating,Style\nAAPL,1200,Buy,Growth\nNA,5,Sell,Dividend\n",
     "continental": "Name;Symbol;Stück;Kurs\nApple;AAPL;1.200;180,10\nN;NA;5;9,00\n",
@@ -112,6 +118,8 @@ def test_a_table_without_quantities_is_refused(read):
         "Symbol,Side,Quantity\nA,B,100\nA,S,60\n",
         "Symbol,Type,Quantity\nA,Position,100\nA,Dividend,23\n",
         "Date,Symbol,Quantity\n2022-03-01,A,100\n2022-06-01,A,-60\n",
+        "Symbol,Description,Quantity\nA,Alpha,100\nA,Dividend,23\n",
+        "Description,Symbol,Quantity\nSold 60 A @ 9.50,A,60\n",
         "Symbol,Quantity,Proceeds\nA,100,-900\n",
     ],
 )

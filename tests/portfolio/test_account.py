@@ -51,6 +51,7 @@ def test_the_brokers_cash_is_used_unless_cash_is_given(order, text):
     [
         ("Symbol,Quantity\nUSD Cash,5\nJPY Cash,900\n", "JPY, USD.*--cash"),
         ("Symbol,Quantity,Currency\nA,5,USD\nCash,900,JPY\n", "JPY, USD.*--cash"),
+        ("Symbol,Quantity\nCash balance,900\nAvailable cash,800\n", "overlap.*--cash"),
         ("Symbol,Quantity\nBB,5\n", "holds BB, and the policy trades BB.T"),
         ("Symbol,Quantity,Price\nA,5,$10.00\nBB.T,9,¥3000\n", "several currencies"),
         ("Symbol,Quantity,Price,Currency\nA,5,10,USD\nBB.T,9,3000,JPY\n", "several currencies"),
@@ -74,6 +75,7 @@ def off_by(factor, rows):
         (off_by(100, 40), "Symbol,Quantity\n", "A0 went from"),
         (off_by(0.5, 2), "Symbol,Quantity\n", "A0 went from"),
         (off_by(1, 1).iloc[:-10], "Symbol,Quantity\n", "days ago"),
+        (flat(A=250.0), "Symbol,Quantity,Price (p),Value\nA,4,250,10\n", "2.5 at the broker"),
         (flat(A=10.0), "Symbol,Quantity,Last Price\nA,5,1000\n", "1000 at the broker, and 10 in"),
         (flat(A=10.0, B=9.0), "Symbol,Quantity,Currency\nA,5,USD\nB,5,JPY\n", "several currencies"),
     ],
