@@ -82,11 +82,11 @@ def _are_snapshots(entries: list[Entry], days: np.ndarray, dates: np.ndarray) ->
         if entry.symbol and math.isfinite(entry.quantity):
             on_date[day].add(entry.symbol.casefold())
     held = [on_date[date] for date in dates if on_date[date]]
-    undated = {e.symbol.casefold() for e, day in zip(entries, days, strict=True) if np.isnat(day)}
-    if len(held) < 2 or undated & set().union(*held):  # A summary has no date, and its lots have.
+    if len(held) < 2 or _has_undated_summary(entries):
         return False
     before, last = held[-2:]
-    if min(len(before), len(last)) > 1 and 2 * len(before & last) >= min(len(before), len(last)):
+    fewer, bought = min(len(before), len(last)), any(entry["paid"] for entry in entries)
+    if fewer > 1 and 2 * len(before & last) >= fewer and not bought:
         return True
     once_each = sum(map(len, held)) == len(set().union(*held))
     if once_each and (max(map(len, held)) == 1 or dates[-1] - dates[0] <= _QUOTE_DAYS):
@@ -95,6 +95,14 @@ def _are_snapshots(entries: list[Entry], days: np.ndarray, dates: np.ndarray) ->
         f"Its rows have {len(dates)} dates, which may be those of purchases or of snapshots. "
         "Add them up with --holdings-rows lots, or take the last with --holdings-rows snapshots."
     )
+
+
+def _has_undated_summary(entries: list[Entry]) -> bool:
+    for rows in grouped(entries, lambda entry: entry.symbol.casefold()):
+        lots = [row for row in rows if is_date(row["date"])]
+        if any(adds_up(row, lots) for row in rows if not is_date(row["date"])):
+            return True
+    return False
 
 
 def without_repeats(entries: list[Entry], rows: str | None) -> list[Entry]:

@@ -97,7 +97,8 @@ class Section:
             dates = {text for text in texts if _DATE_MARK.search(text) and is_date(text)}
             pairs = {(x[self.places["symbol"]], x[place]) for x in rows if x[place] in dates}
             if len(pairs) > len(dict(pairs)):
-                return {"date": place}
+                bought = words.PURCHASE_HEADING.search(_key(self.header[place]))
+                return {"acquired" if bought else "date": place}
         return {}
 
     def entries(self, table: Table, spelling: Spelling) -> Iterator[Entry]:

@@ -40,6 +40,7 @@ HEADINGS = {
         "buy_date trade_date lot_date open_date open_date_time opened open"
     ),
     "closed": _keys("date_sold sold_date sale_date sell_date date_closed closed exit_date"),
+    "paid": _keys("purchase_price buy_price price_paid commission fee fees"),
     "status": _keys("status"),
     "lot": _keys("lot lot_id lot_number lot_no tax_lot"),
     "side": _keys("side direction long/short l/s position_type position"),
@@ -60,6 +61,7 @@ TRADE_HEADINGS = frozenset(
         "t._price trade_price transaction_type transaction_date trans_code"
     )
 )
+PURCHASE_HEADING = re.compile(r"acqui|purchas|bought|buy|open|entry|invested|kauf|lot")
 OPINION_HEADING = re.compile(r"rating|recommend|analyst|consensus|signal|advice|note|comment")
 
 TRADE = re.compile(

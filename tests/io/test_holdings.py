@@ -58,6 +58,8 @@ EXPORTS = {
     "2022-11,NA,5\n",
     "summary over dated lots": "Symbol,Qty,Date\nAAPL,1200,\nAAPL,700,2022-03-01\n"
     "AAPL,500,2022-06-01\nNA,5,2022-06-01\n",
+    "savings plan": "Bought on,Symbol,Qty\n2022-10-03,AAPL,600\n2022-10-03,NA,2\n"
+    "2022-11-01,AAPL,600\n2022-11-01,NA,3\n",
     "options": "Symbol,Type,Quantity\nAAPL,Stock,1200\nAAPL,Call,-2\nNA,Stock,5\n",
     "opinions": "Symbol,Quantity,Analyst Rating,Style\nAAPL,1200,Buy,Growth\nNA,5,Sell,Dividend\n",
     "continental": "Name;Symbol;Stück;Kurs\nApple;AAPL;1.200;180,10\nN;NA;5;9,00\n",
