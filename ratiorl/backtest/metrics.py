@@ -34,32 +34,75 @@ def growth_rate(returns: np.ndarray, years: float) -> np.ndarray:
     return np.prod(1 + returns, axis=0) ** (1 / years) - 1
 
 
-def summarise(
-    books: np.ndarray,
-    over_threshold: np.ndarray,
-    sharpe_hurdle: np.ndarray,
-    per_year: float,
-    years: float,
+def _deviation(values: np.ndarray) -> np.ndarray:
+    return values.std(axis=0, ddof=1) if len(values) > 1 else np.full(values.shape[1:], np.nan)
+
+
+def absolute(
+    returns: np.ndarray, sharpe_hurdle: np.ndarray, per_year: float, years: float
 ) -> dict[str, np.ndarray]:
-    """Every measure, from books [4, period, strategy] as `Ledger.close` gives them."""
-    returns, fees, traded, exposure = books
+    """Growth and risk, of returns [period, series]."""
     excess = returns - sharpe_hurdle[:, None]
     root, growth = np.sqrt(per_year), growth_rate(returns, years)
     worst = drawdown(returns).max(axis=0)
-
-    def spread(values: np.ndarray) -> np.ndarray:
-        return values.std(axis=0, ddof=1) if len(values) > 1 else np.full(len(growth), np.nan)
-
     return {
-        "omega": omega(over_threshold),
         "growth_rate": growth,
-        "volatility": spread(returns) * root,
-        "sharpe": quotient(excess.mean(axis=0), spread(excess)) * root,
+        "volatility": _deviation(returns) * root,
+        "sharpe": quotient(excess.mean(axis=0), _deviation(excess)) * root,
         "sortino": quotient(excess.mean(axis=0), np.sqrt((loss(excess) ** 2).mean(axis=0))) * root,
         "calmar": quotient(growth, worst),
         "max_drawdown": worst,
         "cvar": cvar(returns),
-        "turnover": traded.sum(axis=0) / 2 / years,
-        "fees": fees.sum(axis=0) / years,
-        "exposure": exposure.mean(axis=0),
     }
+
+
+def relative(
+    returns: np.ndarray, benchmark: np.ndarray, cash: np.ndarray, per_year: float
+) -> dict[str, np.ndarray]:
+    """Returns [period, series] against the benchmark's. Alpha is Jensen's, over `cash`."""
+    active, root = returns - benchmark[:, None], np.sqrt(per_year)
+    ours, market = returns - cash[:, None], benchmark - cash
+    swings = market - market.mean()
+    beta = quotient(swings @ ours, swings @ swings)
+    up, down = benchmark > 0, benchmark < 0
+    return {
+        "tracking_error": _deviation(active) * root,
+        "information_ratio": quotient(active.mean(axis=0), _deviation(active)) * root,
+        "beta": beta,
+        "alpha": (ours.mean(axis=0) - beta * market.mean()) * per_year,
+        "up_capture": quotient(up @ returns, up @ benchmark),
+        "down_capture": quotient(-(down @ returns), -(down @ benchmark)),
+    }
+
+
+def rolling(
+    returns: np.ndarray,
+    excess: np.ndarray,
+    benchmark: np.ndarray | None,
+    window: int,
+    per_year: float,
+) -> dict[str, np.ndarray]:
+    """Measures [last period, series] over each run of `window` periods. `excess` is for Omega."""
+
+    def mean(values: np.ndarray) -> np.ndarray:
+        totals = np.cumsum(np.insert(values, 0, 0, axis=0), axis=0)
+        return (totals[window:] - totals[:-window]) / window
+
+    def covariance(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        unbiased = window / (window - 1) if window > 1 else np.nan
+        return (mean(first * second) - mean(first) * mean(second)) * unbiased
+
+    def volatility(values: np.ndarray) -> np.ndarray:
+        return np.sqrt(np.maximum(covariance(values, values), 0) * per_year)
+
+    found = {
+        "growth_rate": np.expm1(mean(np.log(np.maximum(1 + returns, 1e-300))) * per_year),
+        "volatility": volatility(returns),
+        "omega": quotient(mean(gain(excess)), mean(loss(excess))),
+    }
+    if benchmark is not None:
+        market = benchmark[:, None]
+        found["tracking_error"] = volatility(returns - market)
+        found["beta"] = quotient(covariance(returns, market), covariance(market, market))
+    ended = np.maximum.accumulate(returns <= -1)[window - 1 :]
+    return {measure: np.where(ended, np.nan, values) for measure, values in found.items()}

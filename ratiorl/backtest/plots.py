@@ -1,194 +1,337 @@
-"""Plots of a comparison. Each takes an optional `ax` and returns it."""
+"""Charts of plain tables.
+
+A chart keeps its marks apart from its axes and its key, so that the report can lay every
+strategy's marks over one set of axes. matplotlib is imported only when one is drawn.
+"""
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from ratiorl.backtest import metrics
-from ratiorl.errors import InputError
-from ratiorl.market.dates import periods_per_year
-from ratiorl.market.rates import RiskFree
-from ratiorl.model.ratios import gain, loss
-
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from ratiorl.backtest.result import Comparison
-
-COLOURS = (
-    *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#999999", "#222222"),
-    *("#e69f00", "#56b4e9", "#7b3294", "#8c510a", "#b8b400", "#01665e"),
-)
-_MOST_ASSETS = 11
-
-
-def _axes(ax: Axes | None, title: str) -> Axes:
-    if ax is None:
-        from matplotlib import pyplot
-
-        ax = pyplot.subplots(figsize=(8, 3.6), layout="constrained")[1]
-    ax.set_title(title, loc="left", fontsize=11, parse_math=False)
-    ax.spines[["top", "right"]].set_visible(False)
-    return ax
+# Okabe and Ito's colours, which the colour-blind can tell apart.
+BLUE, ORANGE, GREEN, GREY = "#0072b2", "#e69f00", "#009e73", "#c5cad1"
+COLOURS = (BLUE, ORANGE, GREEN, "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#33404f")
+_RULE: dict[str, Any] = {"color": "#7b8594", "linewidth": 0.7}
+_MOST_STEPS = 130
+_STRETCHES = 160
 
 
-def _short(name: str, most: int = 28) -> str:
-    return name if len(name) <= most else name[: most - 1] + "…"
+def _short(name: object, most: int = 28) -> str:
+    text = str(name)
+    return text if len(text) <= most else text[: most - 1] + "…"
 
 
-def _legend(ax: Axes, handles: list[Any], names: list[str]) -> None:
-    """Names are users' text: a leading _ must not hide one, nor $ start a formula."""
-    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
-    legend = ax.legend(handles, ["name"] * len(names), frameon=False, fontsize=8, **place)
-    for text, name in zip(legend.get_texts(), names, strict=True):
-        text.set(text=_short(name), parse_math=False)
+def _percent(value: float, _: object = None) -> str:
+    return f"{_number(100 * value)}%"
 
 
-def _dates(ax: Axes) -> None:
+def _number(value: float, _: object = None) -> str:
+    return f"{round(value, 9):z,.15g}".replace("-", "−")
+
+
+def _date_axis(ax: Axes) -> None:
     from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-    locator = AutoDateLocator(minticks=3, maxticks=9)
-    ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
+    locator = AutoDateLocator(minticks=3, maxticks=8)
+    formatter = ConciseDateFormatter(locator, show_offset=False)
+    ax.xaxis.set(major_locator=locator, major_formatter=formatter)
 
 
-def _lines(ax: Axes, table: pd.DataFrame) -> Axes:
-    lines = [
-        ax.plot(table.index.to_numpy(), values, color=COLOURS[k % len(COLOURS)], linewidth=1)[0]
-        for k, values in enumerate(table.to_numpy().T)
-    ]
-    lines[0].set_linewidth(2.2)  # Two learners often agree, and the second would hide the first.
-    ax.grid(alpha=0.25)
+def _grid(ax: Axes, percent: bool) -> None:
+    ax.grid(axis="y", color="#e3e7ec", linewidth=0.6)
+    ax.set_axisbelow(True)
     ax.margins(x=0)
-    _legend(ax, lines, list(table.columns))
-    if isinstance(table.index, pd.DatetimeIndex):
-        _dates(ax)
-    return ax
+    ax.locator_params(axis="y", nbins=5, steps=[1, 2, 5, 10])
+    ax.yaxis.set_major_formatter(_percent if percent else _number)
 
 
-def wealth(result: Comparison, ax: Axes | None = None) -> Axes:
-    """The growth of 1, net of fees, on a log scale."""
-    from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+def _paint(ax: Axes, x: np.ndarray, outlines: list[np.ndarray], colours: list[str]) -> None:
+    """Filled shapes as one artist: a patch for each is many times slower."""
+    from matplotlib.collections import PolyCollection
 
-    growth = (1 + result.returns).cumprod().reindex(result.dates, fill_value=1.0)
-    ax = _lines(_axes(ax, "Wealth from 1, net of fees (log scale)"), growth)
-    ax.set_yscale("log")
-    wide = growth.max().max() > 5 * growth.min().min()
-    ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)) if wide else MaxNLocator(6))
-    ax.yaxis.set(minor_locator=NullLocator(), major_formatter="{x:,.6g}")
-    return ax
+    ax.xaxis.update_units(x)
+    shapes = [np.c_[ax.convert_xunits(x), y] for y in outlines]
+    ax.add_collection(PolyCollection(shapes, facecolors=colours, linewidths=0))
+    ax.autoscale_view()
 
 
-def drawdown(result: Comparison, ax: Axes | None = None) -> Axes:
-    """The fall from the highest wealth so far."""
-    returns = result.returns
-    falls = pd.DataFrame(-metrics.drawdown(returns.to_numpy()), returns.index, returns.columns)
-    ax = _lines(_axes(ax, "Drawdown"), falls)
-    ax.yaxis.set_major_formatter(lambda x, _: f"{x * 100:.4g}%")
-    return ax
+def _name_rows(ax: Axes, names: list[str]) -> None:
+    ax.set_yticks(-np.arange(len(names)), names, parse_math=False)
+    ax.set_ylim(0.4 - len(names), 0.6)
 
 
-def rolling_omega(result: Comparison, ax: Axes | None = None) -> Axes:
-    """Omega over the last three years, or the last third of a short run."""
-    excess, per_year = result.excess_returns, periods_per_year(result.dates)
-    window = max(1, min(round(3 * per_year), len(excess) // 3))
-    gains, losses = (excess.apply(part).rolling(window).sum() for part in (gain, loss))
-    title = f"Rolling Omega, over {window / per_year:.2g} years"
-    ax = _lines(_axes(ax, title), gains / losses.where(losses > 1e-12))
-    ax.axhline(1, color="grey", linewidth=0.8)
-    return ax
+@dataclass(frozen=True, eq=False)
+class Chart(ABC):
+    title: str
+    table: pd.DataFrame
+
+    @abstractmethod
+    def mark(self, ax: Axes) -> None:
+        """Draw the data."""
+
+    @abstractmethod
+    def scale(self, ax: Axes) -> None:
+        """Set the scales and ticks, once all data is drawn."""
+
+    @property
+    def rows(self) -> int:
+        """How many named rows it has in place of a vertical scale."""
+        return 0
+
+    def key(self) -> list[tuple[str, str]]:
+        """Labels with their colours."""
+        return []
+
+    def describe(self) -> str:
+        """What the chart shows, for a reader who cannot see it."""
+        return self._ranges(self.table, ".3g")
+
+    @staticmethod
+    def _ranges(table: pd.DataFrame, form: str) -> str:
+        series = zip(table.columns, table.to_numpy(dtype=float).T, strict=True)
+        known = ((name, values[np.isfinite(values)]) for name, values in series)
+        return " ".join(
+            f"{name}: between {x.min():{form}} and {x.max():{form}}, and last {x[-1]:{form}}."
+            for name, x in known
+            if len(x)
+        )
+
+    def thinned(self) -> Chart:
+        """The chart with no more points than a page can show."""
+        return self
+
+    def frame(self, ax: Axes) -> None:
+        ax.spines[["top", "right", "left"]].set_visible(False)
+        ax.spines["bottom"].set(**_RULE)
+        ax.tick_params(axis="y", left=False)
+        self.scale(ax)
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        from matplotlib.patches import Patch
+
+        if ax is None:
+            from matplotlib import pyplot
+
+            ax = pyplot.subplots(
+                figsize=(8, max(3.6, 0.7 + 0.22 * self.rows)), layout="constrained"
+            )[1]
+        self.mark(ax)
+        self.frame(ax)
+        ax.set_title(self.title, loc="left", fontsize=11, parse_math=False)
+        if key := self.key():
+            # Names are users' text: a leading _ must not hide one, nor $ start a formula.
+            swatches = [Patch(color=colour, label="name") for _, colour in key]
+            place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+            legend = ax.legend(handles=swatches, frameon=False, fontsize=8, **place)
+            for text, (label, _) in zip(legend.get_texts(), key, strict=True):
+                text.set(text=_short(label), parse_math=False)
+        return ax
 
 
-def omega_curve(result: Comparison, ax: Axes | None = None) -> Axes:
-    """Omega against a constant annual threshold."""
-    rates, returns = np.linspace(-0.05, 0.3, 36), result.returns
-    hurdles = [RiskFree.annual(rate).returns(result.dates)[1:, None] for rate in rates]
-    curves = [metrics.omega(returns.to_numpy() - hurdle) for hurdle in hurdles]
-    ax = _lines(
-        _axes(ax, "Omega against the threshold"), pd.DataFrame(curves, rates, returns.columns)
-    )
-    ax.axhline(1, color="grey", linewidth=0.8)
-    ax.set_xlabel("Threshold, a year")
-    ax.xaxis.set_major_formatter("{x:.0%}")
-    return ax
+@dataclass(frozen=True, eq=False)
+class Lines(Chart):
+    """A line for each column, the first boldest. Of four or more, all but two are faint."""
+
+    percent: bool = False
+    level: float | None = None
+    log: bool = False
+    width: float = 1.3
+
+    def key(self) -> list[tuple[str, str]]:
+        names = list(self.table.columns)
+        if len(names) <= 3:
+            return list(zip(names, COLOURS, strict=False))
+        return [(names[0], BLUE), (names[1], ORANGE), (f"{len(names) - 2} others", GREY)]
+
+    def describe(self) -> str:
+        return self._ranges(self.table, ".1%" if self.percent else ",.3f")
+
+    def thinned(self) -> Chart:
+        """Keeps each line's highest and lowest point in each stretch, so no extreme is lost."""
+        count, size = len(self.table), -(-len(self.table) // _STRETCHES)
+        rows = np.minimum(np.arange(_STRETCHES * size), count - 1).reshape(_STRETCHES, size)
+        values = np.nan_to_num(self.table.to_numpy(dtype=float))[rows]
+        extremes = np.take_along_axis(rows, np.hstack([values.argmin(1), values.argmax(1)]), 1)
+        return replace(self, table=self.table.iloc[np.union1d(extremes, [0, count - 1])])
+
+    def mark(self, ax: Axes) -> None:
+        x, key = self.table.index.to_numpy(), self.key()
+        values = self.table.to_numpy(dtype=float)
+        values = np.where(np.isfinite(values), values, np.nan)
+        for k in reversed(range(values.shape[1])):
+            colour = key[min(k, len(key) - 1)][1]
+            width = self.width * (1 if k == 0 else 0.5 if colour == GREY else 0.8)
+            ax.plot(x, values[:, k], color=colour, linewidth=width)
+
+    def scale(self, ax: Axes) -> None:
+        from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+
+        _grid(ax, self.percent)
+        if self.level is not None:
+            ax.axhline(self.level, zorder=1, **_RULE)
+        if self.log:
+            ax.set_yscale("log")
+            low, high = ax.get_ylim()
+            steps = LogLocator(subs=(1, 2, 5) if high < 2000 * low else (1,))
+            ax.yaxis.set(
+                major_locator=steps if high > 8 * low else MaxNLocator(6, steps=[1, 2, 5, 10]),
+                minor_locator=NullLocator(),
+                major_formatter=_number,
+            )
+        if isinstance(self.table.index, pd.DatetimeIndex):
+            _date_axis(ax)
+        else:
+            ax.set_xlabel(str(self.table.index.name).capitalize())
 
 
-def weights(result: Comparison, name: str, ax: Axes | None = None) -> Axes:
-    """One strategy's targets over time. The gap at the top is cash."""
-    result.run(name)
-    # The same assets get the same colours in every strategy's plot.
-    usual = sum(table.mean() for table in result.weights.values())
-    order = list(pd.Series(usual).sort_values(ascending=False, kind="stable").index)
-    shown = order if len(order) <= _MOST_ASSETS + 1 else order[:_MOST_ASSETS]
-    targets = result.weights[name]
-    bands, labels = targets[shown].to_numpy().T, list(shown)
-    colours = [*[c for c in COLOURS if c != "#999999"][: len(shown)], "#d9d9d9"]
-    if len(shown) < len(order):
-        bands = np.vstack([bands, targets.drop(columns=shown).sum(axis=1)])
-        labels.append(f"{len(order) - len(shown)} others")
-    dates = np.r_[targets.index.to_numpy(), result.dates.to_numpy()[-1:]]
-    ax = _axes(ax, f"Target weights: {_short(name)}")
-    areas = ax.stackplot(
-        dates, np.c_[bands, bands[:, -1]], colors=colours, step="post", linewidth=0
-    )
-    for area in areas:  # Thousands of steps would make a page of megabytes.
-        area.set_rasterized(True)
-    ax.set(ylim=(0, 1), xlim=dates[[0, -1]])
-    ax.yaxis.set_major_formatter("{x:.0%}")
-    _legend(ax, areas[::-1], labels[::-1])
-    _dates(ax)
-    return ax
+@dataclass(frozen=True, eq=False)
+class YearBars(Chart):
+    """Returns by year: bars for the first column, and a dot for the second."""
+
+    def key(self) -> list[tuple[str, str]]:
+        return list(zip(self.table.columns, (BLUE, ORANGE), strict=False))
+
+    def describe(self) -> str:
+        return self._ranges(self.table, ".1%")
+
+    def mark(self, ax: Axes) -> None:
+        years, values = self.table.index.to_numpy(), self.table.to_numpy()
+        edges = np.add.outer(years, [-0.36, -0.36, 0.36, 0.36]).ravel()
+        heights = np.outer(np.nan_to_num(values[:, 0]), [0, 1, 1, 0]).ravel()
+        _paint(ax, edges, [heights], [BLUE])
+        if values.shape[1] > 1:
+            ax.plot(years, values[:, 1], "D", color=ORANGE, markersize=3.4, mec="white", mew=0.4)
+
+    def scale(self, ax: Axes) -> None:
+        _grid(ax, percent=True)
+        years = self.table.index
+        ax.axhline(0, **_RULE)
+        margin = max(0.7, (6 - len(years)) / 2)
+        ax.set_xlim(years[0] - margin, years[-1] + margin)
+        ax.locator_params(axis="x", nbins=7, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
+        ax.xaxis.set_major_formatter("{x:.0f}")
 
 
-def _check_tabular(result: Comparison, name: str) -> None:
-    result.run(name)
-    if name not in result.tabular_learners:
-        raise InputError(f"{name} was not learned on regimes, so it has no such plot.")
+@dataclass(frozen=True, eq=False)
+class Stack(Chart):
+    """Weights by date, each held to the next: longs above zero and shorts below."""
+
+    def _largest(self) -> np.ndarray:
+        size = np.abs(self.table.to_numpy()).mean(axis=0)
+        return np.argsort(-size, kind="stable")[: min(len(COLOURS), np.count_nonzero(size))]
+
+    def key(self) -> list[tuple[str, str]]:
+        shown = self.table.columns[self._largest()]
+        others = int(self.table.to_numpy().any(axis=0).sum()) - len(shown)
+        rest = [(f"{others} other{'s' * (others > 1)}", GREY)] * (others > 0)
+        return [*zip(shown, COLOURS, strict=False), *rest]
+
+    def describe(self) -> str:
+        return self._ranges(self.table.iloc[:, self._largest()], ".0%")
+
+    def mark(self, ax: Axes) -> None:
+        rows = np.unique(np.linspace(0, len(self.table) - 1, _MOST_STEPS).round().astype(int))
+        dates = np.repeat(self.table.index.to_numpy()[rows], 2)
+        weights, largest = self.table.to_numpy()[rows[:-1]], self._largest()
+        colours = [*COLOURS[: len(largest)], GREY]
+        sides = [np.maximum(weights, 0)] + [np.minimum(weights, 0)] * bool((weights < 0).any())
+        for side in sides:
+            # Each band is painted from zero, over the band beyond it.
+            tops = np.c_[side[:, largest].cumsum(axis=1), side.sum(axis=1)].T[::-1]
+            _paint(ax, dates, [np.r_[0, np.repeat(top, 2), 0] for top in tops], colours[::-1])
+
+    def scale(self, ax: Axes) -> None:
+        _grid(ax, percent=True)
+        ax.axhline(0, **_RULE)
+        ax.set_ylim(min(ax.dataLim.y0, 0), max(ax.dataLim.y1, 1))
+        _date_axis(ax)
 
 
-def learning(result: Comparison, name: str, ax: Axes | None = None) -> Axes:
-    """The policy's exact ratio in the last refit's model, as it trains."""
-    _check_tabular(result, name)
-    ax = _axes(ax, f"Learning curve: {_short(name)} (in sample, last refit)")
-    _lines(ax, result.fitted[name].learned.curve())
-    ax.margins(y=0.2)
-    ax.set(xlabel="Synchronous sweeps", ylabel="Ratio in the model")
-    ax.ticklabel_format(useOffset=False)
-    return ax
+@dataclass(frozen=True, eq=False)
+class ErrorBars(Chart):
+    """For each row, the columns are an estimate and the two ends of its interval."""
+
+    @property
+    def rows(self) -> int:
+        return len(self.table)
+
+    def describe(self) -> str:
+        rows = self.table.itertuples()
+        return " ".join(f"{name}: {x:.3g}, from {a:.3g} to {b:.3g}." for name, x, a, b in rows)
+
+    def mark(self, ax: Axes) -> None:
+        estimate, low, high = self.table.replace([np.inf, -np.inf], np.nan).to_numpy(float).T
+        places = -np.arange(len(estimate))
+        ax.hlines(places, low, high, color=BLUE)
+        ax.plot(estimate, places, "o", color=BLUE, markersize=5)
+
+    def scale(self, ax: Axes) -> None:
+        ax.axvline(0, **_RULE)
+        ax.locator_params(axis="x", nbins=5)
+        _name_rows(ax, [_short(name, 60) for name in self.table.index])
 
 
-def policy(result: Comparison, name: str, ax: Axes | None = None) -> Axes:
-    """The share that the last fit gives each allocation, in each regime."""
-    _check_tabular(result, name)
-    learned = result.fitted[name].learned
-    # The allocation that the policy most often chooses is the one it is most often holding.
-    held = int(learned.shares.sum(axis=(0, 1)).argmax())
-    shares = learned.shares[:, held]
-    used = np.sort(np.argsort(-shares.max(axis=0), kind="stable")[:12])
-    ax = _axes(ax, f"Policy: {_short(name)}, when holding {_short(learned.actions[held])}")
-    ax.imshow(shares[:, used], cmap="Blues", vmin=0, vmax=1, aspect="auto")
-    for (row, column), share in np.ndenumerate(shares[:, used]):
-        colour = "white" if share > 0.55 else "black"
-        ax.text(column, row, f"{share:.0%}", ha="center", va="center", color=colour, fontsize=9)
-    actions = [_short(learned.actions[action], 36) for action in used]
-    text: dict[str, Any] = {"parse_math": False, "fontsize": 9}
-    ax.set_xticks(range(len(used)), actions, rotation=25, ha="right", **text)
-    ax.set_yticks(range(len(shares)), learned.regimes, **text)
-    return ax
+@dataclass(frozen=True, eq=False)
+class Ribbons(Chart):
+    """Estimates by date, in a row for each column and on one scale, with a band of `reach`."""
+
+    reach: pd.DataFrame
+
+    @property
+    def rows(self) -> int:
+        return len(self.table.columns)
+
+    def mark(self, ax: Axes) -> None:
+        dates = self.table.index.to_numpy()
+        middle, reach = self.table.to_numpy().T, self.reach.to_numpy().T
+        unit = 2 * max(np.nanmax(np.abs(middle) + reach), 1e-12)
+        lines = middle / unit - np.arange(len(middle))[:, None]
+        low, high = (np.repeat(lines + sign * reach / unit, 2, axis=1)[:, :-1] for sign in (-1, 1))
+        steps = np.repeat(dates, 2)[1:]
+        _paint(ax, np.r_[steps, steps[::-1]], list(np.c_[low, high[:, ::-1]]), ["#cfe3f1"])
+        ax.plot(dates, lines.T, color=BLUE, drawstyle="steps-post", linewidth=1.2)
+
+    def scale(self, ax: Axes) -> None:
+        ax.grid(axis="y", color="#7b8594", linewidth=0.4)
+        ax.margins(x=0)
+        _name_rows(ax, [_short(name, 60) for name in self.table.columns])
+        _date_axis(ax)
 
 
-def verdict(result: Comparison, ax: Axes | None = None) -> Axes:
-    """Each difference in Omega, with its interval. One that crosses zero is within luck."""
-    table = result.verdict().replace([np.inf, -np.inf], np.nan)
-    ax = _axes(ax, "Difference in Omega, with 95% intervals")
-    places = -np.arange(len(table))
-    ax.hlines(places, table.low, table.high, color=COLOURS[0])
-    ax.plot(table.omega_diff, places, "o", color=COLOURS[0])
-    ax.axvline(0, color="grey", linewidth=0.8)
-    pairs = [
-        f"{_short(a)} − {_short(b)}" for a, b in zip(table.strategy, table.baseline, strict=True)
-    ]
-    ax.set_yticks(places, pairs, parse_math=False, fontsize=9)
-    return ax
+@dataclass(frozen=True, eq=False)
+class Shares(Chart):
+    """A table of shares from 0 to 1, shaded."""
+
+    def mark(self, ax: Axes) -> None:
+        shares = self.table.to_numpy()
+        ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+        for (row, column), share in np.ndenumerate(shares):
+            colour = "white" if share > 0.55 else "black"
+            ax.text(column, row, f"{share:.0%}", ha="center", va="center", color=colour)
+
+    def scale(self, ax: Axes) -> None:
+        rows, columns = ([_short(name, 36) for name in names] for names in self.table.axes)
+        ax.set_xticks(range(len(columns)), columns, rotation=25, ha="right", parse_math=False)
+        ax.set_yticks(range(len(rows)), rows, parse_math=False)
+
+
+@dataclass(frozen=True, eq=False)
+class RowBars(Chart):
+    """A bar for each row of the first column, in percent."""
+
+    def mark(self, ax: Axes) -> None:
+        values = self.table.iloc[:, 0].to_numpy()
+        ax.barh(-np.arange(len(values)), values, color=np.where(values < 0, ORANGE, BLUE).tolist())
+
+    def scale(self, ax: Axes) -> None:
+        ax.axvline(0, **_RULE)
+        ax.xaxis.set_major_formatter(_percent)
+        _name_rows(ax, [_short(name, 40) for name in self.table.index])

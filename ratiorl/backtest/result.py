@@ -1,150 +1,207 @@
-"""What a backtest found."""
+"""What a backtest found: its tables, its charts and its words."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from __future__ import annotations
+
 from html import escape
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
-from ratiorl.backtest import metrics, plots, significance
-from ratiorl.backtest.record import Record
-from ratiorl.market.dates import periods_per_year
-from ratiorl.portfolio.convex import MaxOmega
+from ratiorl.backtest import charts, verdict, wording
+from ratiorl.backtest.analysis import Analysis
+from ratiorl.backtest.formats import RELATIVE, as_text
+from ratiorl.checks import check_choice
+from ratiorl.errors import InputError, printable
+from ratiorl.model.conditions import EVERY_REGIME
 from ratiorl.portfolio.learned import OmegaRL
-from ratiorl.portfolio.simple import Blend
-from ratiorl.portfolio.strategy import BuiltIn
 
-STRESS_LOSS = 0.3
-
-# Each measure's heading and format.
-MEASURES = {
-    "omega": ("Omega", ".3f"),
-    "growth_rate": ("Growth", ".1%"),
-    "volatility": ("Volatility", ".1%"),
-    "sharpe": ("Sharpe", ".2f"),
-    "sortino": ("Sortino", ".2f"),
-    "calmar": ("Calmar", ".2f"),
-    "max_drawdown": ("Max drawdown", ".1%"),
-    "cvar": ("CVaR 95%", ".2%"),
-    "turnover": ("Turnover", ".0%"),
-    "fees": ("Fees", ".2%"),
-    "exposure": ("Exposure", ".0%"),
-}
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
-def as_text(table: pd.DataFrame, styles: Mapping[str, tuple[str, str]]) -> pd.DataFrame:
-    """A table with each column under its heading and in its format."""
-    columns = {
-        styles[name][0]: [format(x, styles[name][1]) if x == x else "n/a" for x in column]
-        for name, column in table.items()
-    }
-    return pd.DataFrame(columns, table.index)
+class Comparison(Analysis):
+    """Strategies walked forward over the same dates, as `rr.compare` gives them.
 
+    Every table and chart of the report is a method. A `plot_` method takes a matplotlib `ax`, or
+    makes one, and returns it. Those that take `focus` draw that strategy boldest, beside its
+    benchmark or control.
 
-def comparisons(strategies: Mapping[str, BuiltIn]) -> list[tuple[str, str]]:
-    """Each learned or user strategy with each baseline: its own blend first, then max-Omega."""
+    engine: The market and the terms of the run.
+    runs: Each strategy's orders, books and fits, by name.
+    failures: Why any strategy is missing, by name.
 
-    def rank(strategy: BuiltIn, baseline: BuiltIn) -> int:
-        if isinstance(baseline, Blend):
-            return 0 if baseline.menu == getattr(strategy, "menu", baseline.menu) else 2
-        return 1 if isinstance(baseline, MaxOmega) else 3
-
-    baselines = [name for name, strategy in strategies.items() if strategy.baseline]
-    return [
-        (name, baseline)
-        for name, strategy in strategies.items()
-        if not strategy.baseline
-        for baseline in sorted(baselines, key=lambda other: rank(strategy, strategies[other]))
-    ]
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Record):
-    """Strategies walked forward over the same dates. `failures` says why any is missing."""
-
-    @cached_property
-    def _books(self) -> np.ndarray:
-        return np.stack([run.books[:4] for run in self.runs.values()], axis=-1)
+    Example:
+    >>> strategies = {"even": rr.EqualWeight(), "calm": rr.MinVariance()}
+    >>> result = rr.compare(rr.sample_prices(), strategies, start="2018-01-01", benchmark="KO")
+    >>> worst = result.drawdowns("calm")
+    >>> ax = result.plot_wealth(focus="calm")
+    """
 
     @property
-    def tabular_learners(self) -> list[str]:
-        return [name for name, s in self.strategies.items() if isinstance(s, OmegaRL) and s.tabular]
+    def focus(self) -> str:
+        """The strategy shown first: the first that is no baseline, whatever its result."""
+        return min(self.runs, key=lambda name: self.runs[name].strategy.baseline)
 
-    def summary(self) -> pd.DataFrame:
-        """A row of measures for each strategy. `conventions()` says how they are measured."""
-        sharpe_hurdle = self.engine.context.sharpe_hurdle(self.engine.history, self._first)[1:]
-        per_year = periods_per_year(self.dates)
-        found = metrics.summarise(
-            self._books, self.excess_returns.to_numpy(), sharpe_hurdle, per_year, self.years
+    def reference(self, name: str) -> str | None:
+        """What a strategy is judged against first: the benchmark, its control, or another.
+
+        name: A strategy.
+        """
+        self.run(name)
+        if self.benchmark_returns is not None:
+            return verdict.BENCHMARK
+        others = verdict.seen_from(self._verdict, name).index
+        return next(
+            (other for other in [*others, *self.runs] if other in self.runs.keys() - {name}), None
         )
-        return pd.DataFrame(found, pd.Index(list(self.runs), name="strategy"))
 
     def summary_text(self) -> pd.DataFrame:
         """The summary as people read it."""
-        return as_text(self.summary(), MEASURES)
+        return as_text(self.summary())
 
     def conventions(self) -> str:
-        context, per_year = self.engine.context, periods_per_year(self.dates)
-        period = {52: "weekly", 12: "monthly", 4: "quarterly", 1: "yearly"}.get(round(per_year))
-        period = period or ("daily" if per_year > 150 else "per-row")
-        omega_over, sharpe_over = context.describe_hurdles()
-        fees = f"{context.fee_bps:g} bp" + (" or the mandate's" if context.mandate.fee_bps else "")
-        every_row = len(self.engine.trade_rows) >= len(self.dates) - 1
-        schedule = "on every row" if every_row else context.rebalance
-        short = " The run is under a year long, so yearly figures are extrapolated." * (
-            self.years < 0.98
-        )
-        return (
-            f"{self.dates[0]:%Y-%m-%d} to {self.dates[-1]:%Y-%m-%d}, rebalanced "
-            f"{schedule}, net of fees of {fees}, with a lag of {context.lag} "
-            f"row{'s' * (context.lag != 1)}. Omega is of {period} returns over a threshold of "
-            f"{omega_over}; Sharpe and Sortino are over {sharpe_over}. CVaR is {period}; growth, "
-            f"volatility, one-way turnover and fees are yearly ({per_year:.0f} periods a year)."
-            f"{short}"
-        )
-
-    @cached_property
-    def _verdict(self) -> pd.DataFrame:
-        pairs, names = comparisons(self.strategies), list(self.runs)
-        columns = [(names.index(first), names.index(second)) for first, second in pairs]
-        excess = self.excess_returns.to_numpy()
-        found = significance.omega_differences(excess, columns, self.engine.context.seed)
-        return pd.DataFrame(pairs, columns=["strategy", "baseline"]).join(found)
-
-    def verdict(self) -> pd.DataFrame:
-        """Differences in Omega, with 95% intervals and p-values corrected for their number."""
-        return self._verdict.copy()
+        """The terms in force, and how the figures are measured."""
+        return " ".join(wording.conventions(self).values())
 
     def verdict_sentences(self) -> list[str]:
-        return significance.in_words(self._verdict)
+        """The verdict in words, after any strategy that was ruined or ran out of money."""
+        return [*wording.endings(self).values(), *verdict.in_words(self._verdict, self.ruined)]
 
-    def delisting_stress(self) -> pd.DataFrame:
-        """Omega and growth as run, and with the same orders had every delisting cost 30%."""
-        harsh = self.with_delisting_loss(STRESS_LOSS)
-        books = [harsh.rebook(run) for run in self.runs.values()]
-        return self.summary()[["omega", "growth_rate"]].assign(
-            omega_after_loss=[float(metrics.omega(harsh.excess(each))) for each in books],
-            growth_rate_after_loss=[metrics.growth_rate(each[0], self.years) for each in books],
-            forced_sales=[len(run.forced_sales) for run in self.runs.values()],
-        )
+    def notes(self) -> list[str]:
+        """What else changed the figures: rules that stood in, and events in the prices."""
+        return wording.notes(self)
 
-    plot_wealth = plots.wealth
-    plot_drawdown = plots.drawdown
-    plot_rolling_omega = plots.rolling_omega
-    plot_omega_curve = plots.omega_curve
-    plot_weights = plots.weights
-    plot_learning = plots.learning
-    plot_policy = plots.policy
-    plot_verdict = plots.verdict
+    def text_tables(self) -> list[pd.DataFrame]:
+        """The summary as text, with the figures against the benchmark and in money apart."""
+        summary = self.summary()
+        relative = summary.columns.isin(RELATIVE)
+        tables = [summary.loc[:, ~relative]]
+        tables += [summary.loc[list(self.runs), relative]] if relative.any() else []
+        tables += [self.money().dropna(axis=1, how="all")] if self.in_money else []
+        return [as_text(table) for table in tables]
 
-    def _notes(self) -> list[str]:
-        return [self.conventions(), *self.verdict_sentences(), *self.failures.values()]
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Every table of the report that has rows, by the name of its method."""
+
+        def each(method: str, names: list[str]) -> pd.DataFrame:
+            parts = {name: getattr(self, method)(name) for name in names}
+            return pd.concat(parts, names=["strategy"]) if parts else pd.DataFrame()
+
+        names, series, learners = list(self.runs), list(self.with_benchmark()), self.asset_learners
+        delisted = any(len(run.forced_sales) for run in self.runs.values())
+        wanted = {
+            "summary": True,
+            "verdict": True,
+            "money": self.in_money,
+            "calendar_returns": True,
+            "monthly_returns": series,
+            "trailing_returns": True,
+            "drawdowns": series,
+            "crises": True,
+            "rolling": True,
+            "omega_curve": True,
+            "attribution": names,
+            "group_attribution": names if self.engine.context.mandate.groups else [],
+            "signal_attribution": learners if self.neutral else [],
+            "current_holdings": names,
+            "last_trades": names,
+            "mandate": True,
+            "exceptions": True,
+            "effects": learners,
+            "views": learners,
+            "delisting_stress": delisted,
+        }
+        tables = {
+            method: each(method, which) if isinstance(which, list) else getattr(self, method)()
+            for method, which in wanted.items()
+            if which
+        }
+        tables |= {"events": self.events, "returns": self.with_benchmark()}
+        return {name: table for name, table in tables.items() if len(table)}
+
+    def _in_focus(self, table: pd.DataFrame, focus: str | None) -> pd.DataFrame:
+        name = self.focus if focus is None else focus
+        order = dict.fromkeys([name, self.reference(name), *table.columns])
+        return table[[column for column in order if column in table.columns]]
+
+    def plot_wealth(self, ax: Axes | None = None, focus: str | None = None) -> Axes:
+        """The growth of 1, after costs, on a log scale."""
+        return charts.wealth(self._in_focus(self.wealth(), focus)).plot(ax)
+
+    def plot_value(self, ax: Axes | None = None, focus: str | None = None) -> Axes:
+        """The account in money, with its deposits and withdrawals."""
+        return charts.value(self._in_focus(self.value, focus)).plot(ax)
+
+    def plot_drawdown(self, ax: Axes | None = None, focus: str | None = None) -> Axes:
+        """The fall from the highest wealth so far."""
+        return charts.drawdown(self._in_focus(self.wealth(), focus)).plot(ax)
+
+    def plot_calendar_returns(self, ax: Axes | None = None, focus: str | None = None) -> Axes:
+        """The return in each calendar year."""
+        return charts.calendar_returns(self._in_focus(self.calendar_returns(), focus)).plot(ax)
+
+    def plot_rolling(self, measure: str, ax: Axes | None = None, focus: str | None = None) -> Axes:
+        """A figure over the last three years, or the last third of a shorter run.
+
+        measure: growth_rate, volatility or omega; with a benchmark, tracking_error or beta too.
+        """
+        table = self.rolling()
+        check_choice("measure", measure, list(table.columns.unique("measure")))
+        years = self.rolling_window / self.per_year
+        return charts.rolling(self._in_focus(table[measure], focus), measure, years).plot(ax)
+
+    def plot_rolling_omega(self, ax: Axes | None = None, focus: str | None = None) -> Axes:
+        """Omega over the last three years, or the last third of a shorter run."""
+        return self.plot_rolling("omega", ax, focus)
+
+    def plot_omega_curve(self, ax: Axes | None = None, focus: str | None = None) -> Axes:
+        """Omega against a constant yearly threshold."""
+        return charts.omega_curve(self._in_focus(self.omega_curve(), focus)).plot(ax)
+
+    def plot_verdict(self, ax: Axes | None = None) -> Axes:
+        """Each difference in Omega, with its interval. One that crosses zero is within luck."""
+        return charts.verdict(self._verdict).plot(ax)
+
+    def plot_weights(self, name: str, ax: Axes | None = None) -> Axes:
+        """The targets of the strategy `name` over time. Shorts are below zero."""
+        self.run(name)
+        return charts.weights(self.weights[name], self.dates[-1]).plot(ax)
+
+    def plot_attribution(self, name: str, ax: Axes | None = None) -> Axes:
+        """What added most to the growth of the strategy `name`, or took most from it."""
+        return charts.sources(self.attribution(name)).plot(ax)
+
+    def plot_effects(self, name: str, ax: Axes | None = None, regime: str = EVERY_REGIME) -> Axes:
+        """Each signal's effect in `regime` at each refit of the learner `name`, with a 95% band."""
+        effects = self.effects(name)
+        check_choice("regime", regime, list(effects.index.unique("regime")))
+        return charts.effects_by_refit(effects, regime, self.dates[-1]).plot(ax)
+
+    def plot_policy(self, name: str, ax: Axes | None = None) -> Axes:
+        """The last fit of the learner `name`: its signals' effects, or its menu's shares."""
+        if name in self.asset_learners:
+            return charts.effects(self.fitted[name].learned.effects()).plot(ax)
+        return charts.shares(self._learned(name, "table").table()).plot(ax)
+
+    def plot_learning(self, name: str, ax: Axes | None = None) -> Axes:
+        """How the last fit of the learner `name` improved as it trained, in sample."""
+        return charts.learning(self._learned(name, "curve").curve()).plot(ax)
+
+    def _learned(self, name: str, method: str) -> Any:
+        self.run(name)
+        learned = self.fitted[name].learned
+        if not isinstance(self.strategies[name], OmegaRL) or not hasattr(learned, method):
+            raise InputError(f"{name} was not learned on signals or regimes: it has no such plot.")
+        return learned
+
+    def _paragraphs(self) -> list[str]:
+        notes = (f"Note: {note}" for note in self.notes())
+        return [self.conventions(), *self.verdict_sentences(), *notes, *self.failures.values()]
 
     def __repr__(self) -> str:
-        return "\n".join([self.summary_text().to_string(), *self._notes()])
+        tables = (table.to_string() for table in self.text_tables())
+        return printable("\n".join([*tables, *self._paragraphs()]))
 
     def _repr_html_(self) -> str:
-        notes = "".join(f"<p>{escape(note)}</p>" for note in self._notes())
-        return self.summary_text().to_html() + notes
+        words = (f"<p>{escape(paragraph)}</p>" for paragraph in self._paragraphs())
+        return "".join([*(table.to_html() for table in self.text_tables()), *words])

@@ -7,28 +7,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ratiorl.backtest.metrics import omega, quotient
+from ratiorl.backtest.metrics import quotient
+from ratiorl.model.bootstrap import BlockBootstrap
 from ratiorl.model.ratios import gain, loss
 
 LEVEL = 0.05
 DRAWS = 1999
 MIN_PERIODS = 60
+# With no rate known, interest counts as gain. A gap must then stand over this yearly rate too.
+CAUTIOUS_THRESHOLD = 0.03
 
 
 def resampled_omegas(excess: np.ndarray, seed: int = 0) -> np.ndarray:
-    """Omega [draw, series] of excess returns [period, series], all on the same resampled dates.
+    """Omega [1 + draw, series] of excess returns [period, series]: as they were, then resampled.
 
-    Blocks are circular, and the cube root of the length long, which keeps spells of volatility.
+    Every series is resampled on the same dates. Blocks are the cube root of the length long, which
+    keeps spells of volatility.
     """
-    periods = len(excess)
-    block = round(periods ** (1 / 3))
-    blocks = round(periods / block)
     parts = np.hstack([gain(excess), loss(excess)])
-    totals = np.cumsum(np.vstack([0 * parts[:1], parts, parts[:block]]), axis=0)
-    block_sums = totals[block : block + periods] - totals[:periods]
-    rng = np.random.default_rng(seed)
-    sums = [block_sums[rng.integers(periods, size=blocks)].sum(axis=0) for _ in range(DRAWS)]
-    return quotient(*np.hsplit(np.array(sums), 2))
+    bootstrap = BlockBootstrap(len(excess), round(len(excess) ** (1 / 3)))
+    sums = np.vstack([parts.sum(axis=0), bootstrap.sums(np.random.default_rng(seed), parts, DRAWS)])
+    # A series that is its own threshold, as the benchmark can be, has no edge.
+    return np.where(np.abs(excess).max(axis=0) < 1e-14, 1, quotient(*np.hsplit(sums, 2)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,14 +59,33 @@ def simultaneous(estimates: np.ndarray, draws: np.ndarray, blocks: float) -> Int
 
 
 def omega_differences(
-    excess: np.ndarray, pairs: Sequence[tuple[Any, Any]], seed: int = 0
+    excess: np.ndarray,
+    pairs: Sequence[tuple[Any, Any]],
+    seed: int = 0,
+    cautious: np.ndarray | None = None,
 ) -> pd.DataFrame:
     """`omega_diff, low, high, p_value` for pairs of columns, or of lists of columns to average.
 
-    Series may span different dates, and are NaN outside their own.
+    Series may span different dates, and are NaN outside their own. `cautious` holds the same series
+    over another threshold: each interval then covers both, and a gap must show in both.
     """
+    if not len(pairs):
+        return pd.DataFrame(columns=["omega_diff", "low", "high", "p_value"], dtype=float)
+    found = _differences(excess, pairs, seed)
+    if cautious is None or np.array_equal(excess, cautious, equal_nan=True):
+        return found
+    other = _differences(cautious, pairs, seed)
+    p_value = np.maximum(found.p_value, other.p_value)
+    return found.assign(
+        low=np.minimum(found.low, other.low),
+        high=np.maximum(found.high, other.high),
+        p_value=p_value.mask((found.omega_diff * other.omega_diff < 0) & p_value.notna(), 1.0),
+    )
+
+
+def _differences(excess: np.ndarray, pairs: Sequence[tuple[Any, Any]], seed: int) -> pd.DataFrame:
     lengths, excess = np.sum(~np.isnan(excess), axis=0), np.nan_to_num(excess)
-    omegas = np.vstack([omega(excess), resampled_omegas(excess, seed)])
+    omegas = resampled_omegas(excess, seed)
     omegas[1:, lengths < MIN_PERIODS] = np.nan
     differences = np.empty((len(omegas), len(pairs)))
     with np.errstate(invalid="ignore"):
@@ -75,47 +94,3 @@ def omega_differences(
             differences[:, k] = first - second
     found = simultaneous(differences[0], differences[1:], lengths.min() / len(excess) ** (1 / 3))
     return pd.DataFrame({"omega_diff": differences[0], **vars(found)})
-
-
-_TITLES = {
-    "carvi": "CARVI",
-    "caac": "CAAC",
-    "blend": "the blend",
-    "max-omega": "max-Omega",
-    "max-sharpe": "max-Sharpe",
-    "equal-weight": "equal weight",
-}
-
-
-def in_words(verdict: pd.DataFrame) -> list[str]:
-    """A sentence for each strategy: its first two baselines, and any other beyond luck."""
-    sentences = []
-    for strategy, rows in verdict.groupby("strategy", sort=False):
-        real = rows.p_value <= LEVEL
-        shown = rows[(np.arange(len(rows)) < 2) | real]
-        title = _TITLES.get(strategy, strategy)
-        names = [f"{_TITLES.get(name, name)}'s" for name in shown.baseline]
-        if not np.isfinite(shown.omega_diff).all():
-            sentences.append(f"{title}'s Omega cannot be compared: it, or a baseline, never lost.")
-            continue
-        gaps = [
-            f"{abs(gap):.3f} {'above' if gap > 0 else 'below'} {name}"
-            if abs(gap) >= 0.0005
-            else f"level with {name}"
-            for gap, name in zip(shown.omega_diff, names, strict=True)
-        ]
-        beyond = [name for name, p in zip(names, shown.p_value, strict=True) if p <= LEVEL]
-        subject = {1: "that is", 2: "both are"}.get(len(shown), "all are")
-        if shown.p_value.isna().any():
-            judgement = "the history is too short to tell skill from luck"
-        elif len(beyond) in (0, len(shown)):
-            judgement = f"{subject} {'beyond' if beyond else 'within'} luck"
-        else:
-            gap = "gap to {} is" if len(beyond) == 1 else "gaps to {} are"
-            judgement = f"only the {gap.format(_joined(beyond))} beyond luck"
-        sentences.append(f"{title}'s Omega is {_joined(gaps)}; {judgement}.")
-    return sentences
-
-
-def _joined(parts: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))

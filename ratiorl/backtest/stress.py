@@ -13,7 +13,8 @@ from ratiorl.backtest.altered import without_flows
 from ratiorl.backtest.compare import walk_all
 from ratiorl.backtest.engine import Engine
 from ratiorl.backtest.look_ahead import copy_of
-from ratiorl.backtest.result import Comparison, comparisons
+from ratiorl.backtest.result import Comparison
+from ratiorl.backtest.verdict import comparisons
 from ratiorl.portfolio.strategy import BuiltIn
 from ratiorl.trading.options import MAX_FEE_BPS
 from ratiorl.trading.schedule import period_starts

@@ -16,8 +16,8 @@ from ratiorl.backtest.compare import backtest
 from ratiorl.backtest.engine import StrategyError
 from ratiorl.backtest.events import SPIKE, doubtful_prices
 from ratiorl.backtest.preparation import check_strategies, prepare
-from ratiorl.backtest.result import comparisons
 from ratiorl.backtest.significance import omega_differences
+from ratiorl.backtest.verdict import comparisons
 from ratiorl.errors import InputError
 from ratiorl.market.anomalies import describe_events
 from ratiorl.market.data import Market

@@ -9,8 +9,6 @@ from ratiorl.cli.options import backtest_options, configure
 from ratiorl.cli.terminal import progress_bar, say, show, warn
 from ratiorl.errors import RatioRLError
 
-_MOST_FLAGS = 10
-
 
 @click.command()
 @backtest_options
@@ -23,12 +21,12 @@ def command(**flags: Any) -> None:
 
 
 def run(flags: dict[str, Any], audited: bool) -> None:
-    from ratiorl.backtest.audit import audit
+    from ratiorl.backtest.audit import Audit, audit
     from ratiorl.backtest.compare import StrategyFailed, compare
     from ratiorl.io.atomic import check_folder
     from ratiorl.io.runs import changes_since
-    from ratiorl.market.anomalies import describe_events
     from ratiorl.report.backtest import write_report
+    from ratiorl.report.backtest_page import failures
 
     config = configure(flags)
     strategies = config.build_strategies()
@@ -39,26 +37,27 @@ def run(flags: dict[str, Any], audited: bool) -> None:
     with progress_bar() as progress, warnings.catch_warnings():
         warnings.simplefilter("ignore", StrategyFailed)  # Said below, as an error.
         options: dict[str, Any] = config.options(market) | {"progress": progress}
-        checked = audit(market.prices, strategies, **options) if audited else None
-        result = checked.result if checked else compare(market.prices, strategies, **options)
+        outcome = (audit if audited else compare)(market.market, strategies, **options)
+        result = outcome.result if isinstance(outcome, Audit) else outcome
         notes += changes_since(flags["config"], result)
         progress("report", 1, 1)
-        page = write_report(checked or result, config.out, market.description, notes, config)
+        page = write_report(
+            outcome,
+            config.out,
+            market.description,
+            notes,
+            config,
+            title=config.title,
+            excel=config.excel,
+        )
 
-    show(result.summary_text())
+    for table in result.text_tables():
+        show(table)
     say(result.conventions(), "", *result.verdict_sentences(), "")
-    for title, how, table in checked.sections() if checked else []:
+    for title, how, table in outcome.sections() if isinstance(outcome, Audit) else []:
         say(f"{title}. {how}")
         show(table)
-    warn(notes)
-    warn(f"{name}, on {n} dates: {rule}." for name, rule, n in result.exceptions().to_numpy())
-    events = result.events
-    doubtful = ~events.event.isin(["gaps", "late listing", "delisted", "prices resume"])
-    traded = (events.event != "gaps") & (events.date >= result.dates[0])
-    flagged = [*describe_events(events[doubtful]), *describe_events(events[traded & ~doubtful])]
-    warn(flagged[:_MOST_FLAGS])
-    if len(events) > len(flagged[:_MOST_FLAGS]):
-        warn([f"The report lists all {len(events)} events: {', '.join(events.event.unique())}."])
+    warn([*notes, *result.notes()])
     say(f"Report: {page}")
-    if failures := checked.failures() if checked else list(result.failures.values()):
-        raise RatioRLError("\n".join([*failures, "The other results were written."]))
+    if failed := failures(outcome):
+        raise RatioRLError("\n".join([*failed, "The other results were written."]))

@@ -2,35 +2,54 @@
 
 import base64
 import warnings
-from collections.abc import Callable
-from io import BytesIO
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from io import StringIO
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from matplotlib import rc_context
+from matplotlib import rc_context, rcParamsDefault
 from matplotlib.figure import Figure
+
+# Text is left for the browser to draw, and a line's points are thinned to what can be seen.
+_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "ratiorl", "path.simplify_threshold": 0.4}
 
 
 def render(template: str, **values: Any) -> str:
     loader = PackageLoader("ratiorl.report")
-    templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
+    templates = Environment(
+        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True
+    )
     return templates.get_template(template).render(**values)
+
+
+@contextmanager
+def drawing(style: dict[str, Any]) -> Iterator[None]:
+    """The page's own style, whatever the user's matplotlib settings."""
+    defaults = {key: rcParamsDefault[key] for key in rcParamsDefault if key != "backend"}
+    with rc_context(defaults | _STYLE | style), warnings.catch_warnings():
+        warnings.simplefilter(
+            "ignore", UserWarning
+        )  # The browser has glyphs that matplotlib lacks.
+        yield
+
+
+def as_svg(figure: Figure, size: tuple[float, float], margins: tuple[float, ...]) -> str:
+    """The margins (left, bottom, right, top) are fixed, in inches: a layout would draw twice."""
+    (width, height), (left, bottom, right, top) = size, margins
+    figure.set_size_inches(size)
+    figure.subplots_adjust(left / width, bottom / height, 1 - right / width, 1 - top / height)
+    unsigned = dict.fromkeys(["Date", "Creator", "Format", "Type"])
+    figure.savefig(svg := StringIO(), format="svg", dpi=130, metadata=unsigned)
+    return svg.getvalue()
 
 
 def picture(
     plot: Callable[..., Any], size: tuple[float, float], margins: tuple[float, float, float]
 ) -> str:
-    """A plot as the source of an <img>. Its text is left for the browser to draw.
-
-    The left, bottom and right margins are fixed, in inches: automatic layout would draw twice.
-    """
-    (width, height), (left, bottom, right) = size, margins
-    figure = Figure(figsize=size)
-    figure.subplots_adjust(left / width, bottom / height, 1 - right / width, 1 - 0.35 / height)
-    plot(ax=figure.subplots())
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "ratiorl"}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(
-            svg := BytesIO(), format="svg", dpi=130, metadata={"Date": None, "Creator": None}
-        )
-    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+    """A plot as the source of an <img>, with left, bottom and right margins in inches."""
+    with drawing({}):
+        figure = Figure(figsize=size)
+        plot(ax=figure.subplots())
+        svg = as_svg(figure, size, (*margins, 0.35))
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()

@@ -40,12 +40,22 @@ def test_the_hurdle_is_an_annual_rate(option):
 
 def test_the_measures_agree_with_quantstats():
     stats = pytest.importorskip("quantstats").stats
-    result = rr.compare(rr.sample_prices(), {"s": rr.EqualWeight()})
+    result = rr.compare(rr.sample_prices(), {"s": rr.EqualWeight()}, benchmark="KO")
     ours, returns = result.summary().loc["s"], result.returns.s
     for name in ("sharpe", "sortino", "volatility", "omega"):
         assert ours[name] == pytest.approx(getattr(stats, name)(returns), rel=1e-9), name
     assert ours.max_drawdown == pytest.approx(-stats.max_drawdown(returns))
     assert ours.growth_rate == pytest.approx(stats.cagr(returns), rel=3e-3)
+    market = result.benchmark_returns
+    assert (ours.beta, ours.alpha) == pytest.approx(tuple(stats.greeks(returns, market)))
+    yearly = stats.information_ratio(returns, market) * 252**0.5  # Theirs is per period.
+    assert ours.information_ratio == pytest.approx(yearly)
+    months = stats.monthly_returns(returns).to_numpy()
+    assert result.monthly_returns("s").to_numpy() == pytest.approx(months[:, :12])
+    assert result.calendar_returns().s.to_numpy() == pytest.approx(months[:, 12])
+    falls = stats.drawdown_details(stats.to_drawdown_series(returns)).nsmallest(5, "max drawdown")
+    assert result.drawdowns("s").depth.tolist() == pytest.approx(-falls["max drawdown"] / 100)
+    assert result.drawdowns("s").trough.astype(str).tolist() == falls.valley.tolist()
 
 
 def test_returns_handed_out_cannot_alter_the_result():
@@ -60,3 +70,19 @@ def test_interest_on_cash_cannot_inflate_omega():
     terms = {"risk_free": 0.03, "threshold": 0, "rebalance": "daily", "fee_bps": 0}
     omega = rr.compare(random_market(), strategies, **terms).summary().omega
     assert omega.little == pytest.approx(omega["all"])
+
+
+def test_hand_worked_measures_against_a_benchmark():
+    market = np.array([0.04, -0.02] * 24)
+    prices = as_prices(np.c_[0.01 + market / 2, market], freq="ME")
+    terms = {"warmup": 0, "lag": 0, "fee_bps": 0, "risk_free": 1.01**12 - 1}
+    summary = rr.compare(
+        prices[["A0"]], {"s": rr.EqualWeight()}, benchmark=prices.A1, **terms
+    ).summary()
+    found = summary.loc["s"]
+    assert (found.beta, found.alpha) == pytest.approx((0.5, 0.005 * 12))
+    assert found.tracking_error == pytest.approx(0.015 * np.sqrt(48 / 47 * 12))
+    assert found.information_ratio == pytest.approx(0.005 * 12 / found.tracking_error)
+    assert (found.up_capture, found.down_capture) == pytest.approx((0.75, 0), abs=1e-9)
+    own = summary.loc["benchmark", ["growth_rate", "beta", "tracking_error", "fees"]]
+    assert own.tolist() == pytest.approx([(1.04 * 0.98) ** 6 - 1, 1, 0, 0])

@@ -2,9 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import ratiorl as rr
-from ratiorl.backtest.significance import in_words, omega_differences
-from tests.markets import fair_market, omega, planted_market
+from ratiorl.backtest.significance import omega_differences
+from tests.markets import fair_market, omega
 
 PAIRS = [(0, 1), (0, 2), (0, 3), (4, 1), (4, 2), (4, 3)]
 
@@ -36,24 +35,10 @@ def test_nothing_is_claimed_of_twins_or_of_a_short_history():
     assert omega_differences(table[:30], [(0, 2)]).p_value.isna().all()
 
 
-def test_the_verdict_leads_with_the_blend_and_finds_a_strong_signal():
-    strategies = {"even": rr.EqualWeight(), "carvi": rr.OmegaRL(), "blend": rr.Blend()}
-    verdict = rr.compare(planted_market(8000, strength=2), strategies).verdict()
-    assert list(verdict) == ["strategy", "baseline", "omega_diff", "low", "high", "p_value"]
-    assert verdict.baseline.tolist() == ["blend", "even"] and (verdict.low > 0).all()
-
-
-def test_the_sentence_shows_any_loss_beyond_luck():
-    verdict = pd.DataFrame(
-        {
-            "strategy": "carvi",
-            "baseline": ["blend", "max-omega", "max-sharpe", "equal-weight"],
-            "omega_diff": [0.002, 0.011, 0.01, -0.05],
-            "p_value": [0.9, 0.4, 0.5, 0.01],
-        }
-    )
-    start = "CARVI's Omega is 0.002 above the blend's"
-    assert in_words(verdict[:3]) == [f"{start} and 0.011 above max-Omega's; both are within luck."]
-    assert in_words(verdict)[0].endswith(
-        "and 0.050 below equal weight's; only the gap to equal weight's is beyond luck."
-    )
+def test_a_gap_is_claimed_only_if_it_stands_over_the_cautious_threshold_too():
+    table = np.random.default_rng(0).normal([0.0006, 0], [0.002, 0.01], (3000, 2))
+    plain = omega_differences(table, [(0, 1)]).iloc[0]
+    near, far = (omega_differences(table, [(0, 1)], 0, table - x).iloc[0] for x in (1e-4, 2e-3))
+    assert plain.omega_diff == near.omega_diff == far.omega_diff
+    assert 0 < near.low < plain.low and near.p_value <= 0.05
+    assert far.low < 0 < far.high and far.p_value == 1

@@ -1,4 +1,3 @@
-import base64
 import re
 import subprocess
 import sys
@@ -31,12 +30,12 @@ def test_the_default_command_writes_every_file():
     output = run("backtest")
     assert "survivors only" in output and "CARVI's Omega is" in output
     page = Path("ratiorl-backtest/report.html").read_text()
-    assert "survivors only" in page and page.count("<img") == 14
+    assert "survivors only" in page and page.count("<svg") == 13
     assert not re.findall(r'(?:src|href)="(?!data:|#)', page)
     returns = pd.read_csv("ratiorl-backtest/returns.csv")
-    assert ",".join(returns) == "date,carvi,caac,max-omega,max-sharpe,equal-weight,blend"
-    assert len(pd.read_csv("ratiorl-backtest/verdict.csv")) == 8
-    assert len(pd.read_csv("ratiorl-backtest/weights.csv")) == 6 * 348
+    assert ",".join(returns) == "date,carvi,caac,neutral,max-omega,max-sharpe,equal-weight,blend"
+    assert len(pd.read_csv("ratiorl-backtest/verdict.csv")) == 10
+    assert len(pd.read_csv("ratiorl-backtest/weights.csv")) == 7 * 348
 
 
 def test_run_json_repeats_the_run_and_nothing_is_replaced_unasked():
@@ -90,9 +89,16 @@ def test_ragged_prices_and_awkward_names_reach_the_report_as_text():
     page = Path("o/report.html").read_text()
     for words in ("late listing", "delisted", "prices resume", "gaps", "cost 30%", "Look-ahead"):
         assert words in page
-    pictures = "".join(base64.b64decode(x).decode() for x in re.findall(r'base64,([^"]+)', page))
-    assert "<script>" not in page + pictures and "&lt;script&gt;" in page and "$x^$" in pictures
+    assert "<script>" not in page and "&lt;script&gt;" in page and "$x^$" in page
     assert ",'=1+1," in Path("o/weights.csv").read_text()
+
+
+def test_a_title_a_benchmark_and_a_workbook():
+    line = "backtest --prices prices.csv --strategies blend --benchmark A0=0.6,A1=0.4 --out o"
+    output = run(f"{line} --title Growth&Co --excel")
+    assert "Tracking error" in output and "the benchmark's" in output
+    assert "<h1>Growth&amp;Co</h1>" in Path("o/report.html").read_text()
+    assert pd.read_excel("o/report.xlsx", engine="calamine").strategy.tolist() == ["blend", "benchmark"]
 
 
 def test_a_failed_strategy_leaves_the_others_results():

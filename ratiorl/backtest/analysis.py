@@ -1,0 +1,312 @@
+"""The tables of a backtest."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from ratiorl.backtest import attribution, metrics, performance
+from ratiorl.backtest.fixed_actions import fixed_actions
+from ratiorl.backtest.limits_table import limits_table
+from ratiorl.backtest.record import Record
+from ratiorl.backtest.significance import CAUTIOUS_THRESHOLD
+from ratiorl.backtest.verdict import BENCHMARK, judge
+from ratiorl.backtest.wording import rate_is_unknown
+from ratiorl.checks import check_count
+from ratiorl.errors import InputError, listed
+from ratiorl.market.dates import periods_per_year
+from ratiorl.market.rates import RiskFree
+from ratiorl.portfolio.learned import OmegaRL
+from ratiorl.portfolio.neutral import Neutral
+
+STRESS_LOSS = 0.3
+ROLLING_YEARS = 3
+
+
+class Analysis(Record):
+    """Statistics of the books. A table with a column for each strategy has the benchmark last."""
+
+    @cached_property
+    def per_year(self) -> float:
+        """Rows a year."""
+        return periods_per_year(self.dates)
+
+    def with_benchmark(self, excess: bool = False) -> pd.DataFrame:
+        """`returns`, and the benchmark's if there is one.
+
+        excess: Give the returns over Omega's threshold instead.
+        """
+        table, engine = self.excess_returns if excess else self.returns, self.engine
+        if self.benchmark_returns is None:
+            return table
+        hurdle = engine.context.omega_hurdle(engine.history, engine.trade_rows[0])[1:]
+        return table.assign(**{BENCHMARK: self.benchmark_returns - hurdle * excess})
+
+    @property
+    def cautious_excess_returns(self) -> pd.DataFrame:
+        """`with_benchmark(excess=True)`, but over 3% a year if no rate or threshold is known."""
+        return self.with_benchmark(excess=True) - self._caution
+
+    @property
+    def _caution(self) -> np.ndarray:
+        rate = CAUTIOUS_THRESHOLD * rate_is_unknown(self.engine.context)
+        return RiskFree.annual(rate).returns(self.dates)[1:, None]
+
+    def summary(self) -> pd.DataFrame:
+        """A row of measures for each strategy. `conventions()` says how they are measured."""
+        engine, table = self.engine, self.with_benchmark()
+        returns, books = table.to_numpy(), [run.books for run in self.runs.values()]
+        hurdle = engine.context.sharpe_hurdle(engine.history, engine.trade_rows[0])[1:]
+        free = len(table.columns) - len(books)  # The benchmark, which trades at no cost.
+        found = {
+            "omega": metrics.omega(self.with_benchmark(excess=True).to_numpy()),
+            **metrics.absolute(returns, hurdle, self.per_year, self.years),
+            "turnover": [each.traded.sum() / 2 / self.years for each in books] + [np.nan] * free,
+            "fees": [(x.costs + x.financing).sum() / self.years for x in books] + [0.0] * free,
+            "exposure": [each.exposure.mean() for each in books] + [1.0] * free,
+        }
+        if free:
+            cash = engine.context.cash_returns(self.dates)[1:]
+            found |= metrics.relative(returns, returns[:, -1], cash, self.per_year)
+        if engine.context.relative:
+            found["omega"][-1] = 1.0
+        return pd.DataFrame(found, table.columns.rename("strategy"))
+
+    @property
+    def in_money(self) -> bool:
+        """Whether the run was given capital or flows."""
+        return self.engine.context.capital is not None or bool(self.flows.to_numpy().any())
+
+    def money(self) -> pd.DataFrame:
+        """What went in and came out, the money-weighted return, and when the money ran out."""
+        flows, names = self.flows, pd.Index(list(self.runs), name="strategy")
+        columns = {
+            "capital": self.engine.context.capital or 1.0,
+            "paid_in": flows.clip(lower=0).sum(),
+            "taken_out": flows.clip(upper=0).sum().abs(),
+            "final_value": self.value.iloc[-1],
+            "money_weighted_return": self.money_weighted_returns(),
+            "ran_out": pd.to_datetime([self.exhausted.get(name) for name in names]),
+        }
+        return pd.DataFrame(columns, names)
+
+    @cached_property
+    def _verdict(self) -> pd.DataFrame:
+        learners = {name: x for name, x in self.strategies.items() if not x.baseline}
+        fixed = {name: fixed_actions(self.engine, strategy) for name, strategy in learners.items()}
+        excess, seed = self.with_benchmark(excess=True), self.engine.context.seed
+        table = judge(self.strategies, excess, fixed, self._caution, seed)
+        # Omega counts ruin as one bad period, so it cannot judge a ruined strategy.
+        ruined = table[["strategy", "baseline"]].isin(list(self.ruined)).any(axis=1)
+        table.loc[ruined, ["low", "high", "p_value"]] = np.nan
+        return table
+
+    def verdict(self) -> pd.DataFrame:
+        """Differences in Omega, with 95% intervals and p-values corrected for their number."""
+        return self._verdict.copy()
+
+    def wealth(self) -> pd.DataFrame:
+        """The growth of 1 from the first trade, after costs and without flows."""
+        return (1 + self.with_benchmark()).cumprod().reindex(self.dates, fill_value=1.0)
+
+    def calendar_returns(self) -> pd.DataFrame:
+        """The return in each calendar year. The first and last may be in part."""
+        table = performance.calendar_returns(self.wealth(), "Y")
+        return table.set_axis(table.index.year.rename("year"))
+
+    def monthly_returns(self, name: str) -> pd.DataFrame:
+        """Returns as years x months.
+
+        name: A strategy, or "benchmark".
+        """
+        return performance.by_month(self._wealth_of(name))
+
+    def trailing_returns(self) -> pd.DataFrame:
+        """Returns up to the last date; a year, where the period is longer than a year."""
+        return performance.trailing_returns(self.wealth())
+
+    def drawdowns(self, name: str, count: int = 5) -> pd.DataFrame:
+        """The deepest falls, with their dates. `recovery` is NaT until the peak is regained.
+
+        name: A strategy, or "benchmark".
+        count: How many to give.
+        """
+        check_count("count", count, 1)
+        return performance.worst_drawdowns(self._wealth_of(name), count)
+
+    def _wealth_of(self, name: str) -> pd.Series:
+        if name == BENCHMARK and self.benchmark_returns is not None:
+            returns = self.benchmark_returns.to_numpy()
+        else:
+            returns = self.run(name).books.returns
+        return pd.Series(np.r_[1, np.cumprod(1 + returns)], self.dates, name=name)
+
+    def crises(self) -> pd.DataFrame:
+        """The return through each well-known crisis that lies within the run."""
+        return performance.crisis_returns(self.wealth())
+
+    @property
+    def rolling_window(self) -> int:
+        """The rows behind each rolling figure: three years, or a third of a shorter run."""
+        return max(1, min(round(ROLLING_YEARS * self.per_year), (len(self.dates) - 1) // 3))
+
+    def rolling(self) -> pd.DataFrame:
+        """Growth, volatility and Omega over `rolling_window`, in columns (measure, strategy).
+
+        With a benchmark it has tracking error and beta too.
+        """
+        table, window = self.with_benchmark(), self.rolling_window
+        benchmark = None if self.benchmark_returns is None else table[BENCHMARK].to_numpy()
+        excess = self.with_benchmark(excess=True).to_numpy()
+        found = metrics.rolling(table.to_numpy(), excess, benchmark, window, self.per_year)
+        columns = pd.MultiIndex.from_product([found, table.columns], names=["measure", "strategy"])
+        return pd.DataFrame(np.hstack(list(found.values())), table.index[window - 1 :], columns)
+
+    def omega_curve(self) -> pd.DataFrame:
+        """Omega at constant yearly thresholds from -5% to 30%."""
+        rates, table = (
+            pd.Index(np.linspace(-0.05, 0.3, 36), name="threshold"),
+            self.with_benchmark(),
+        )
+        hurdles = (1 + rates) ** (1 / self.per_year) - 1
+        curves = [metrics.omega(table.to_numpy() - hurdle) for hurdle in hurdles]
+        return pd.DataFrame(curves, rates, table.columns)
+
+    def attribution(self, name: str) -> pd.DataFrame:
+        """Each asset's part of growth, volatility (`risk`), and Omega's gains and losses, a year.
+
+        The rows after the assets are cash, financing, costs and the threshold. The columns add up
+        to the summary's growth and volatility, and total gain over total loss is its Omega.
+
+        name: A strategy.
+        """
+        books = self.run(name).books
+        table = attribution.attribute(
+            self.contributions(name),
+            books.returns,
+            self.engine.excess(books),
+            self.per_year,
+            self.years,
+        )
+        held = self.holdings[name].to_numpy()[:-1].mean(axis=0)
+        table.insert(0, "mean_weight", np.r_[held, 1 - held.sum(), 0, 0, 0])
+        return table
+
+    def group_attribution(
+        self, name: str, groups: Mapping[str, Sequence[str]] | None = None
+    ) -> pd.DataFrame:
+        """`attribution` by group. An asset in several groups is shared equally among them.
+
+        name: A strategy.
+        groups: Lists of assets by the group's name. By default, the mandate's groups.
+        """
+        assets, own = self.engine.history.assets, self.engine.context.mandate.groups
+        groups = groups or {label: group.assets for label, group in own.items()}
+        if not groups:
+            raise InputError("The mandate has no groups. Give some: {'bonds': ['IEF', 'TLT']}.")
+        if unknown := {asset for group in groups.values() for asset in group} - set(assets):
+            raise InputError(f"The groups name {listed(sorted(unknown))}, not in the prices.")
+        return attribution.by_group(self.attribution(name), groups, len(assets))
+
+    @property
+    def asset_learners(self) -> list[str]:
+        """The strategies that learn views of each asset from signals."""
+        return [n for n, s in self.strategies.items() if isinstance(s, OmegaRL) and s.on_assets]
+
+    @property
+    def neutral(self) -> str | None:
+        """The name of the run's `rr.Neutral`, if it has one."""
+        return next((n for n, s in self.strategies.items() if isinstance(s, Neutral)), None)
+
+    def _check_asset_learner(self, name: str) -> None:
+        self.run(name)
+        if name not in self.asset_learners:
+            raise InputError(f"{name} does not learn from assets' signals, as rr.OmegaRL() does.")
+
+    def signal_attribution(self, name: str) -> pd.DataFrame:
+        """A learner's lead over neutral, in growth a year, split by signal.
+
+        Each over- or underweight is credited to the signals that argued for it. The last rows are
+        `allocator` (no signal did), `exposure` (holding more or less cash) and `costs`.
+
+        name: A learner without a menu. The run must have an `rr.Neutral` too.
+        """
+        self._check_asset_learner(name)
+        if self.neutral is None:
+            raise InputError("The gap to neutral needs rr.Neutral() among the strategies.")
+        pair, rows = (name, self.neutral), self.engine.trade_rows
+        views = {
+            first: decision.views.by_signal
+            for first, decision in zip(rows - rows[0], self.run(name).decisions, strict=False)
+            if decision.views is not None and first < len(self.dates) - 1
+        }
+        return attribution.split_gap(
+            [self.contributions(each).to_numpy() for each in pair],
+            [self.holdings[each].to_numpy()[:-1] for each in pair],
+            views,
+            self.years,
+        ).to_frame()
+
+    def effects(self, name: str) -> pd.DataFrame:
+        """Each signal's learned effect and its standard error, by refit, signal and regime.
+
+        name: A learner without a menu.
+        """
+        self._check_asset_learner(name)
+        dates, fits = self.engine.history.dates, self.run(name).fits
+        tables = {dates[row]: fitted.learned.effects() for row, fitted in fits.items()}
+        every = pd.concat(tables, names=["refit"]).reset_index("refit")
+        return every.set_index(["refit", "signal", "regime"])
+
+    def views(self, name: str) -> pd.DataFrame:
+        """Each asset's signals, view and weight at the last decision.
+
+        name: A learner without a menu.
+        """
+        self._check_asset_learner(name)
+        made = [each.views for each in self.run(name).decisions if each.views is not None]
+        return made[-1].table() if made else pd.DataFrame()
+
+    def current_holdings(self, name: str) -> pd.DataFrame:
+        """What is held at the last close, largest first, beside the last target.
+
+        name: A strategy.
+        """
+        self.run(name)
+        held = {"weight": self.holdings[name].iloc[-1], "target": self.weights[name].iloc[-1]}
+        table = pd.DataFrame(held).rename_axis("asset")
+        if self.in_money:
+            table["value"] = table.weight * self.value[name].iloc[-1]
+        table = table[(table.weight.abs() > 1e-9) | (table.target.abs() > 1e-9)]
+        return table.sort_values("weight", key=np.abs, ascending=False, kind="stable")
+
+    def last_trades(self, name: str) -> pd.DataFrame:
+        """The fills since the last rebalance that traded, largest first.
+
+        name: A strategy.
+        """
+        self.run(name)
+        trades = self.trades[self.trades.strategy == name].drop(columns="strategy")
+        rebalances = self.weights[name].index
+        since = rebalances[rebalances <= trades.date.max()].max()
+        latest = trades[trades.date >= since].set_index(["date", "asset"])
+        return latest.sort_values("weight", key=np.abs, ascending=False, kind="stable")
+
+    def mandate(self) -> pd.DataFrame:
+        """Each limit in force, by strategy: its setting, what was realised, how often it bound."""
+        return limits_table(self, self.summary())
+
+    def delisting_stress(self) -> pd.DataFrame:
+        """Omega and growth as run, and with the same orders had every delisting cost 30%."""
+        harsh = self.with_delisting_loss(STRESS_LOSS)
+        books = [harsh.rebook(run) for run in self.runs.values()]
+        return (
+            self.summary()
+            .loc[list(self.runs), ["omega", "growth_rate"]]
+            .assign(
+                omega_after_loss=[float(metrics.omega(harsh.excess(each))) for each in books],
+                growth_rate_after_loss=[metrics.growth_rate(x.returns, self.years) for x in books],
+                forced_sales=[len(run.forced_sales) for run in self.runs.values()],
+            )
+        )

@@ -1,0 +1,98 @@
+"""The charts of a backtest, each made from one of its tables. The first column is in focus."""
+
+import numpy as np
+import pandas as pd
+
+from ratiorl.backtest.formats import style_of
+from ratiorl.backtest.plots import (
+    Chart,
+    ErrorBars,
+    Lines,
+    Ribbons,
+    RowBars,
+    Shares,
+    Stack,
+    YearBars,
+)
+from ratiorl.model.conditions import EVERY_REGIME
+
+Z_95 = 1.96
+_MOST_ROWS = 12
+
+
+def wealth(table: pd.DataFrame) -> Chart:
+    return Lines("Growth of 1, after costs (log scale)", table, log=True)
+
+
+def value(table: pd.DataFrame) -> Chart:
+    return Lines("Value of the account", table, level=0)
+
+
+def drawdown(wealth: pd.DataFrame) -> Chart:
+    return Lines("Fall from the last peak", wealth / wealth.cummax() - 1, percent=True, width=0.8)
+
+
+def calendar_returns(table: pd.DataFrame) -> Chart:
+    return YearBars("Return by calendar year", table)
+
+
+def rolling(table: pd.DataFrame, measure: str, years: float) -> Chart:
+    heading, form = style_of(measure)
+    span = f"{years:.2g} years" if years >= 1.5 else f"{years * 12:.2g} months"
+    level = {"omega": 1, "beta": 1}.get(measure, 0)
+    return Lines(f"{heading}, rolling {span}", table, form.endswith("%"), level, width=1.0)
+
+
+def omega_curve(table: pd.DataFrame) -> Chart:
+    in_percent = table.set_axis((100 * table.index).rename("Threshold, % a year"))
+    return Lines("Omega against the threshold", in_percent, level=1)
+
+
+def verdict(table: pd.DataFrame) -> Chart:
+    pairs = [f"{a} − {b}" for a, b in zip(table.strategy, table.baseline, strict=True)]
+    gaps = table[["omega_diff", "low", "high"]].set_axis(pairs)
+    return ErrorBars("Difference in Omega, with 95% intervals", gaps)
+
+
+def _held_until(table: pd.DataFrame, end: pd.Timestamp) -> pd.DataFrame:
+    return pd.concat([table, table.iloc[-1:].set_axis([end])])
+
+
+def weights(targets: pd.DataFrame, end: pd.Timestamp) -> Chart:
+    return Stack("Target weights", _held_until(targets, end))
+
+
+def sources(attribution: pd.DataFrame) -> Chart:
+    growth = attribution.growth[attribution.growth != 0]
+    largest = growth.sort_values(key=np.abs).tail(_MOST_ROWS).sort_values(ascending=False)
+    return RowBars("Largest contributions to growth, a year", largest.to_frame())
+
+
+def effects(table: pd.DataFrame) -> Chart:
+    effect, reach = table.effect.to_numpy(), Z_95 * table.error.to_numpy()
+    bars = pd.DataFrame(
+        np.c_[effect, effect - reach, effect + reach], table.signal + ", " + table.regime
+    )
+    return ErrorBars("Each signal's effect at the last refit, with 95% intervals", bars)
+
+
+def effects_by_refit(table: pd.DataFrame, regime: str, end: pd.Timestamp) -> Chart:
+    wide = _held_until(table.xs(regime, level="regime").unstack("signal").fillna(0), end)
+    order = table.index.unique("signal")
+    title = "Each signal's effect by refit, with a 95% band" + f": {regime}" * (
+        regime != EVERY_REGIME
+    )
+    return Ribbons(title, wide["effect"][order], Z_95 * wide["error"][order])
+
+
+def shares(policy: pd.DataFrame) -> Chart:
+    # The allocation that the policy most often chooses is the one it is most often holding.
+    held = policy.sum().idxmax()
+    table = policy.xs(held, level="held")
+    used = np.sort(np.argsort(-table.max().to_numpy(), kind="stable")[:_MOST_ROWS])
+    return Shares(f"Share of each allocation, when holding {held}", table.iloc[:, used])
+
+
+def learning(curve: pd.DataFrame) -> Chart:
+    what = curve.columns.name or "Ratio in the model"
+    return Lines(f"Training, in sample: {what.lower()}", curve)

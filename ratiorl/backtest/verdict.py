@@ -1,0 +1,164 @@
+"""Which strategies the verdict compares, and what it finds in words."""
+
+from collections.abc import Collection, Mapping
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from ratiorl.backtest.metrics import omega
+from ratiorl.backtest.significance import LEVEL, omega_differences
+from ratiorl.portfolio.convex import MaxOmega
+from ratiorl.portfolio.neutral import Neutral
+from ratiorl.portfolio.simple import Blend
+from ratiorl.portfolio.strategy import BuiltIn
+
+BENCHMARK = "benchmark"
+_LEVEL_GAP = 0.0005
+_TITLES = {
+    "carvi": "CARVI",
+    "caac": "CAAC",
+    "blend": "the blend",
+    "max-omega": "max-Omega",
+    "max-sharpe": "max-Sharpe",
+    "equal-weight": "equal weight",
+    "neutral": "neutral",
+    "risk-parity": "risk parity",
+    "min-variance": "minimum variance",
+    "fixed-mix": "the fixed mix",
+    "buy-and-hold": "buy-and-hold",
+    BENCHMARK: "the benchmark",
+}
+
+
+def title(name: str, opening: bool = False) -> str:
+    """A name as it reads in a sentence. Users' own names are left as they are."""
+    words = _TITLES.get(name, name)
+    return words[0].upper() + words[1:] if opening and name in _TITLES else words
+
+
+def _rank(strategy: BuiltIn, baseline: BuiltIn) -> int:
+    """A strategy's control comes first, then max-Omega."""
+    menu = getattr(strategy, "menu", None)
+    if menu is None and isinstance(baseline, Neutral):
+        return 0
+    if isinstance(baseline, Blend) and baseline.menu == menu:
+        return 0
+    return 1 if isinstance(baseline, MaxOmega) else 2
+
+
+def comparisons(
+    strategies: Mapping[str, BuiltIn], benchmark: bool = False
+) -> list[tuple[str, str]]:
+    """Every strategy with the benchmark, then each learned or user strategy with each baseline.
+
+    If the strategies are all of one kind, they are compared with one another.
+    """
+    baselines = [name for name, strategy in strategies.items() if strategy.baseline]
+    pairs = [
+        (name, baseline)
+        for name, strategy in strategies.items()
+        if not strategy.baseline
+        for baseline in sorted(baselines, key=lambda other: _rank(strategy, strategies[other]))
+    ]
+    leading = [(name, BENCHMARK) for name in strategies if benchmark]
+    return leading + (pairs or list(combinations(strategies, 2)))
+
+
+def judge(
+    strategies: Mapping[str, BuiltIn],
+    excess: pd.DataFrame,
+    fixed: Mapping[str, pd.DataFrame],
+    caution: np.ndarray,
+    seed: int,
+) -> pd.DataFrame:
+    """The verdict's table. A gap must also stand with `caution` taken off each period's return.
+
+    `excess` has a column for each strategy, then the benchmark's. `fixed` has each menu learner's
+    fixed actions: all are tested, which corrects for showing only the best, after its control.
+    """
+    column = {name: k for k, name in enumerate(excess.columns)}
+    pairs = comparisons(strategies, len(column) > len(strategies))
+    rows = [(name, other, column[other]) for name, other in pairs]
+    series, unshown = excess.to_numpy(), []
+    for name, actions in fixed.items():
+        tests = [(name, action, series.shape[1] + k) for k, action in enumerate(actions.columns)]
+        if tests:
+            best = tests.pop(np.nan_to_num(omega(actions.to_numpy())).argmax())
+            later = (
+                place
+                for place, (own, other, _) in enumerate(rows)
+                if own == name and other in strategies and _rank(strategies[own], strategies[other])
+            )
+            rows.insert(next(later, len(rows)), best)
+            series, unshown = np.c_[series, actions], unshown + tests
+    columns = [(column[name], other) for name, _, other in rows + unshown]
+    found = omega_differences(series, columns, seed, series - caution)
+    return pd.DataFrame([row[:2] for row in rows], columns=["strategy", "baseline"]).join(found)
+
+
+def seen_from(verdict: pd.DataFrame, name: str) -> pd.DataFrame:
+    """The comparisons that involve `name`, by the other side, all as `name` less the other."""
+    rows = verdict.to_numpy().tolist()
+    found = {other: gaps for own, other, *gaps in rows if own == name}
+    found |= {
+        own: [-gap, -high, -low, p] for own, other, gap, low, high, p in rows if other == name
+    }
+    index = pd.Index(list(found), name="against")
+    return pd.DataFrame(list(found.values()), index, verdict.columns[2:], dtype=float)
+
+
+def _possessive(name: str) -> str:
+    fixed = name.startswith("always ")
+    return f"its best fixed action's ({name})" if fixed else f"{title(name)}'s"
+
+
+def in_words(verdict: pd.DataFrame, ruined: Collection[str] = ()) -> list[str]:
+    """A sentence each: the benchmark, the first two baselines, and any other beyond luck."""
+    sentences = []
+    judged = verdict[~verdict.strategy.isin(list(ruined)) & ~verdict.baseline.isin(list(ruined))]
+    for strategy, rows in judged.groupby("strategy", sort=False):
+        shown = rows[((rows.baseline != BENCHMARK).cumsum() <= 2) | (rows.p_value <= LEVEL)]
+        whose = f"{title(str(strategy), opening=True)}'s Omega"
+        names = [_possessive(name) for name in shown.baseline]
+        if not np.isfinite(shown.omega_diff).all():
+            sentences.append(f"{whose} cannot be compared: it, or a baseline, never lost.")
+            continue
+        gaps = [
+            f"{abs(gap):.3f} {'above' if gap > 0 else 'below'} {name}"
+            if abs(gap) >= _LEVEL_GAP
+            else f"level with {name}"
+            for gap, name in zip(shown.omega_diff, names, strict=True)
+        ]
+        beyond = [name for name, p in zip(names, shown.p_value, strict=True) if p <= LEVEL]
+        subject = {1: "that is", 2: "both are"}.get(len(shown), "all are")
+        if shown.p_value.isna().any():
+            judgement = "the history is too short to tell skill from luck"
+        elif len(beyond) in (0, len(shown)):
+            judgement = f"{subject} {'beyond' if beyond else 'within'} luck"
+        else:
+            gap = "gap to {} is" if len(beyond) == 1 else "gaps to {} are"
+            judgement = f"only the {gap.format(joined(beyond))} beyond luck"
+        sentences.append(f"{whose} is {joined(gaps)}; {judgement}.")
+    return sentences
+
+
+def plainly(name: str, other: str, gap: float, p_value: float, lead: float, for_risk: bool) -> str:
+    """One comparison, for a reader who has not heard of Omega. `lead` is the gap in growth."""
+    ours, theirs = title(name, opening=True), title(other)
+    if not np.isfinite(gap):
+        return f"{ours} cannot be judged against {theirs}: one of them never lost."
+    if np.isnan(p_value):
+        return f"The run is too short to tell whether {title(name)} is better than {theirs}."
+    luck = "by more than luck explains" if p_value <= LEVEL else "but the gap could be luck"
+    how = f"{'better' if gap > 0 else 'worse'}, {luck}"
+    if abs(gap) < _LEVEL_GAP and p_value > LEVEL:
+        how = "no better and no worse"
+    pace = "faster than" if lead > 0 else "more slowly than"
+    grew = f"grew {pace if abs(lead) >= _LEVEL_GAP else 'as fast as'} {theirs}"
+    basis = "For the risk it took" if for_risk else "On average"
+    return f"{ours} {grew}. {basis} it did {how}."
+
+
+def joined(parts: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))

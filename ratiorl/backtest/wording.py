@@ -1,0 +1,174 @@
+"""A run's terms, and what a reader must know about its numbers, in sentences."""
+
+import pandas as pd
+
+from ratiorl.backtest.look_ahead import sees_only_the_past
+from ratiorl.backtest.record import Record
+from ratiorl.backtest.significance import CAUTIOUS_THRESHOLD
+from ratiorl.backtest.verdict import joined, title
+from ratiorl.errors import listed
+from ratiorl.market.anomalies import describe_events
+from ratiorl.market.dates import periods_per_year
+from ratiorl.portfolio.external import Weights
+from ratiorl.trading.context import Context
+
+# Events that the ledger's ordinary rules cover, least notable last.
+ROUTINE_EVENTS = ["delisted", "prices resume", "late listing", "gaps"]
+_MOST_EVENTS = 10
+
+
+def rate_is_unknown(context: Context) -> bool:
+    return context.risk_free is None and context.threshold is None
+
+
+def period_name(dates: pd.DatetimeIndex) -> str:
+    per_year = periods_per_year(dates)
+    known = {52: "weekly", 12: "monthly", 4: "quarterly", 1: "yearly"}.get(round(per_year))
+    return known or ("daily" if per_year > 150 else "per-row")
+
+
+def conventions(record: Record) -> dict[str, str]:
+    """Every term in force, by topic."""
+    context, dates = record.engine.context, record.dates
+    period, (omega_over, sharpe_over) = period_name(dates), context.describe_hurdles()
+    topics = {
+        "Trading": _trading(record),
+        "Costs": _costs(record),
+        "Measures": (
+            f"Omega is of {period} returns over a threshold of {omega_over}; Sharpe and Sortino "
+            f"are over {sharpe_over}. CVaR is {period}; growth, volatility, one-way turnover and "
+            f"fees are yearly ({periods_per_year(dates):.0f} periods a year)."
+        ),
+    }
+    if record.years < 0.98:
+        topics["Measures"] += " The run is under a year long, so yearly figures are extrapolated."
+    if rate_is_unknown(context):
+        topics["Cash"] = (
+            "No risk-free rate is known, so cash earns nothing, and a gap counts as beyond luck "
+            f"only if it also stands over a threshold of {CAUTIOUS_THRESHOLD:.0%} a year."
+        )
+    if context.benchmark is not None:
+        mixed = f", rebalanced {context.rebalance}" * (len(context.benchmark.weights) > 1)
+        topics["Benchmark"] = (
+            f"The benchmark is {context.benchmark.name}{mixed}, free of costs and limits."
+        )
+    if record.flows.to_numpy().any():
+        topics["Flows"] = "Returns are time-weighted: deposits and withdrawals are not in them."
+    return topics
+
+
+def _trading(record: Record) -> str:
+    context, dates, options = record.engine.context, record.dates, record.engine.options
+    every_row = len(record.engine.trade_rows) >= len(dates) - 1
+    terms = [
+        f"{dates[0]:%Y-%m-%d} to {dates[-1]:%Y-%m-%d}",
+        f"rebalanced {'on every row' if every_row else context.rebalance}",
+        f"{_rows(options.offset)} into each period" * bool(options.offset),
+        f"with a lag of {_rows(context.lag)}",
+        f"only past a drift of {context.band * 100:g}%" * bool(context.band),
+        f"going {context.trade_share:.0%} of the way to the target" * (context.trade_share < 1),
+    ]
+    if context.target_volatility:
+        terms.append(f"scaled toward a volatility of {context.target_volatility * 100:g}%")
+    often = "fitted once" if context.refit == "never" else f"refitted {context.refit}"
+    past = f"the last {_rows(context.window)}" if context.window else "all earlier rows"
+    return f"{', '.join(filter(None, terms))}. Strategies are {often}, on {past}."
+
+
+def _costs(record: Record) -> str:
+    context, history = record.engine.context, record.engine.history
+    costs = [
+        f"fees of {context.fee_bps:g} bp" + " or the mandate's" * bool(context.mandate.fee_bps)
+    ]
+    if history.market.spreads is not None:
+        costs.append("half the bid-ask spread")
+    if history.market.volumes is not None and context.capital and context.impact:
+        costs.append(
+            f"square-root market impact (coefficient {context.impact:g}, from a capital of "
+            f"{context.capital:,.0f})"
+        )
+    if context.limits(history.assets).shorts:
+        costs.append(f"{context.borrow_bps:g} bp a year on shorts")
+    if (context.max_leverage or 1) > 1:
+        costs.append(f"{context.margin_bps:g} bp a year over the cash rate on borrowed cash")
+    if loss := record.engine.options.delisting_loss:
+        costs.append(f"a loss of {loss * 100:g}% on each delisting")
+    return f"Returns are net of {joined(costs)}."
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} row{'s' * (count != 1)}"
+
+
+def rules(record: Record) -> list[str]:
+    """What a mandate says besides its numbers for the whole portfolio."""
+    context = record.engine.context
+    mandate, limits = context.mandate, context.limits(record.engine.history.assets)
+    sides = "Shorts are allowed" if limits.shorts else "Long only"
+    gross = f"gross exposure up to {limits.leverage:.0%}" if limits.leverage > 1 else "no borrowing"
+    lines = [f"{sides}, with {gross}."]
+    if context.min_exposure < 1:
+        lines.append(f"Learners may hold cash, with at least {context.min_exposure:.0%} invested.")
+    for words, weights in (("At most", mandate.max_weight), ("At least", mandate.min_weight)):
+        if weights:
+            each = (f"{weight * 100:g}% in {asset}" for asset, weight in weights.items())
+            lines.append(f"{words} {listed(each, 20)}.")
+    return lines + [f"Group {name}: {listed(x.assets, 20)}." for name, x in mandate.groups.items()]
+
+
+def timing(record: Record, name: str, passed_audit: bool | None = None) -> str:
+    """What is known of whether a strategy saw the future."""
+    strategy, whose = record.run(name).strategy, title(name, opening=True)
+    if isinstance(strategy, Weights):
+        return (
+            f"{whose} trades a table of weights. That each was known on its date is the claim of "
+            "whoever made the table, and cannot be checked."
+        )
+    if passed_audit is False:
+        return f"{whose} did not pass the look-ahead check, so its figures may rest on the future."
+    market = record.engine.history.market
+    tables = (market.members, market.volumes, market.spreads)
+    past = "data" if market.signals or any(x is not None for x in tables) else "prices"
+    if sees_only_the_past(strategy):
+        return f"Every decision of {title(name)} used earlier {past} alone."
+    if passed_audit:
+        return f"{whose} passed the look-ahead check: its weights rest on earlier {past} alone."
+    return (
+        f"{whose} runs outside code, which was handed only the past but may bring data of its "
+        "own. It has not been checked for look-ahead: an audit does that."
+    )
+
+
+def endings(record: Record) -> dict[str, str]:
+    """Strategies that did not last the run."""
+    return {
+        **{
+            name: f"{title(name, opening=True)} ran out of money on {date:%Y-%m-%d}."
+            for name, date in record.exhausted.items()
+        },
+        **{
+            name: f"{title(name, opening=True)} was ruined on {date:%Y-%m-%d}. Its ratios count "
+            "that as one bad period, and mean little."
+            for name, date in record.ruined.items()
+        },
+    }
+
+
+def notable_events(record: Record) -> pd.DataFrame:
+    """The events that may change the figures, the unusual ones first."""
+    events = record.events
+    routine = events.event.isin(ROUTINE_EVENTS)
+    traded = (events.event != "gaps") & (events.date >= record.dates[0])
+    return pd.concat([events[~routine], events[routine & traded]])
+
+
+def notes(record: Record) -> list[str]:
+    """Rules that stood in for the usual ones, and events in the prices."""
+    rules = record.exceptions().itertuples(index=False)
+    lines = [f"{name}, on {n:,} date{'s' * (n != 1)}: {rule}." for name, rule, n in rules]
+    shown, events = notable_events(record).head(_MOST_EVENTS), record.events
+    lines += describe_events(shown)
+    if len(events) > len(shown):
+        kinds = listed(f"{kind} ({n:,})" for kind, n in events.event.value_counts().items())
+        lines.append(f"The table of events has all {len(events):,}: {kinds}.")
+    return lines

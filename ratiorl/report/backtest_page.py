@@ -1,0 +1,246 @@
+"""A backtest's page: what it shows of the whole run, and of each strategy in focus."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ratiorl.backtest import charts, wording
+from ratiorl.backtest.analysis import STRESS_LOSS
+from ratiorl.backtest.audit import Audit
+from ratiorl.backtest.formats import RELATIVE
+from ratiorl.backtest.performance import MONTHS
+from ratiorl.backtest.plots import Chart
+from ratiorl.backtest.result import Comparison
+from ratiorl.backtest.significance import DRAWS, LEVEL
+from ratiorl.backtest.verdict import BENCHMARK, seen_from
+from ratiorl.report.cover import Cover, cover, long_date
+from ratiorl.report.learned import learned_sections
+from ratiorl.report.overlay import STYLE, Easel, Overlay
+from ratiorl.report.page import drawing, render
+from ratiorl.report.tables import PageTable, largest, table, with_total
+
+MOST_ASSETS = 20
+MOST_HOLDINGS = 15
+MOST_EVENTS = 40
+_TOTAL = {"Total": "total"}
+
+
+@dataclass(frozen=True, eq=False)
+class Shared:
+    """The result, and those of its tables that cover every strategy."""
+
+    result: Comparison
+    summary: pd.DataFrame
+    wealth: pd.DataFrame
+    calendar: pd.DataFrame
+    trailing: pd.DataFrame
+    crises: pd.DataFrame
+    mandate: pd.DataFrame
+    exceptions: pd.DataFrame
+
+    @classmethod
+    def of(cls, result: Comparison) -> "Shared":
+        periods = result.calendar_returns(), result.trailing_returns(), result.crises()
+        rules = result.mandate(), result.exceptions()
+        return cls(result, result.summary(), result.wealth(), *periods, *rules)
+
+
+@dataclass(frozen=True, eq=False)
+class Focus:
+    """One strategy's parts of the page. `other` is what it is shown against."""
+
+    shared: Shared = field(repr=False)
+    number: int
+    name: str
+    other: str | None
+
+    def pair(self, frame: pd.DataFrame) -> pd.DataFrame:
+        names = [name for name in (self.name, self.other) if name in frame.columns]
+        places = [frame.columns.get_loc(name) for name in names]
+        return pd.DataFrame(frame.to_numpy()[:, places], frame.index, names)
+
+    def _with_gap(self, frame: pd.DataFrame) -> pd.DataFrame:
+        pair = self.pair(frame)
+        if self.other is None:
+            return pair
+        values = pair.to_numpy()
+        return pd.DataFrame(np.c_[values, -np.diff(values)], pair.index, [*pair.columns, "Gap"])
+
+    def cover(self) -> Cover:
+        return cover(self.shared.result, self.shared.summary, self.name, self.other)
+
+    def gaps(self) -> list[dict[str, Any]]:
+        """Each comparison, with its interval's place on a scale from 0 to 1."""
+        found = seen_from(self.shared.result.verdict(), self.name)
+        values = found.iloc[:, :3].to_numpy()
+        reach = max(np.abs(values[np.isfinite(values)]).max(initial=0), 1e-3)
+        rows = table(found).rows
+        return [
+            {"row": row, "places": places, "drawn": np.isfinite(places).all(), "p": p}
+            for row, places, p in zip(rows, 0.5 + values / reach / 2, found.p_value, strict=True)
+        ]
+
+    def trailing(self) -> PageTable:
+        return table(self._with_gap(self.shared.trailing).T, ".1%")
+
+    def monthly(self) -> PageTable:
+        months, years = self.shared.result.monthly_returns(self.name), self.shared.calendar
+        depth = max(np.nanquantile(np.abs(months.to_numpy()), 0.97), 1e-9)
+        totals = self._with_gap(years)
+        headings = [*MONTHS, "Year", *totals.columns[1:]]
+        frame = pd.DataFrame(100 * np.c_[months, totals], months.index, headings)
+        return table(frame, ".1f", missing="", shaded=dict.fromkeys(MONTHS, 100 * depth))
+
+    def drawdowns(self) -> PageTable:
+        falls = self.shared.result.drawdowns(self.name).set_index("peak")
+        return table(falls, missing="not yet", barred=["depth"])
+
+    def crises(self) -> PageTable:
+        found = self._with_gap(self.shared.crises)
+        dates = found.index.to_frame()[["start", "end"]].set_axis(["From", "To"], axis=1)
+        return table(pd.concat([found, dates], axis=1).droplevel(["start", "end"]), ".1%")
+
+    def attribution(self) -> PageTable:
+        assets = len(self.shared.result.engine.history.assets)
+        found = self.shared.result.attribution(self.name)
+        held = found[:assets][found[:assets].to_numpy().any(axis=1)]
+        return _sources(
+            pd.concat([largest(held, held.growth, MOST_ASSETS, "assets"), found[assets:]])
+        )
+
+    def groups(self) -> PageTable | None:
+        result = self.shared.result
+        grouped = result.engine.context.mandate.groups
+        return _sources(result.group_attribution(self.name)) if grouped else None
+
+    def signals(self) -> PageTable | None:
+        result = self.shared.result
+        if self.name not in result.asset_learners or result.neutral is None:
+            return None
+        return table(
+            with_total(result.signal_attribution(self.name)), barred=["growth"], kinds=_TOTAL
+        )
+
+    def holdings(self) -> PageTable:
+        held = self.shared.result.current_holdings(self.name)
+        shown = largest(held, held.weight, MOST_HOLDINGS, "assets")
+        cash = pd.DataFrame(
+            {"weight": 1 - held.weight.sum(), "target": 1 - held.target.sum()}, ["Cash"]
+        )
+        if "value" in held:
+            cash["value"] = cash.weight * self.shared.result.value[self.name].iloc[-1]
+        frame = pd.concat([shown, cash]).rename_axis("asset")
+        return table(frame, barred=["weight"], kinds={"Cash": "total"})
+
+    def trades(self) -> tuple[PageTable, int]:
+        """The largest of the last trades, and how many there were."""
+        trades = self.shared.result.last_trades(self.name)
+        money = ["value", "cost"] * self.shared.result.in_money
+        shown = trades[["weight", "price", *money]].head(MOST_HOLDINGS)
+        return table(shown, barred=["weight"]), len(trades)
+
+    def mandate(self) -> PageTable:
+        limits = self.shared.mandate
+        own = limits[limits.index.get_level_values("strategy") == self.name]
+        return table(own.droplevel("strategy").rename(index=_limit_in_words), missing="")
+
+    def exceptions(self) -> list[tuple[str, int]]:
+        rules = self.shared.exceptions
+        return [(rule, n) for name, rule, n in rules.itertuples(index=False) if name == self.name]
+
+
+def _limit_in_words(limit: str) -> str:
+    group, _, kind = limit.rpartition(" ")
+    words = kind.replace("max_", "maximum ").replace("min_", "minimum ").replace("_", " ")
+    return words.capitalize() + f" in {group}" * bool(group)
+
+
+def _sources(frame: pd.DataFrame) -> PageTable:
+    used = frame[(frame.abs() > 1e-9).any(axis=1)]
+    return table(with_total(used), barred=["growth", "risk"], kinds=_TOTAL)
+
+
+def _figures(shared: Shared, foci: list[Focus], easel: Easel) -> dict[str, Any]:
+    result = shared.result
+
+    def each(
+        chart: Callable[[pd.DataFrame], Chart], frame: pd.DataFrame, wide: bool = False
+    ) -> Overlay:
+        return easel.overlay({focus.number: chart(focus.pair(frame)) for focus in foci}, wide)
+
+    rolling, years = result.rolling(), result.rolling_window / result.per_year
+    weights = {f.number: charts.weights(result.weights[f.name], result.dates[-1]) for f in foci}
+    return {
+        "wealth": each(charts.wealth, shared.wealth, wide=True),
+        "drawdown": each(charts.drawdown, shared.wealth),
+        "calendar": each(charts.calendar_returns, shared.calendar),
+        "value": each(charts.value, result.value, wide=True) if result.in_money else None,
+        "rolling": [
+            *(
+                each(lambda pair, m=measure: charts.rolling(pair, m, years), rolling[measure])
+                for measure in rolling.columns.unique("measure")
+                if result.years >= 1
+            ),
+            each(charts.omega_curve, result.omega_curve()),
+        ],
+        "weights": easel.overlay(weights, wide=True),
+    }
+
+
+def failures(result: Comparison | Audit) -> list[str]:
+    """Why the results cannot be taken as they stand. An audit's include its backtest's."""
+    return result.failures() if isinstance(result, Audit) else list(result.failures.values())
+
+
+def backtest_page(
+    result: Comparison,
+    audit: Audit | None,
+    title: str | None,
+    data: str,
+    notes: Sequence[str],
+    daily_holdings: bool,
+) -> str:
+    shared = Shared.of(result)
+    foci = [Focus(shared, k, name, result.reference(name)) for k, name in enumerate(result.runs)]
+    with drawing(STYLE):
+        easel = Easel()
+        figures = _figures(shared, foci, easel)
+        learned = learned_sections(result, easel)
+    rows: dict[object, str] = {f.name: f"row-{f.number}" for f in foci} | {BENCHMARK: "total"}
+    summary, events, notable = shared.summary, result.events, wording.notable_events(result)
+    relative, names = summary.columns.isin(RELATIVE), list(result.runs)
+    listed = pd.concat([notable, events.drop(notable.index)]).head(MOST_EVENTS).sort_index()
+    passed = audit.look_ahead.passed.to_dict() if audit else {}
+    delisted = any(len(run.forced_sales) for run in result.runs.values())
+    first, last = result.dates[[0, -1]]
+    return render(
+        "backtest.html",
+        result=result,
+        title=title
+        or f"Portfolio backtest, {first.year}" + f" to {last.year}" * (last.year > first.year),
+        first=long_date(first),
+        last=long_date(last),
+        data=data,
+        notes=notes,
+        failures=failures(audit or result),
+        daily_holdings=daily_holdings,
+        rules=wording.rules(result),
+        foci=foci,
+        figures=figures,
+        learned=learned,
+        timing={name: wording.timing(result, name, passed.get(name)) for name in names},
+        summary=table(summary.loc[:, ~relative], kinds=rows),
+        relative=table(summary.loc[names, relative], kinds=rows) if relative.any() else None,
+        money=table(result.money(), missing="", kinds=rows) if result.in_money else None,
+        audit=[(heading, how, table(x)) for heading, how, x in audit.sections()] if audit else [],
+        event_counts=events.event.value_counts(),
+        notable=notable.event.unique(),
+        events=table(listed.set_index("date")),
+        stress=table(result.delisting_stress(), kinds=rows) if delisted else None,
+        conventions=wording.conventions(result),
+        period=wording.period_name(result.dates),
+        constants={"level": LEVEL, "draws": DRAWS, "stress": STRESS_LOSS},
+    )

@@ -1,0 +1,129 @@
+"""The first page of a report, for a reader who is no specialist."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ratiorl.backtest.formats import style_of, written
+from ratiorl.backtest.result import Comparison
+from ratiorl.backtest.verdict import BENCHMARK, plainly, seen_from, title
+from ratiorl.portfolio.neutral import Neutral
+from ratiorl.portfolio.simple import Blend
+from ratiorl.report.tables import signed
+
+# A measure's plain name, and what it means.
+_FIGURES = {
+    "growth_rate": ("Growth", "a year, after costs"),
+    "max_drawdown": ("Worst fall", "from a peak"),
+    "volatility": ("Volatility", "a usual year's swing"),
+    "omega": ("Omega", "gain per unit of loss"),
+    "sharpe": ("Sharpe ratio", "return per unit of swing"),
+    "fees": ("Costs", "a year"),
+}
+
+
+class KeyFigure(NamedTuple):
+    name: str
+    meaning: str
+    ours: str
+    theirs: str
+
+
+@dataclass(frozen=True)
+class Cover:
+    headline: str
+    story: list[str]
+    figures: list[KeyFigure]
+
+
+def long_date(date: pd.Timestamp) -> str:
+    return f"{date.day} {date:%B %Y}"
+
+
+def cover(result: Comparison, summary: pd.DataFrame, name: str, other: str | None) -> Cover:
+    ruined, measures = result.ruined, summary.to_dict("index")
+
+    def figure(who: str | None, measure: str) -> str:
+        meaningless = who is None or (who in ruined and measure in ("omega", "sharpe"))
+        return signed(
+            written(np.nan if meaningless else measures[who][measure], style_of(measure)[1])
+        )
+
+    def judgement(rival: str) -> str:
+        lead = measures[name]["growth_rate"] - measures[rival]["growth_rate"]
+        for_risk = not (result.engine.context.relative and rival == BENCHMARK)
+        return plainly(
+            name, rival, gaps[rival]["omega_diff"], gaps[rival]["p_value"], lead, for_risk
+        )
+
+    gaps = seen_from(result.verdict(), name).to_dict("index")
+    rivals = [rival for rival in gaps if rival in measures and rival not in ruined]
+    who, story = (
+        title(name, opening=True),
+        [[_growth(result, summary, name, other), _money(result, name)]],
+    )
+    if name in ruined:
+        headline = f"{who} lost everything on {long_date(ruined[name])}."
+    elif other is None or other not in rivals:
+        span = min(result.years, 1)
+        change = signed(written((1 + measures[name]["growth_rate"]) ** span - 1, ".1%"))
+        headline = f"{who} returned {change} {'a year' if span == 1 else 'in all'}, after costs."
+        story.append(["There is nothing to judge it against: give a benchmark."] * (other is None))
+    else:
+        headline = judgement(other)
+        story.append([_reference(result, name, other), _evidence(*gaps[other].values())])
+        if other == BENCHMARK and len(rivals) > 1 and not result.strategies[name].baseline:
+            story.append([judgement(rivals[1]), _reference(result, name, rivals[1])])
+    figures = [
+        KeyFigure(*words, figure(name, m), figure(other, m)) for m, words in _FIGURES.items()
+    ]
+    return Cover(headline, [" ".join(filter(None, each)) for each in story if any(each)], figures)
+
+
+def _growth(result: Comparison, summary: pd.DataFrame, name: str, other: str | None) -> str:
+    def became(who: str) -> str:
+        return f"{(1 + summary.growth_rate[who]) ** result.years:,.2f}"
+
+    against = f", against {became(other)} for {title(other)}" if other else ""
+    return f"Each 1.00 invested on {long_date(result.dates[0])} became {became(name)}{against}."
+
+
+def _money(result: Comparison, name: str) -> str:
+    if not result.in_money:
+        return ""
+    money = result.money().loc[name]
+    flows = [f"{money.paid_in:,.0f} paid in"] * bool(money.paid_in)
+    flows += [f"{money.taken_out:,.0f} taken out"] * bool(money.taken_out)
+    start = f"From a capital of {money.capital:,.0f}" + f", with {' and '.join(flows)}" * bool(
+        flows
+    )
+    end = f"ended at {money.final_value:,.0f}"
+    if name in result.exhausted:
+        end = f"ran out on {long_date(result.exhausted[name])}"
+    rate = signed(written(money.money_weighted_return, ".1%"))
+    return f"{start}, the account {end}: a money-weighted return of {rate} a year."
+
+
+def _reference(result: Comparison, name: str, other: str) -> str:
+    """Who the other side is, where its name does not say."""
+    if other == BENCHMARK:
+        return f"The benchmark is {result.engine.context.benchmark.name}."
+    ours, theirs = result.strategies[name], result.strategies[other]
+    who = title(other, opening=True)
+    if isinstance(theirs, Neutral) and name in result.asset_learners:
+        return f"{who} builds its portfolio in the same way, but learns nothing."
+    if isinstance(theirs, Blend) and getattr(ours, "menu", None) == theirs.menu:
+        return f"{who} holds the same allocations in equal parts, and learns nothing."
+    return ""
+
+
+def _evidence(gap: float, low: float, high: float, p_value: float) -> str:
+    if not np.isfinite([gap, p_value]).all():
+        return ""
+    seen, least, most = (signed(written(x, "+.3f")) for x in (gap, low, high))
+    return (
+        f"The test is on Omega, where the gap is {seen}; allowing for luck, it lies between "
+        f"{least} and {most}."
+    )

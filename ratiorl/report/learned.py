@@ -1,0 +1,97 @@
+"""The part of a backtest's page that shows what its learners learned."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ratiorl.backtest import charts
+from ratiorl.backtest.result import Comparison
+from ratiorl.model.conditions import EVERY_REGIME
+from ratiorl.portfolio.menu_policy import RegimePolicy
+from ratiorl.report.overlay import Easel, Overlay
+from ratiorl.report.tables import PageCell, PageRow, PageTable, shade, signed, table
+
+MOST_VIEWS = 20
+
+
+@dataclass(frozen=True)
+class Findings:
+    words: list[str]
+    tables: list[tuple[str, str, PageTable]]  # caption, and how to read it
+
+
+@dataclass(frozen=True)
+class LearnedPart:
+    """Learners whose charts can share axes, by their strategies' numbers."""
+
+    learners: dict[int, Findings]
+    figures: list[Overlay]
+
+
+def learned_sections(result: Comparison, easel: Easel) -> list[LearnedPart]:
+    fits, sections = result.fitted, []
+    on_assets = {k: name for k, name in enumerate(fits) if name in result.asset_learners}
+    if on_assets:
+        by_refit = {
+            k: charts.effects_by_refit(result.effects(name), EVERY_REGIME, result.dates[-1])
+            for k, name in on_assets.items()
+        }
+        curves = {k: charts.learning(fits[name].learned.curve()) for k, name in on_assets.items()}
+        learners = {k: _on_assets(result, name) for k, name in on_assets.items()}
+        sections.append(LearnedPart(learners, [easel.overlay(by_refit), easel.overlay(curves)]))
+    menus = {
+        k: x.learned for k, x in enumerate(fits.values()) if isinstance(x.learned, RegimePolicy)
+    }
+    if menus:
+        learners = {k: _on_menu(policy) for k, policy in menus.items()}
+        curves = {k: charts.learning(x.curve()) for k, x in menus.items() if x.training}
+        sections.append(LearnedPart(learners, [easel.overlay(curves)] if curves else []))
+    return sections
+
+
+def _on_assets(result: Comparison, name: str) -> Findings:
+    learned, views = result.fitted[name].learned, result.views(name)
+    tables = [
+        (
+            "Each signal's effect at the last refit, by regime",
+            "What one standard deviation of the signal adds to an asset's monthly Sharpe ratio, "
+            "± its standard error. The deeper the colour, the surer.",
+            _effects(learned.effects()),
+        )
+    ]
+    if len(views):
+        shown = views.iloc[np.argsort(-np.abs(views.weight.to_numpy()), kind="stable")[:MOST_VIEWS]]
+        some = f" These are the {len(shown)} largest of {len(views):,}." * (len(shown) < len(views))
+        forms = dict.fromkeys(views.columns, "+.1f") | {"view": "+.3f", "weight": ".1%"}
+        scores = dict.fromkeys(views.columns[:-2], 3.0)
+        tables.append(
+            (
+                "Signals, views and weights at the last decision",
+                "Signals are in standard deviations from the average asset. The view is the "
+                f"monthly Sharpe ratio expected above that asset's.{some}",
+                table(shown, forms, shaded=scores, barred=["weight"]),
+            )
+        )
+    return Findings(learned.in_words(), tables)
+
+
+def _effects(effects: pd.DataFrame) -> PageTable:
+    cells: dict[str, list[PageCell]] = {}
+    for row in effects.itertuples():
+        text = f"{signed(f'{row.effect:+z.3f}')} ±{row.error:.3f}"
+        sure = row.effect / row.error if row.error > 0 else 0
+        cells.setdefault(row.signal, []).append(PageCell(text, style=shade(sure / 4)))
+    rows = [PageRow([signal], each, "") for signal, each in cells.items()]
+    return PageTable(["Signal"], [PageCell(regime) for regime in effects.regime.unique()], rows)
+
+
+def _on_menu(policy: RegimePolicy) -> Findings:
+    words = [
+        "It shares the portfolio among its menu's allocations, by regime.",
+        "Reaching the optimum of its own model shows that the learner works, not that it pays.",
+    ]
+    how = "Rows that are alike mean that history gave no sign that the regime changes what pays."
+    shares = charts.shares(policy.table())
+    shown = table(shares.table, ".0%", shaded=dict.fromkeys(shares.table.columns, 1))
+    return Findings(words, [(shares.title, how, shown)])

@@ -1,0 +1,65 @@
+"""One set of axes for every strategy's chart. The page's styles show the marks of the one in focus.
+
+Axes cost far more to draw than marks do, and one scale makes strategies easy to compare.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import count
+
+from markupsafe import Markup
+from matplotlib import rcParams
+from matplotlib.figure import Figure
+
+from ratiorl.backtest.plots import Chart
+from ratiorl.report.page import as_svg
+
+INK = "#55606e"
+STYLE = {"font.size": 8.5, "xtick.color": INK, "ytick.color": INK, "axes.labelcolor": INK}
+HALF, WIDE = (4.6, 2.2), (9.4, 2.9)
+_GROUP = re.compile(r'<g id="(?:(only-\d+)|[^"]*)"')
+
+
+@dataclass(frozen=True)
+class Overlay:
+    """`charts` by the strategy's number, drawn for half the page and perhaps for all its width."""
+
+    charts: Mapping[int, Chart]
+    half: Markup
+    wide: Markup | None
+
+
+class Easel:
+    """Draws a page's overlays. Use it within `page.drawing(STYLE)`."""
+
+    def __init__(self) -> None:
+        self._numbers = count()
+
+    def overlay(self, charts: Mapping[int, Chart], wide: bool = False) -> Overlay:
+        figure = Figure()
+        ax, drawn = figure.add_subplot(), set()
+        for number, chart in charts.items():
+            chart.thinned().mark(ax)
+            marks = {*ax.lines, *ax.patches, *ax.collections}
+            for mark in marks - drawn:
+                mark.set_gid(f"only-{number}")
+            drawn = marks
+        chart.frame(ax)
+        labels = ax.yaxis.get_major_formatter().format_ticks(ax.yaxis.get_majorticklocs())
+        left = min(max(0.5, 0.18 + 0.07 * max(map(len, labels), default=0)), 2.4)
+        margins = (left, 0.28 + 0.18 * bool(ax.get_xlabel()), 0.18, 0.08)
+        half = (HALF[0], margins[1] + 0.1 + 0.34 * chart.rows) if chart.rows else HALF
+        return Overlay(
+            charts,
+            self._inline(figure, half, margins),
+            self._inline(figure, WIDE, margins) if wide else None,
+        )
+
+    def _inline(
+        self, figure: Figure, size: tuple[float, float], margins: tuple[float, ...]
+    ) -> Markup:
+        rcParams["svg.hashsalt"] = str(next(self._numbers))  # Ids must differ within a page.
+        svg = as_svg(figure, size, margins)
+        svg = _GROUP.sub(lambda g: f'<g class="only {g[1]}"' if g[1] else "<g", svg)
+        return Markup(svg[svg.index("<svg") :])  # matplotlib has escaped its text.

@@ -1,0 +1,108 @@
+"""Tables as a page shows them: text, with shading and bars to guide the eye."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ratiorl.backtest.formats import style_of, written
+
+
+class PageCell(NamedTuple):
+    text: str
+    kind: str = ""  # a class of the style sheet
+    style: str = ""
+
+
+class PageRow(NamedTuple):
+    labels: list[str]
+    cells: list[PageCell]
+    kind: str
+
+
+@dataclass(frozen=True)
+class PageTable:
+    corner: list[str]
+    headings: list[PageCell]
+    rows: list[PageRow]
+
+
+def table(
+    frame: pd.DataFrame,
+    form: str | Mapping[str, str] | None = None,
+    *,
+    missing: str = "n/a",
+    shaded: Mapping[str, float] | None = None,
+    barred: Collection[str] = (),
+    kinds: Mapping[object, str] | None = None,
+) -> PageTable:
+    """With `form`, for all columns or for each, headings stay as they are, since they are names.
+
+    `shaded` gives the value at which a column's colour is deepest, and `kinds` the rows' classes.
+    """
+    headings, columns, kinds, keys = [], [], kinds or {}, frame.index.tolist()
+    for name, column in zip(frame.columns, frame.to_numpy(dtype=object).T, strict=True):
+        heading, own = style_of(name)
+        if form:
+            heading, own = str(name), form if isinstance(form, str) else form[str(name)]
+        values = column.tolist()
+        kind = "words" if any(isinstance(x, str) and x[-1:].isalpha() for x in values) else ""
+        styles = [""] * len(values)
+        if shaded and name in shaded:
+            styles = [shade(x / shaded[str(name)]) for x in values]
+        elif name in barred:
+            kind, styles = "bar", _bars(column.astype(float), [key in kinds for key in keys])
+        headings.append(PageCell(heading, kind))
+        texts = [
+            x if kind == "words" and isinstance(x, str) else signed(written(x, own, missing))
+            for x in values
+        ]
+        columns.append(
+            [PageCell(text, kind, style) for text, style in zip(texts, styles, strict=True)]
+        )
+    nested = frame.index.nlevels > 1
+    rows = [
+        PageRow([written(x, "") for x in (key if nested else [key])], cells, kinds.get(key, ""))
+        for key, *cells in zip(keys, *columns, strict=True)
+    ]
+    return PageTable([style_of(name or "")[0] for name in frame.index.names], headings, rows)
+
+
+def signed(number: str) -> str:
+    """With a true minus sign."""
+    return "−" + number[1:] if number[:1] == "-" else number
+
+
+def shade(depth: float) -> str:
+    if np.isnan(depth):
+        return ""
+    return f"background:#{'0072b2' if depth > 0 else 'd55e00'}{round(min(abs(depth), 1) * 110):02x}"
+
+
+def _bars(values: np.ndarray, bare: list[bool]) -> list[str]:
+    """Where each bar starts and ends, from 0 to 1 across its cell."""
+    values = np.where(bare, 0, np.nan_to_num(values))
+    low, high = values.min(initial=0), values.max(initial=0)
+    ends = (np.sort(np.c_[0 * values, values]) - low) / max(high - low, 1e-12)
+    return [
+        f"--a:{a:.3f};--b:{b:.3f}{';--c:var(--down)' * bool(x < 0)}"
+        for (a, b), x in zip(ends, values, strict=True)
+    ]
+
+
+def largest(frame: pd.DataFrame, by: pd.Series, most: int, noun: str) -> pd.DataFrame:
+    """The rows that are largest `by` size, from highest to lowest, and one row for the rest."""
+    size = by.to_numpy()
+    order = np.argsort(-np.abs(size), kind="stable")
+    kept = order if len(order) <= most + 1 else order[:most]
+    shown = frame.iloc[kept[np.argsort(-size[kept], kind="stable")]]
+    if len(kept) == len(order):
+        return shown
+    rest = frame.iloc[order[most:]].sum().to_frame(f"{len(order) - most:,} other {noun}").T
+    return pd.concat([shown, rest]).rename_axis(frame.index.name)
+
+
+def with_total(frame: pd.DataFrame, label: str = "Total") -> pd.DataFrame:
+    return pd.concat([frame, frame.sum().to_frame(label).T]).rename_axis(frame.index.name)

@@ -1,0 +1,66 @@
+"""Tables as one Excel workbook, in which users' text stays text."""
+
+import datetime as dt
+from collections.abc import Mapping
+from functools import cache
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from xlsxwriter import Workbook
+
+from ratiorl.backtest.formats import COLUMNS, DATE
+
+# Sheets whose columns are names or months, and the format of all their numbers.
+_ONE_FORMAT = dict.fromkeys(["returns", "crises"], ".2%") | {"omega_curve": ".3f", "rolling": ".3f"}
+_ONE_FORMAT |= {f"{period}_returns": ".2%" for period in ("calendar", "monthly", "trailing")}
+
+
+def _excel_format(form: str) -> str:
+    """A format of Python's, such as ".1%" or ",.0f", as Excel writes it."""
+    if form == DATE:
+        return "yyyy-mm-dd"
+    digits = ("0." + "0" * int(form[-2])).rstrip(".")
+    return "#,##" * ("," in form) + digits + "%" * form.endswith("%")
+
+
+def workbook(tables: Mapping[str, pd.DataFrame]) -> bytes:
+    """A sheet for each table, with numbers at full precision."""
+    book = Workbook(content := BytesIO(), {"in_memory": True})
+    book.set_properties({"created": dt.datetime(2000, 1, 1)})  # The same run gives the same bytes.
+    bold = book.add_format({"bold": True, "bottom": 1})
+    style = cache(lambda form: book.add_format({"num_format": _excel_format(form)}))
+    for name, table in tables.items():
+        sheet = book.add_worksheet(name)
+        index = [table.index.get_level_values(level) for level in table.index.names if level]
+        labels = [(level.name, pd.Series(level), None) for level in index]
+        columns = [
+            (key, values, _ONE_FORMAT.get(name) or COLUMNS.get(str(key), (None, None))[1])
+            for key, values in table.items()
+        ]
+        for place, (key, values, form) in enumerate(labels + columns):
+            heading = ": ".join(key) if isinstance(key, tuple) else str(key)
+            sheet.write_string(0, place, heading, bold)
+            form = DATE if values.dtype.kind == "M" else form
+            for row, value in enumerate(values.tolist(), start=1):
+                _write(sheet, row, place, value, form and style(form))
+            texts = (len(value) for value in values if isinstance(value, str))
+            sheet.set_column(place, place, min(max(len(heading), 10, *texts) + 2, 80))
+        sheet.freeze_panes(1, len(labels))
+    book.close()
+    return content.getvalue()
+
+
+def _write(sheet: Any, row: int, column: int, value: Any, style: Any) -> None:
+    """By type: the general `write` would make a formula of =1+1 and a link of a URL."""
+    if pd.isna(value):
+        return
+    if isinstance(value, pd.Timestamp):
+        sheet.write_datetime(row, column, value.to_pydatetime(), style)
+    elif isinstance(value, bool):
+        sheet.write_boolean(row, column, value)
+    elif isinstance(value, int | float) and np.isfinite(value):
+        sheet.write_number(row, column, value, style)
+    else:
+        sheet.write_string(row, column, str(value))

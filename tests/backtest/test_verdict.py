@@ -1,0 +1,89 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import ratiorl as rr
+from ratiorl.backtest.verdict import comparisons, in_words, plainly, seen_from
+from tests.markets import as_prices, omega, planted_market, random_market
+
+BASELINES = {
+    "even": rr.EqualWeight(),
+    "best": rr.MaxOmega(),
+    "blend": rr.Blend(),
+    "n": rr.Neutral(),
+}
+
+
+def test_each_learner_meets_its_own_control_first():
+    learners = {"assets": rr.OmegaRL(), "menu": rr.OmegaRL(menu=rr.Sleeves())}
+    pairs = comparisons(BASELINES | learners)
+    assert [other for name, other in pairs if name == "assets"] == ["n", "best", "even", "blend"]
+    assert [other for name, other in pairs if name == "menu"] == ["blend", "best", "even", "n"]
+
+
+def test_a_menu_learner_meets_its_best_fixed_action_and_finds_a_strong_signal():
+    menu = rr.Allocations({"risky": {"A0": 0.5, "A1": 0.5}, "safe": {"A4": 0.5, "A5": 0.5}})
+    strategies = {"even": rr.EqualWeight(), "carvi": rr.OmegaRL(menu=menu), "blend": rr.Blend(menu)}
+    prices = planted_market(6000, strength=2)
+    result = rr.compare(prices, strategies, risk_free=0.0)
+    fixed = {"risky": {"A0": 0.5, "A1": 0.5}, "safe": {"A4": 0.5, "A5": 0.5}}
+    alone = rr.compare(prices, {name: rr.FixedMix(mix) for name, mix in fixed.items()})
+    verdict, omegas = result.verdict(), alone.summary().omega
+    assert list(verdict) == ["strategy", "baseline", "omega_diff", "low", "high", "p_value"]
+    assert verdict.baseline.tolist() == ["blend", f"always {omegas.idxmax()}", "even"]
+    assert verdict.omega_diff[1] == pytest.approx(result.summary().omega.carvi - omegas.max())
+    assert verdict.low[0] > 0 and "its best fixed action's" in result.verdict_sentences()[0]
+
+
+def test_with_no_learner_the_strategies_are_compared_after_the_benchmark():
+    strategies = {"a": rr.EqualWeight(), "b": rr.MinVariance(), "c": rr.RiskParity()}
+    result = rr.compare(random_market(), strategies, benchmark="A0")
+    verdict, omegas = result.verdict(), result.summary().omega
+    pairs = [*((name, "benchmark") for name in "abc"), ("a", "b"), ("a", "c"), ("b", "c")]
+    assert list(zip(verdict.strategy, verdict.baseline, strict=True)) == pairs
+    assert verdict.omega_diff.tolist() == pytest.approx([omegas[a] - omegas[b] for a, b in pairs])
+    assert all("benchmark's" in sentence.split(",")[0] for sentence in result.verdict_sentences())
+    turned = seen_from(verdict, "c").loc["a"]
+    assert (turned.low, turned.high) == (-verdict.high[4], -verdict.low[4])
+
+
+def test_against_a_benchmark_that_is_the_threshold_the_gap_is_omega_less_one():
+    terms = {"benchmark": "A0=0.6,A1=0.4", "threshold": "benchmark"}
+    result = rr.compare(random_market(), {"s": rr.EqualWeight()}, **terms)
+    gap, active = result.verdict().iloc[0], (result.returns.s - result.benchmark_returns).to_numpy()
+    assert gap.omega_diff == pytest.approx(omega(active) - 1)
+    assert gap.low < gap.omega_diff < gap.high and result.summary().omega.benchmark == 1
+
+
+def test_interest_is_no_win_when_no_rate_is_known():
+    returns = np.random.default_rng(0).normal([0.03 / 252, 0.0001], [0.0022, 0.012], (20000, 2))
+    returns[:, 0] += 0.03 / 252 - returns[:, 0].mean()
+    strategies = {"bonds": rr.FixedMix({"A0": 1}), "stocks": rr.FixedMix({"A1": 1})}
+    unknown, zero = (rr.compare(as_prices(returns), strategies, threshold=x) for x in (None, 0))
+    assert zero.verdict().p_value[0] <= 0.05 < unknown.verdict().p_value[0]
+    assert "3%" in unknown.conventions() and "3%" not in zero.conventions()
+
+
+def test_the_sentence_shows_any_loss_beyond_luck():
+    verdict = pd.DataFrame(
+        {
+            "strategy": "carvi",
+            "baseline": ["blend", "max-omega", "max-sharpe", "equal-weight"],
+            "omega_diff": [0.002, 0.011, 0.01, -0.05],
+            "p_value": [0.9, 0.4, 0.5, 0.01],
+        }
+    )
+    start = "CARVI's Omega is 0.002 above the blend's"
+    assert in_words(verdict[:3]) == [f"{start} and 0.011 above max-Omega's; both are within luck."]
+    assert in_words(verdict)[0].endswith(
+        "and 0.050 below equal weight's; only the gap to equal weight's is beyond luck."
+    )
+
+
+def test_the_plain_verdict_does_not_hide_slower_growth_behind_a_better_omega():
+    assert plainly("carvi", "benchmark", 0.01, 0.4, lead=-0.02, for_risk=True) == (
+        "CARVI grew more slowly than the benchmark. "
+        "For the risk it took it did better, but the gap could be luck."
+    )
+    assert "worse, by more than luck" in plainly("a", "b", -0.1, 0.01, 0.02, True)
+    assert "too short" in plainly("a", "b", 0.5, np.nan, 0.02, True)

@@ -1,0 +1,162 @@
+import re
+from html import unescape
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+
+import ratiorl as rr
+from ratiorl.backtest import charts, wording
+from ratiorl.report import backtest
+from tests.markets import as_prices, random_market
+
+TITLE, NAME = "<script>alert(1)</script> & Co", '=HYPERLINK("x")<i>$a^$'
+
+
+@pytest.fixture(scope="module")
+def result():
+    strategies = {
+        "neutral": rr.Neutral(),
+        NAME: rr.OmegaRL(),
+        "menu": rr.OmegaRL(menu=rr.Sleeves(), bags=1),
+        "own": lambda prices: pd.Series({"A1": 0.9}),
+    }
+    mandate = rr.Mandate(groups={"<u>": rr.Group(["A1", "A2"], max_weight=0.5)})
+    terms = {"max_weight": 0.4, "max_tracking_error": 0.9, "capital": 1000, "withdraw": 100}
+    prices = random_market().rename(columns={"A0": "@SUM(A1)"})
+    return rr.compare(prices, strategies, benchmark="A3", mandate=mandate, **terms)
+
+
+@pytest.fixture(scope="module")
+def folder(result, tmp_path_factory):
+    return rr.write_report(result, tmp_path_factory.mktemp("r"), title=TITLE, excel=True).parent
+
+
+def page_of(result, folder):
+    return rr.write_report(result, folder).read_text(encoding="utf-8")
+
+
+def test_the_page_is_one_file_with_no_script_in_which_names_are_text(folder):
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    assert not re.findall(r"<script|<i>|<u>|(?:src|href)=\"(?!data:|#)", page)
+    assert f"<h1>{TITLE}</h1>" in unescape(page) and NAME in unescape(page)
+    assert re.findall(r'id="focus-(\d)"[^>]* checked', page) == ["1"]
+    assert page.count("<svg") == page.count('role="img" aria-label=') > 10
+    ids = re.findall(r' id="([^"]+)"', page)
+    assert len(ids) == len(set(ids)) and set(re.findall(r'href="#([^"]+)"', page)) <= set(ids)
+
+
+def test_the_page_shows_each_strategys_own_figures(result, folder):
+    page = (folder / "report.html").read_text(encoding="utf-8").replace("−", "-")
+    shown = re.findall(r"Growth<span>.*?<b>(.*?)</b>benchmark (.*?)</dd>", page)
+    growth = result.summary_text().Growth
+    assert shown == [(growth[name], growth.benchmark) for name in result.runs]
+    for words in ("ran out on", "Maximum tracking error", "by signal", "By group", "was learned"):
+        assert words in page
+
+
+def test_the_workbook_holds_every_table_with_names_as_text(result, folder):
+    book = openpyxl.load_workbook(folder / "report.xlsx")
+    assert book.sheetnames == [*result.tables(), "method"]
+    cells = [cell for sheet in book for row in sheet for cell in row]
+    assert not any(cell.data_type == "f" or cell.hyperlink for cell in cells)
+    assert {NAME, "@SUM(A1)"} <= {cell.value for cell in cells}
+    summary = pd.read_excel(folder / "report.xlsx", "summary", index_col=0, engine="calamine")
+    assert summary.to_numpy() == pytest.approx(result.summary().to_numpy(), nan_ok=True)
+
+
+def test_the_books_are_written_as_csv(result, folder):
+    assert pd.read_csv(folder / "trades.csv").cost.sum() == pytest.approx(result.trades.cost.sum())
+    assert pd.read_csv(folder / "value.csv").own.tolist() == pytest.approx(result.value.own)
+    held = pd.read_csv(folder / "holdings.csv").query("strategy == 'own'")
+    assert held.A1.tolist() == pytest.approx(result.holdings["own"].A1, abs=1e-8)
+
+
+def test_a_large_book_keeps_its_trade_dates_and_says_so(tmp_path, monkeypatch):
+    monkeypatch.setattr(backtest, "MOST_HOLDINGS", 100)
+    result = rr.compare(random_market(), {"s": rr.EqualWeight()})
+    assert "each trade date and the last" in page_of(result, tmp_path)
+    dates = pd.read_csv(tmp_path / "holdings.csv", parse_dates=["date"]).date
+    assert dates.tolist() == [*result.weights["s"].index, result.dates[-1]]
+
+
+def test_the_mandate_sets_what_was_realised_beside_each_limit(result):
+    limits, dates = result.mandate().loc["own"], len(result.weights["own"])
+    assert limits.loc["max_weight"].tolist() == pytest.approx([0.4, 0.4, dates, 1])
+    assert limits.loc["<u> max_weight"].tolist() == pytest.approx([0.5, 0.4, 0, 0])
+    active = result.returns.own - result.benchmark_returns
+    assert limits.realised.max_tracking_error == pytest.approx(active.std() * result.per_year**0.5)
+
+
+def test_print_names_the_date_the_money_ran_out_and_the_spikes_left_out():
+    prices = random_market()
+    prices.iloc[1200, 0] /= 100
+    result = rr.compare(prices, {"s\x1b[2J": rr.EqualWeight()}, capital=1000, withdraw=200)
+    text, (date,) = repr(result), result.exhausted.values()
+    assert f"ran out of money on {date:%Y-%m-%d}" in text and "Money-weighted" in text
+    assert f"A0 on {prices.index[1200]:%Y-%m-%d}: spike left out" in text and "\x1b" not in text
+
+
+def test_the_conventions_state_the_terms_in_force():
+    terms = {"min_weight": -0.2, "max_leverage": 1.5, "band": 0.02, "refit": "never", "window": 600}
+    words = rr.compare(random_market(), {"s": rr.EqualWeight()}, **terms).conventions()
+    for term in ("50 bp a year on shorts", "borrowed cash", "drift of 2%", "once", "600 rows"):
+        assert term in words
+
+
+def test_earlier_prices_alone_is_claimed_only_where_it_is_known(result):
+    table = pd.DataFrame(0.1, random_market().index, ["A0"])
+    given = rr.compare(random_market(), {"w": rr.Weights(table)})
+    assert "earlier prices alone" in wording.timing(result, NAME)
+    assert "not been checked" in wording.timing(result, "own")
+    assert "earlier prices alone" in wording.timing(result, "own", passed_audit=True)
+    assert "did not pass" in wording.timing(result, "own", passed_audit=False)
+    assert "claim" in wording.timing(given, "w")
+
+
+def test_a_ruined_strategy_is_not_judged(tmp_path):
+    returns = np.random.default_rng(0).normal([0.002, 0], 0.01, (300, 2))
+    returns[250:253, 1] = 0.6
+    strategies = {"short": rr.FixedMix({"A0": 1, "A1": -1}), "long": rr.FixedMix({"A1": 1})}
+    terms = {"min_weight": -1, "max_leverage": 2, "warmup": 0, "lag": 0, "splits": "real"}
+    result = rr.compare(as_prices(returns), strategies, **terms)
+    assert result.verdict().p_value.isna().all()
+    assert f"ruined on {result.ruined['short']:%Y-%m-%d}" in repr(result)
+    assert "short lost everything on" in page_of(result, tmp_path)
+
+
+@pytest.mark.parametrize("weights", [{"A0": 1.0}, {"A0": 0.0}])
+def test_one_period_of_one_strategy_has_a_page(weights, tmp_path):
+    result = rr.compare(random_market(1), {"s": lambda prices: pd.Series(weights)}, warmup=0, lag=0)
+    assert "nothing to judge it against" in page_of(result, tmp_path)
+
+
+def test_every_plot_draws_on_the_axes_given_with_names_as_text(result):
+    plots = {name: () for name in dir(result) if name.startswith("plot_")}
+    plots |= {
+        f"plot_{x}": (NAME,) for x in ("weights", "attribution", "effects", "policy", "learning")
+    }
+    calls = [*(plots | {"plot_rolling": ("beta",)}).items()]
+    for method, arguments in [*calls, ("plot_policy", ["menu"]), ("plot_learning", ["menu"])]:
+        ax = Figure().add_subplot()
+        assert getattr(result, method)(*arguments, ax) is ax and ax.has_data()
+        if method in ("plot_wealth", "plot_verdict"):
+            ax.figure.draw_without_rendering()  # $a^$ is no formula, and would raise.
+    with pytest.raises(rr.InputError, match="no such plot"):
+        result.plot_policy("own")
+
+
+def test_the_strategy_in_focus_and_its_benchmark_stand_out(result):
+    *faint, second, first = result.plot_wealth(Figure().add_subplot(), focus="own").lines
+    assert first.get_ydata().tolist() == result.wealth().own.tolist()
+    assert second.get_ydata().tolist() == result.wealth().benchmark.tolist()
+    assert first.get_linewidth() > second.get_linewidth() > max(x.get_linewidth() for x in faint)
+
+
+def test_thinning_a_chart_loses_no_extreme():
+    chart = charts.drawdown(random_market(9001, 2))
+    thin = chart.thinned().table
+    assert len(thin) < 700 and thin.min().equals(chart.table.min())
+    assert thin.index[[0, -1]].equals(chart.table.index[[0, -1]])
