@@ -56,8 +56,8 @@ def test_against_a_benchmark_that_is_the_threshold_the_gap_is_omega_less_one():
 
 
 def test_interest_is_no_win_when_no_rate_is_known():
-    returns = np.random.default_rng(0).normal([0.03 / 252, 0.0001], [0.0022, 0.012], (20000, 2))
-    returns[:, 0] += 0.03 / 252 - returns[:, 0].mean()
+    noise = np.random.default_rng(0).normal(0, [0.003, 0.02], (20000, 2))
+    returns = noise - noise.mean(axis=0) + 0.03 / 252  # Both earn 3% a year, and nothing more.
     strategies = {"bonds": rr.FixedMix({"A0": 1}), "stocks": rr.FixedMix({"A1": 1})}
     unknown, zero = (rr.compare(as_prices(returns), strategies, threshold=x) for x in (None, 0))
     assert zero.verdict().p_value[0] <= 0.05 < unknown.verdict().p_value[0]

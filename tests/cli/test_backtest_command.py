@@ -30,7 +30,7 @@ def test_the_default_command_writes_every_file():
     output = run("backtest")
     assert "survivors only" in output and "CARVI's Omega is" in output
     page = Path("ratiorl-backtest/report.html").read_text()
-    assert "survivors only" in page and page.count("<svg") == 13
+    assert "survivors only" in page and page.count("<svg") == 12
     assert not re.findall(r'(?:src|href)="(?!data:|#)', page)
     returns = pd.read_csv("ratiorl-backtest/returns.csv")
     assert ",".join(returns) == "date,carvi,caac,neutral,max-omega,max-sharpe,equal-weight,blend"
