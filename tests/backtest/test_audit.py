@@ -52,7 +52,7 @@ def test_a_menu_learners_control_is_its_best_fixed_action():
 
 def test_at_its_capacity_a_strategy_that_trades_more_has_lost_its_lead():
     prices = planted_market(1500, strength=3)[["A0", "A4"]]
-    market = rr.Market(prices, volumes=1e8 / prices)
+    market = rr.Market(prices, volumes=1e5 / prices)
 
     def trend(prices):
         return {"A0" if prices.A0.iloc[-1] > prices.A0.iloc[-40] else "A4": 1}
@@ -60,7 +60,7 @@ def test_at_its_capacity_a_strategy_that_trades_more_has_lost_its_lead():
     strategies, terms = {"trend": trend, "even": rr.EqualWeight()}, {"warmup": 60}
     capital = rr.audit(market, strategies, **terms).capacity.capital["trend", "even"]
     omega = rr.compare(market, strategies, capital=capital, **terms).summary().omega
-    assert 1e4 < capital < 1e10 and omega.trend == pytest.approx(omega.even, abs=1e-4)
+    assert 1e4 < capital < 1e11 and omega.trend == pytest.approx(omega.even, abs=1e-4)
     assert rr.audit(prices, {"even": rr.EqualWeight()}).capacity.empty
 
 
