@@ -27,7 +27,11 @@ SECTIONS = {
         "pass cannot rule out hindsight in the choice of assets, rules or constants, or in the "
         "market's own tables.",
     ),
-    "seeds": ("Omega by seed", "Baselines use no randomness."),
+    "seeds": (
+        "Omega by seed",
+        "Baselines use no randomness. A strategy whose second seed changes no weight is not run "
+        "again.",
+    ),
     "rebalance_days": (
         "By rebalance day",
         "Every trade after the first is made this many rows into its period.",
@@ -46,9 +50,10 @@ SECTIONS = {
     "lags": ("Omega by lag", "The same decisions, filled this many rows after they were made."),
     "learning": (
         "Evidence of learning",
-        "Omegas. control: what the learner would hold with no learning. shuffled: the learner "
-        "trained on the wrong dates' signals. gap_to_optimum: how far training stopped short of "
-        "its model's exact solution. predicted: what a menu's model expected.",
+        "control: what the learner would hold with no learning. shuffled: its Omega when trained "
+        "on a past whose link from signals to returns is broken. gap_to_optimum: how far training "
+        "stopped short of its model's exact solution, as a share of the way, or with a menu in "
+        "Omega. predicted: the Omega that a menu's model expected.",
     ),
 }
 

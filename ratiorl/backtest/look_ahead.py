@@ -5,6 +5,7 @@ data must be looked up by date or by position, so we change each of those and no
 """
 
 import copy
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
@@ -57,7 +58,8 @@ class _Subject:
     run: Callable[[Any, Engine], np.ndarray]
 
     def answers(self, engine: Engine) -> np.ndarray:
-        return self.run(copy_of(self.code), engine)
+        with warnings.catch_warnings(action="ignore"):  # The backtest gave those that are real.
+            return self.run(copy_of(self.code), engine)
 
     def changes(self, engine: Engine, expected: np.ndarray) -> bool:
         """Whether it answers otherwise on that market, or not at all."""

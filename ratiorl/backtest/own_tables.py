@@ -93,10 +93,14 @@ def _has_dates(value: Any) -> bool:
     )
 
 
+def _names_assets(axis: pd.Index, assets: tuple[str, ...]) -> bool:
+    return axis.inferred_type == "string" and bool(axis.isin(assets).any())
+
+
 def _time_axis(value: Any, assets: tuple[str, ...]) -> int | None:
     """The longest axis that is not by asset, if it is long enough to be a history."""
     if isinstance(value, pd.DataFrame | pd.Series):
-        sizes = [len(axis) * (not axis.isin(assets).any()) for axis in value.axes]
+        sizes = [len(axis) * (not _names_assets(axis, assets)) for axis in value.axes]
         if _has_dates(value):
             return int(np.argmax(sizes))
     elif isinstance(value, dict):
@@ -157,7 +161,7 @@ def swapped(tables: Sequence[OwnTable], change: Callable[[OwnTable], Any]) -> It
 
 
 def _items(holder: Any, keys: Any, name: str = "") -> Iterator[_Slot]:
-    for key in keys:
+    for key in (key for key in keys if not isinstance(holder[key], _PLAIN)):
         get, put = partial(holder.__getitem__, key), partial(holder.__setitem__, key)
         yield _Slot(name or str(key), get, put)
 

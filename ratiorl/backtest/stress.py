@@ -1,6 +1,6 @@
 """A backtest's result under other seeds, rebalance days, periods, costs and lags."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
@@ -11,7 +11,7 @@ import pandas as pd
 from ratiorl.backtest import metrics
 from ratiorl.backtest.altered import without_flows
 from ratiorl.backtest.compare import walk_all
-from ratiorl.backtest.engine import Engine
+from ratiorl.backtest.engine import Engine, StrategyError
 from ratiorl.backtest.look_ahead import copy_of
 from ratiorl.backtest.result import Comparison
 from ratiorl.backtest.verdict import comparisons
@@ -40,18 +40,32 @@ def _spread(rows: dict[Any, pd.Series], name: str) -> pd.DataFrame:
     return table.rename_axis(index=name, columns=None)
 
 
-def _summary(result: Comparison) -> pd.DataFrame:
-    return result.summary().loc[list(result.runs)]
+def _walk_again(engine: Engine, strategies: Mapping[str, BuiltIn]) -> Comparison | None:
+    """None if no strategy can run on these terms, as one that looks up its own dates cannot."""
+    try:
+        return walk_all(engine, copies(strategies)) if strategies else None
+    except StrategyError:
+        return None
+
+
+def _measure(result: Comparison | None, measure: str, names: Iterable[str]) -> pd.Series:
+    found = result.summary()[measure] if result else pd.Series(dtype=float)
+    return found.reindex(list(names))
 
 
 def seeds(unused: Mapping[str, BuiltIn], result: Comparison) -> pd.DataFrame:
     seeded = {name: each for name, each in unused.items() if not each.baseline}
     if not seeded:
         return pd.DataFrame()
-    first = result.engine.context.seed
-    rows = {first: result.summary().omega[list(seeded)]}
+    first, random = result.engine.context.seed, dict(seeded)
+    rows = {first: _measure(result, "omega", seeded)}
     for seed in range(first + 1, first + SEEDS):
-        rows[seed] = _summary(walk_all(_on_terms(result.engine, seed=seed), copies(seeded))).omega
+        again = _walk_again(_on_terms(result.engine, seed=seed), random)
+        rows[seed] = rows[first].mask(rows[first].index.isin(list(random)), np.nan)
+        rows[seed].update(_measure(again, "omega", random))
+        for name, run in again.runs.items() if again and seed == first + 1 else ():
+            if np.array_equal(run.targets, result.runs[name].targets):
+                del random[name]  # It does not use the seed.
     return _spread(rows, "seed")
 
 
@@ -61,15 +75,14 @@ def rebalance_days(unused: Mapping[str, BuiltIn], result: Comparison) -> pd.Data
     holding = engine.context.holding_rows(dates)
     if holding == 1:
         return pd.DataFrame()
-    summaries = {}
+    runs = {}
     for offset in sorted({holding * quarter // 4 for quarter in range(4)}):
         later = period_starts(dates, engine.context.rebalance) + offset
         rows = np.r_[first, later[(later > first) & (later < len(dates))]]
         same = np.array_equal(rows, engine.trade_rows)
-        run = result if same else walk_all(replace(engine, trade_rows=rows), copies(unused))
-        summaries[offset] = _summary(run)
+        runs[offset] = result if same else _walk_again(replace(engine, trade_rows=rows), unused)
     tables = {
-        measure: _spread({day: summary[measure] for day, summary in summaries.items()}, "day")
+        measure: _spread({day: _measure(run, measure, unused) for day, run in runs.items()}, "day")
         for measure in ("omega", "growth_rate")
     }
     return pd.concat(tables, names=["measure"])

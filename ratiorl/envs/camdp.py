@@ -11,12 +11,23 @@ from ratiorl.errors import InputError
 
 
 class CAMDPEnv(gymnasium.Env[int, Any]):
-    """The observation is the state, and the cost is in `info["cost"]`. An episode never ends.
+    """A CAMDP as a Gymnasium environment, whose episode never ends.
 
-    `start` is a state or a distribution over states, uniform by default.
+    The observation is the state, and the cost is in `info["cost"]`.
+
+    mdp: An `rr.CAMDP`.
+    start: A state or a distribution over states, uniform by default.
+
+    Example:
+    >>> env = rr.CAMDPEnv(rr.CAMDP([[[1.0], [1.0]]], reward=[[2.0, 3.0]], cost=[[1.0, 2.0]]))
+    >>> state, _ = env.reset(seed=0)
+    >>> env.step(1)
+    (0, 3.0, False, False, {'cost': 2.0})
     """
 
     def __init__(self, mdp: CAMDP, start: ArrayLike | None = None) -> None:
+        if not isinstance(mdp, CAMDP):
+            raise InputError(f"CAMDPEnv needs a CAMDP, not {type(mdp).__name__}.")
         self.mdp = mdp
         self.start = mdp.start_distribution(start)
         self.observation_space = gymnasium.spaces.Discrete(mdp.n_states)  # type: ignore[assignment]

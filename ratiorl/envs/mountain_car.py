@@ -9,11 +9,20 @@ from ratiorl.checks import check_count
 
 
 class CostAwareMountainCar(MountainCarEnv):
-    """Reward 1 a step. Cost 1 while x ≤ 0.2, 0.1 while x < 0.5, and 0.01 from there on.
+    """The paper's MountainCar: a reward of 1 a step, and a cost that falls toward the goal.
 
-    The cost is that of the position after the step. The goal, x ≥ 0.5, holds the car until the
-    episode is truncated: a reset into the costly valley would make the best ratio avoid it.
-    `info["at_goal"]` says whether the car is there.
+    The cost is 1 while x ≤ 0.2 after the step, 0.1 while x < 0.5, and 0.01 from there on.
+    The goal, x ≥ 0.5, holds the car until the episode is truncated: a reset into the costly
+    valley would make the best ratio avoid it. `info["at_goal"]` says whether the car is there.
+
+    episode_steps: The steps after which an episode is truncated.
+    render_mode: As for Gymnasium's MountainCar.
+
+    Example:
+    >>> env = rr.CostAwareMountainCar()
+    >>> observation, _ = env.reset(seed=0)
+    >>> env.step(2)[4]
+    {'cost': 1.0, 'at_goal': False}
     """
 
     def __init__(self, episode_steps: int = 500, render_mode: str | None = None) -> None:

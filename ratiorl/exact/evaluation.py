@@ -11,7 +11,14 @@ from ratiorl.exact.chains import chain_values
 
 
 class UndefinedRatio(InputError):
-    """The long-run cost is zero, or the best ratio depends on the start state."""
+    """The long-run cost is zero, or the best ratio depends on the start state.
+
+    Example:
+    >>> try:
+    ...     rr.solve(rr.CAMDP([[[1.0], [1.0]]], reward=[[2.0, 3.0]], cost=[[1.0, 0.0]]))
+    ... except rr.UndefinedRatio as error:
+    ...     message = str(error)
+    """
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +35,17 @@ class Evaluation:
 
 
 def evaluate(mdp: CAMDP, policy: ArrayLike, start: ArrayLike | None = None) -> Evaluation:
-    """Evaluate a policy: probabilities [s, a], or an action for each state.
+    """A policy's exact long-run `ratio`, with its `mean_reward` and `mean_cost`.
 
-    `start` is a state or a distribution over states, uniform by default. It matters only where
-    the policy has several recurrent classes.
+    mdp: An `rr.CAMDP`.
+    policy: Probabilities [state, action], or an action for each state.
+    start: A state or a distribution over states, uniform by default. It matters only where the
+        policy has several recurrent classes.
+
+    Example:
+    >>> mdp = rr.CAMDP([[[1.0], [1.0]]], reward=[[2.0, 3.0]], cost=[[1.0, 2.0]])
+    >>> rr.evaluate(mdp, [1]).ratio
+    1.5
     """
     check_camdp(mdp)
     gain = chain_values(mdp, as_probabilities(mdp, policy)).gain

@@ -28,10 +28,18 @@ class Solution:
 
 
 def solve(mdp: CAMDP, start: ArrayLike | None = None) -> Solution:
-    """Find the policy with the best ratio from every state, or from `start` if it is given.
+    """The best long-run `ratio`, exactly, and a `policy` [state, action] that attains it.
 
     Raises `UndefinedRatio` if some policy can avoid all cost for ever, or if there is no `start`
-    (a state or a distribution) and the best ratio depends on it.
+    and the best ratio depends on it.
+
+    mdp: An `rr.CAMDP`.
+    start: A state or a distribution over states. By default the policy is best from every state.
+
+    Example:
+    >>> mdp = rr.CAMDP([[[1.0], [1.0]]], reward=[[2.0, 3.0]], cost=[[1.0, 2.0]])
+    >>> rr.solve(mdp).ratio
+    2.0
     """
     check_camdp(mdp)
     _refuse_free_cycles(mdp)

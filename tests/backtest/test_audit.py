@@ -52,15 +52,15 @@ def test_a_menu_learners_control_is_its_best_fixed_action():
 
 def test_at_its_capacity_a_strategy_that_trades_more_has_lost_its_lead():
     prices = planted_market(1500, strength=3)[["A0", "A4"]]
-    market = rr.Market(prices, volumes=1e5 / prices)
+    market = rr.Market(prices, volumes=1e8 / prices)
 
     def trend(prices):
         return {"A0" if prices.A0.iloc[-1] > prices.A0.iloc[-40] else "A4": 1}
 
-    strategies, terms = {"trend": trend, "even": rr.EqualWeight()}, {"warmup": 60}
-    capital = rr.audit(market, strategies, **terms).capacity.capital["trend", "even"]
+    strategies, terms = {"trend": trend, "safe": rr.FixedMix({"A4": 1})}, {"warmup": 60}
+    capital = rr.audit(market, strategies, **terms).capacity.capital["trend", "safe"]
     omega = rr.compare(market, strategies, capital=capital, **terms).summary().omega
-    assert 1e4 < capital < 1e11 and omega.trend == pytest.approx(omega.even, abs=1e-4)
+    assert 1e4 < capital < 1e11 and omega.trend == pytest.approx(omega.safe, abs=1e-4)
     assert rr.audit(prices, {"even": rr.EqualWeight()}).capacity.empty
 
 
@@ -96,3 +96,19 @@ def test_it_takes_every_option_of_compare_flows_and_a_benchmark_included():
     terms = {"capital": 1000, "flows": flows, "benchmark": "A0", "threshold": "benchmark"}
     audit = rr.audit(PRICES, {"mine": lambda past: {"A1": 1}}, **terms)
     assert audit.passed and list(audit.seeds) == ["mine"]
+
+
+def test_a_strategy_that_runs_only_on_its_own_dates_is_reported_and_not_raised():
+    winners = dict.fromkeys(PRICES.groupby(PRICES.index.to_period("M")).tail(1).index, "A0")
+    audit = rr.audit(
+        PRICES, {"mine": lambda past: {winners[past.index[-1]]: 1}}, start="2004-01-01"
+    )
+    assert not audit.passed and np.isnan(audit.rebalance_days.mine["omega", 5])
+
+
+def test_the_default_learners_control_is_neutral():
+    audit = rr.audit(PRICES, rr.OmegaRL())
+    omega, found = audit.result.summary().omega, audit.learning.loc["strategy"]
+    assert list(omega.index) == ["strategy", "neutral", "max-omega"] and audit.passed
+    assert (found.realised, found.control_omega) == pytest.approx((omega.strategy, omega.neutral))
+    assert abs(found.gap_to_optimum) < 0.05 and found.shuffled != found.realised

@@ -18,6 +18,7 @@ ARRAY = AHEAD.to_numpy()
 NEXT_MONTH = PRICES.pct_change(22).shift(-22).fillna(0).to_numpy().argmax(axis=1)
 WINNERS = dict(enumerate([0, 2, 1, 0, 2], start=2000))
 DECAY = 0.97 ** np.arange(252)[::-1]
+STACKED = PRICES.stack()
 SEEN = {}
 BY_MONTH = np.arange(12) % 3
 SECTORS = pd.Series({f"A{i}": i % 3 for i in range(500)})
@@ -94,6 +95,7 @@ HONEST = {
     "every fifth row": lambda prices: all_in(prices.iloc[::5].tail(9).std().argmin()),
     "a filter's weights": lambda prices: all_in(np.argmax(DECAY @ np.diff(prices.tail(253).T).T)),
     "a table by asset": lambda prices: (SECTORS[prices.columns] == 1) * 1.0,
+    "a table with two levels": lambda prices: all_in(len(STACKED) % 3),
     "only a table's columns": lambda prices: {PRICES.columns[0]: 1},
     "a cache of its own": lambda prices: SEEN.setdefault(prices.index[-1], all_in(1)),
     "seeded randomness": Seeded(),
