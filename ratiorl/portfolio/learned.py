@@ -133,6 +133,9 @@ class OmegaRL(BuiltIn):
             self.timing.check(assets, context)
         super().check(assets, context)
 
+    def check_data(self, history: History, rows: np.ndarray) -> None:
+        self.regimes.require(history, rows)
+
     def camdp(self, prices: pd.DataFrame | Market, context: Context | None = None) -> CAMDP:
         """The market's CAMDP as a table, which `rr.solve` and `rr.train` take.
 
