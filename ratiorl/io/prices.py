@@ -107,6 +107,7 @@ class _Findings:
     def _returns(self, part: Dated, notes: list[str]) -> pd.DataFrame:
         returns = part.numbers.mask(part.numbers.isin(_MISSING_RETURNS))
         titles = [f"{asset} {part.fields.get(asset, '')}".strip() for asset in returns.columns]
+        titles.append(part.title[:200].strip())
         if self.returns != "log" and (logs := list(filter(headings.says_log_returns, titles))):
             raise InputError(
                 f"By their headings these are log returns ({listed(logs, 3)}), which compound "

@@ -48,7 +48,8 @@ class Reading:
     @staticmethod
     def of(values: Mapping[str, Any]) -> "Reading":
         """The options among `values`, which may hold others too."""
-        return Reading(**{each.name: values.get(each.name) for each in fields(Reading)})
+        given = {each.name: values.get(each.name) for each in fields(Reading)}
+        return Reading(**{name: str(value) for name, value in given.items() if value is not None})
 
     def spelling(self) -> dict[str, Any]:
         """The options that apply to every file of a run. The others describe its prices."""

@@ -12,7 +12,7 @@ from ratiorl.errors import InputError, listed
 from ratiorl.io.files import Sources, TableSource, expand, join, log_notes, read_files
 from ratiorl.io.reading import Reading, split_name
 from ratiorl.io.tables import headings
-from ratiorl.io.tables.content import NUMBERS
+from ratiorl.io.tables.content import AMOUNTS, NUMBERS
 from ratiorl.io.tables.dated import read_dated
 from ratiorl.io.tables.header import find_header
 from ratiorl.io.tables.layout import find_symbol, holds_text
@@ -49,7 +49,7 @@ def read_table(
     >>> rr.sample_prices().tail(100).diff().to_csv("changes.csv")
     >>> changes = rr.read_table("changes.csv")
     """
-    table, notes = read_files(path, Reading.of(locals()), NUMBERS)
+    table, notes = read_files(path, Reading.of(locals()), AMOUNTS)
     log_notes(notes)
     return table
 

@@ -62,7 +62,7 @@ def impostors(table: pd.DataFrame) -> dict[str, Impostor]:
         headed = any(pattern.search(words) for pattern in (_VOLUME, _YIELD, _TENOR, _LABEL, _FEAR))
         if name in vouched or not (headed or unusual[i]):
             continue
-        rows = np.flatnonzero(~np.isnan(values[:, i]))
+        rows = np.flatnonzero(np.isfinite(values[:, i]))
         if not len(rows):
             continue
         sample = values[rows[:_SAMPLE], i]
@@ -84,6 +84,7 @@ def _unusual(values: np.ndarray) -> np.ndarray:
     first[late] = [np.isnan(values[:, i]).argmin() for i in late]
     rows = first + np.arange(min(len(values), 40))[:, None]
     top = np.take_along_axis(values, np.minimum(rows, len(values) - 1), axis=0)
+    top[np.isinf(top)] = np.nan
     steps = np.abs(np.diff(top, axis=0))
     calm = np.count_nonzero(steps < 0.08 * top[1:], axis=0) > 0.6 * (steps >= 0).sum(axis=0)
     return ~(np.abs(top - np.round(top)) > 0).any(axis=0) | ~calm
@@ -151,4 +152,4 @@ def _bounces(sample: np.ndarray, dates: pd.DatetimeIndex, beside_prices: bool) -
 
 
 def _moves(sample: np.ndarray) -> np.ndarray:
-    return np.diff(np.log(sample[(sample > 0) & np.isfinite(sample)]))
+    return np.diff(np.log(sample[(sample > 0)]))

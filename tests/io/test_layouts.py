@@ -33,6 +33,8 @@ def by_day(prices):
         "3/18/2024 16:00:00,2,,\n",
         "Date,A,Date.1,B\n2024-03-14,1,2024-03-15,3\n2024-03-18,2,,\n",
         "Date,A,Date B,B\n45365,1,45366,3\n45369,2,,\n",
+        "A,Date,B,Date\n1,2024-03-14,3,2024-03-15\n2,2024-03-18,,\n",
+        "A,,,B,\n2024-03-14,1,,2024-03-15,3\n2024-03-18,2,,,\n",
         ",A,,B\n2024-03-14,1,2024-03-15,3\n2024-03-18,2,,\n",
     ],
 )
@@ -228,7 +230,7 @@ def test_compustat_prices_are_adjusted_for_splits_and_dividends(read):
     assert read(text, column="prccd")["A"].tolist() == [88, 45]
 
 
-@pytest.mark.parametrize("heading", ["A_log_return", "log_ret", "LogReturn", "ln return (A)"])
+@pytest.mark.parametrize("heading", ["A_log_return", "log_ret", "A_log", "LogReturn", "ln return (A)"])
 def test_log_returns_are_not_compounded_as_simple_ones(read, heading):
     text = f"date,{heading}\n2024-01-31,0.3\n2024-02-29,-0.3\n"
     with pytest.raises(InputError, match="--returns log"):
@@ -267,6 +269,7 @@ def test_a_column_that_only_behaves_like_volumes_is_asked_about():
         "date,ticker,close\n2024-03-14,A,$1\n2024-03-14,B,¥2\n",
         "date,A,B\n2024-03-14,$1,2 €\n",
         "date,A,B\n2024-03-14,US$1,C$2\n",
+        "date,A,Currency,B,Currency\n2024-03-14,1,USD,2,JPY\n",
         "date,A (USD),B (JPY)\n2024-03-14,1,2\n",
         "date,A,B\nCurrency,USD,JPY\n2024-03-14,1,2\n",
     ],

@@ -30,6 +30,7 @@ def assert_values(table, columns):
     [
         "date,A,B\n2024-03-14,-0.5,\n2024-03-15,0,1\n",
         "date;A;B\n15.03.2024;0%;100%\n14.03.2024;-50,0%;\n",
+        "date,A,B\n2024-03-14,0.5-,\n2024-03-15,0,1\n",
         "date,asset,weight\n2024-03-14,A,-0.5\n2024-03-15,A,0\n2024-03-15,B,1\n",
         "Date,A,Date,B\n2024-03-14,-0.5,2024-03-15,1\n2024-03-15,0,,\n",
     ],
@@ -41,6 +42,11 @@ def test_numbers_of_any_sign_are_read_in_any_layout(text):
 def test_no_column_is_dropped_for_its_heading():
     text = "date,Volume,Yield,Price,Year\n2024-03-14,9000,1,2,2024\n2024-03-15,0,1,2,2024\n"
     assert list(read_table(saved(text))) == ["Volume", "Yield", "Price", "Year"]
+
+
+def test_two_equal_payments_on_one_day_are_not_taken_for_one():
+    with pytest.raises(InputError, match="Add them up"):
+        read_table(saved("date,amount\n2024-03-14,500\n2024-03-14,500\n"))
 
 
 def test_one_field_of_a_folder_of_bars_can_be_read(tmp_path):

@@ -37,8 +37,14 @@ def split_blocks(table: Table, header: Header) -> list[Block]:
     dates = [i for i in range(width) if i == header.date or _holds_dates(header, i)]
     if len(dates) < 2:
         return []
-    kinds = [_kind(header, range(a + 1, b)) for a, b in pairwise([*dates, width])]
-    starts = [i for i, kind in zip(dates, kinds, strict=True) if kind and kind == kinds[0]]
+    # Each column of dates stands before its numbers or, if the last has none, after them.
+    after = _kind(header, range(dates[0])) and not _kind(header, range(dates[-1] + 1, width))
+    edges = [0, *(i + 1 for i in dates[:-1])] if after else dates
+    kinds = [
+        _kind(header, [i for i in range(a, b) if i not in dates])
+        for a, b in pairwise([*edges, width])
+    ]
+    starts = [i for i, kind in zip(edges, kinds, strict=True) if kind and kind == kinds[0]]
     if len(starts) < 2:
         return []
 
@@ -57,18 +63,23 @@ def split_blocks(table: Table, header: Header) -> list[Block]:
             "It has several columns of dates, each with its own prices, and no asset's name above "
             "them. Add a row of names, or choose one with --date-column and --column."
         )
-    return [Block(table, span, title, cells) for span, title in zip(spans, titles, strict=True)]
+    blocks = [Block(table, span, title, cells) for span, title in zip(spans, titles, strict=True)]
+    for block, span in zip(blocks, spans, strict=True):
+        names = block.head[header.start - 1]
+        if span[0] in dates and len(names) > 1 and names[0] and not any(names[1:]):
+            names[:2] = "Date", names[0]  # the asset's name stands over its dates
+    return blocks
 
 
 def _holds_dates(header: Header, column: int) -> bool:
-    cell = next((row[column] for row in header.body[:3] if row[column]), "")
+    cell = next((row[column] for row in header.body if row[column]), "")
     name = header.names[column]
     headed = "date" in name.lower() or (name and name == header.names[header.date])
     return is_date(cell) if headed else is_spelt_date(cell)
 
 
-def _kind(header: Header, columns: range) -> str | None:
-    """Whether the numbers after a column of dates are headed as prices, or as assets."""
+def _kind(header: Header, columns: Sequence[int]) -> str | None:
+    """Whether the numbers beside a column of dates are headed as prices, or as assets."""
     numeric = [i for i in columns if any(is_number(row[i]) for row in header.body)]
     keys = {key(re.sub(r"\.\d+$", "", header.names[i])) for i in numeric}  # pandas writes Close.1
     keys = keys.difference(headings.OTHER_FIELDS)

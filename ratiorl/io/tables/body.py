@@ -67,7 +67,7 @@ class Body:
             self._summaries.add(row)
             self.table.notes.append(f"the row {label} ({self.line(row)}) was left out.")
 
-    def grid(self, numbers: np.ndarray) -> WideGrid | LongGrid:
+    def grid(self, numbers: np.ndarray, additive: bool) -> WideGrid | LongGrid:
         """Where the dated rows go. `numbers` has a row for each column that was read."""
         times = self.dated_only(self.times)
 
@@ -79,6 +79,10 @@ class Body:
             grid = WideGrid(times, numbers, line_of)
         else:
             grid = LongGrid(times, self.symbols.filter(self.dated), numbers[0], line_of)
+        if len(grid.repeats) and additive:
+            raise InputError(
+                f"The row on {line_of(grid.repeats[0])} repeats another. Add them up, or remove one."
+            )
         if len(grid.repeats):
             self.table.notes.append(
                 f"rows that repeat another were dropped: {len(grid.repeats):,}, from "

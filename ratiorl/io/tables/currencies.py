@@ -1,6 +1,7 @@
 """The currency that a table gives each asset: in a column, in its header, or by a sign."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -48,7 +49,7 @@ def in_cells(
 ) -> dict[str, str]:
     """Each asset's currency, from a mark on each row. `owners` index `assets`."""
     coded = marks.cast(pa.string()).fill_null("").dictionary_encode().combine_chunks()
-    codes = [code_of(mark.strip()) for mark in coded.dictionary.to_pylist()]
+    codes = [code_of(mark) for mark in coded.dictionary.to_pylist()]
     pairs = pd.unique(owners * np.int64(len(codes)) + coded.indices.to_numpy())
     seen: dict[str, set[str]] = {}
     for owner, mark in zip(*np.divmod(pairs, len(codes)), strict=True):
@@ -64,4 +65,6 @@ def in_cells(
 
 
 def code_of(mark: str) -> str:
+    """The code that a sign or a code stands for. A sign that currencies share is kept."""
+    mark = unicodedata.normalize("NFKC", mark).strip(" .")
     return _SIGNS.get(mark) or (mark if mark in MINOR_UNITS or mark == "kr" else mark.upper())

@@ -39,6 +39,7 @@ class Dated:
 
     numbers: pd.DataFrame
     header: list[str]
+    title: str  # whatever is written above the header
     # By asset, the heading that was chosen, such as Close. A wide table has none.
     fields: dict[str, str] = field(default_factory=dict)
     # By key, the fields that qualify a price, such as the close beside an adjusted close.
@@ -72,11 +73,12 @@ def _read(table: Table, header: Header, name: str, reading: Reading, content: Co
     body = Body(table, layout, spelling, [i for each in roles.values() for i in each.values()])
     columns, numbers = _numbers(body, name, content, other_dates=bool(reading.date_column))
     names = [column.asset or name for column in columns]
-    grid = body.grid(numbers)
+    grid = body.grid(numbers, content.additive)
     unknown = not (reading.column or columns[0].heading or content.side)
     if unknown and _look_like_bars(numbers):
         raise ask_for_column(names)
-    dated = Dated(grid.frame(numbers, names), layout.header.names)
+    title = " ".join(cell for row in table.head[: max(layout.header.start - 1, 0)] for cell in row)
+    dated = Dated(grid.frame(numbers, names), layout.header.names, title)
     qualifiers: dict[str, dict[str, np.ndarray]] = {}
     for asset, column in zip(names, columns, strict=True):
         assets = grid.assets or [asset]

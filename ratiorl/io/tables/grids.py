@@ -51,7 +51,7 @@ class LongGrid:
     ) -> None:
         coded = symbols.cast(pa.string()).fill_null("").dictionary_encode().combine_chunks()
         codes = coded.indices.to_numpy()
-        written = [unescape(name.strip()) for name in coded.dictionary.to_pylist()]
+        written = [unescape(name.strip().strip("\0")) for name in coded.dictionary.to_pylist()]
         if "" in written:
             row = int(np.argmax(codes == written.index("")))
             raise InputError(f"No asset is named on {line_of(row)}. Name it, or remove the row.")

@@ -71,7 +71,7 @@ QUANTITY = _keys(
 )
 
 _LOG_RETURN = re.compile(
-    r"(?<![a-z])(log|ln)[\W_]*(ret|diff|change)|ret(urns?)?[\W_]+log(?![a-z])", re.IGNORECASE
+    r"(?<![a-z])(log|ln)[\W_]*(ret|diff|change)|ret(urns?)?[\W_]+log(?![a-z])|_log$", re.IGNORECASE
 )
 _VENDOR = re.compile(r"(yahoo|yf|stooq|investing|nasdaq|nse|alphavantage|tiingo)_(?=.)", re.I)
 _BOILERPLATE = re.compile(

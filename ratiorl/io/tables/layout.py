@@ -18,6 +18,8 @@ from ratiorl.io.tables.header import Header, Rows
 from ratiorl.io.tables.headings import key
 from ratiorl.io.tables.number_text import is_flag, is_missing, is_number
 
+_CURRENCY = re.compile(r"(?<![a-z])(currency|ccy|crncy)(?![a-z])", re.IGNORECASE)
+
 
 @dataclass(frozen=True)
 class Column:
@@ -43,10 +45,10 @@ def find_layout(header: Header, reading: Reading, content: Content) -> Layout:
     if stacked := _stacked_header(header, ranked):
         below = header.start + header.above[::-1].index(header.names)
         header = replace(header, names=header.above[-1], start=below)
-        return Layout(header, _one_field_each(stacked, ranked, column))
+        return Layout(header, _one_field_each(stacked, ranked, column, content.side))
     parts = _date_parts(header)
     named = _named_columns(header, parts)
-    wide = Layout(header, [Column(i, unescape(name)) for i, name in named.items()], None, parts)
+    wide = Layout(header, _wide_columns(named, header.body), None, parts)
     symbol = find_symbol(header, reading.asset_column)
     if reading.column == EVERY_COLUMN and symbol is None:
         return wide
@@ -77,11 +79,11 @@ def find_symbol(header: Header, asset_column: str | None) -> int | None:
     return next(iter(splitting), None) if symbol is None else symbol
 
 
-def ask_for_column(names: list[str]) -> InputError:
-    return InputError(
-        f"It is not clear which of {listed(names)} to read. Name it with --column, or use "
-        f"--column {EVERY_COLUMN} if each column is an asset."
-    )
+def ask_for_column(names: list[str], side: bool = False) -> InputError:
+    fix = f"Name it with --column, or use --column {EVERY_COLUMN} if each column is an asset."
+    if side:  # --column is for the prices
+        fix = "Keep only that one or, in Python, name it with column=."
+    return InputError(f"It is not clear which of {listed(names)} to read. {fix}")
 
 
 def holds_text(body: Rows, column: int) -> bool:
@@ -103,16 +105,26 @@ def _named_columns(header: Header, date_parts: tuple[int, ...]) -> dict[int, str
     def numbers_rows(i: int) -> bool:
         return key(header.names[i]) in headings.ROW_NUMBER and header.body[0][i] in ("0", "1")
 
-    named = {
+    return {
         i: name
         for i, name in enumerate(header.names)
         if name
         and i not in date_parts
         and (i > header.date or (i < header.date and not numbers_rows(i)))
     }
-    if not named:
+
+
+def _wide_columns(named: dict[int, str], body: Rows) -> list[Column]:
+    """A column for each asset. A column of currencies describes the assets before it."""
+    codes = [i for i, name in named.items() if _CURRENCY.search(name) and holds_text(body, i)]
+    columns = []
+    for i, name in named.items():
+        own = next((code for code in codes if code > i), codes[0] if len(codes) == 1 else None)
+        if i not in codes:
+            columns.append(Column(i, unescape(name), None, {"currency": own} if own is not None else {}))
+    if not columns:
         raise InputError("It has dates, but no column of numbers.")
-    return named
+    return columns
 
 
 def _by_field(
@@ -141,7 +153,7 @@ def _by_field(
     )
     if not (sure or mostly_known) and symbol is None:
         if joined := _joined_headings(named, ranked, side):
-            return replace(wide, columns=_one_field_each(joined, ranked, column))
+            return replace(wide, columns=_one_field_each(joined, ranked, column, side))
         if len(numeric) > 1 and not column:
             return None
     if price is None and column:
@@ -156,7 +168,7 @@ def _by_field(
     # Beside other numbers under unknown headings, a lone Price may be one asset of several.
     lone = known == ["price"] and len(numeric) > 1 and symbol is None and not column
     if price is None or lone:
-        raise ask_for_column([named[i] for i in numeric])
+        raise ask_for_column([named[i] for i in numeric], side)
     beside = {name: i for i, name in keys.items() if i != price}
     return replace(wide, columns=[Column(price, None, named[price], beside)], symbol=symbol)
 
@@ -217,7 +229,7 @@ def _joined_headings(
 
 
 def _one_field_each(
-    pairs: dict[int, tuple[str, str]], ranked: list[str], column: str | None
+    pairs: dict[int, tuple[str, str]], ranked: list[str], column: str | None, side: bool
 ) -> list[Column]:
     # Chosen asset by asset: a failed download leaves an Adj Close for the failed tickers alone.
     by_asset: dict[str, dict[int, str]] = {}
@@ -229,7 +241,7 @@ def _one_field_each(
             names = [pairs[i][1] for i in keys]
             if column:
                 raise InputError(f"{asset} has no column {column}. It has {listed(names)}.")
-            raise ask_for_column(names)
+            raise ask_for_column(names, side)
         beside = {name: i for i, name in keys.items() if i != price}
         columns.append(Column(price, asset, pairs[price][1], beside))
     return columns

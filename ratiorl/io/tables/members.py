@@ -1,5 +1,7 @@
 """Reading who belongs to an index: as spells, as a list for each date, or as true and false."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -57,7 +59,7 @@ def _spells(table: Table, top: int, places: list[int], spelling: Spelling) -> pd
     assets, rows = [], []
     for row, (asset, start, end) in enumerate(zip(*texts, strict=True)):
         line = table.line(top + row)
-        if not (start or end) and (not asset or " " in asset):  # an empty row or a footnote
+        if not (start or end) and not re.fullmatch(r"\S*\w\S*", asset):  # an empty row or a footnote
             continue
         if any(table.uneven.get(top + row, [])[table.width :]):
             raise uneven_row(line, len(table.uneven[top + row]), table.width)

@@ -96,7 +96,7 @@ def parse_numbers(
     signed = pc.ends_with(text, "%").fill_null(False).to_numpy()
     text = pc.replace_substring_regex(text, rf"{_CURRENCY}{'|%$' if percent else ''}", "")
     text = pc.utf8_trim_whitespace(text)
-    text = pc.replace_substring_regex(text, r"^\((.*)\)$|^−(.*)", r"-\1\2")
+    text = pc.replace_substring_regex(text, r"^\((.*)\)$|^−(.*)|^(.*\d)-$", r"-\1\2\3")
     groups = rf"[{group}'’ ]"
     whole = rf"\d+|[1-9]\d{{0,2}}({groups}\d{{2,3}})*{groups}\d{{3}}"  # lakhs group in twos
     valid = pc.match_substring_regex(

@@ -12,9 +12,9 @@ _FRIDAY, _SATURDAY, _SUNDAY = 4, 5, 6
 _LATE, _EVENING = 10, 21
 
 
-def check_zone(zone: str | None) -> None:
+def check_zone(zone: str) -> None:
     try:
-        zoneinfo.ZoneInfo("UTC" if zone is None else zone)
+        zoneinfo.ZoneInfo(zone)
     except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError, TypeError):
         raise InputError(
             f"--timezone is a name such as Australia/Sydney or UTC, not {zone!r}."

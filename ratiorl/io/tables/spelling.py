@@ -32,7 +32,8 @@ class Spelling:
     def __post_init__(self) -> None:
         check_choice("--date-order", self.date_order, DATE_ORDERS, optional=True)
         check_choice("--decimal", self.decimal, DECIMAL_MARKS, optional=True)
-        check_zone(self.timezone)
+        if self.timezone is not None:
+            check_zone(self.timezone)
 
     def times(self, table: Table, cells: pa.ChunkedArray) -> np.ndarray:
         """A column of the table as times, with NaT for a cell that is no date."""
