@@ -117,13 +117,14 @@ def prices_from_returns(returns: pd.DataFrame | pd.Series, unit: str) -> pd.Data
 
 
 def _asset_names(columns: pd.Index) -> pd.Index:
-    names = pd.Index([str(name) for name in columns.tolist()])
-    if columns.nlevels > 1 or len(_BAR_FIELDS.intersection(names.str.lower())) >= 3:
+    texts = [str(name) for name in columns.tolist()]
+    names = pd.Index(texts)
+    if columns.nlevels > 1 or len(_BAR_FIELDS.intersection(map(str.lower, texts))) >= 3:
         raise InputError(
             f"The columns ({listed(names, 5)}) are not one per asset. Pass the closes alone, or "
             "let rr.read_prices(frame) pick them."
         )
-    if names.has_duplicates:
+    if len(set(texts)) < len(texts):
         repeated = listed(names[names.duplicated()].unique())
         raise InputError(f"More than one column is named {repeated}. Keep one, or rename them.")
     return names

@@ -20,7 +20,9 @@ def test_an_empty_table_keeps_its_header():
 def test_names_and_every_digit_survive_a_round_trip(tmp_path):
     names = ["=1+1", "'=1+1", "<script>", "$x$", "-a,b", "'plain"]
     values = np.random.default_rng(0).lognormal(0, 9, (3, len(names)))
-    prices = pd.DataFrame(values, pd.date_range("2024-01-01", periods=3, name="date"), names)
+    prices = pd.DataFrame(
+        values, pd.date_range("2024-01-01", periods=3, name="date", unit="us"), names
+    )
     (tmp_path / "a.csv").write_text(to_csv(prices))
     read = read_prices(tmp_path / "a.csv")
     pd.testing.assert_frame_equal(read, prices, check_exact=True, check_freq=False)

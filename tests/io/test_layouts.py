@@ -230,7 +230,9 @@ def test_compustat_prices_are_adjusted_for_splits_and_dividends(read):
     assert read(text, column="prccd")["A"].tolist() == [88, 45]
 
 
-@pytest.mark.parametrize("heading", ["A_log_return", "log_ret", "A_log", "LogReturn", "ln return (A)"])
+@pytest.mark.parametrize(
+    "heading", ["A_log_return", "log_ret", "A_log", "LogReturn", "ln return (A)"]
+)
 def test_log_returns_are_not_compounded_as_simple_ones(read, heading):
     text = f"date,{heading}\n2024-01-31,0.3\n2024-02-29,-0.3\n"
     with pytest.raises(InputError, match="--returns log"):

@@ -34,7 +34,9 @@ def tables(draw):
     # The first date is past the 12th, so the order of day and month always shows.
     start = pd.Timestamp(draw(st.integers(1990, 2020)), draw(st.integers(1, 12)), 19)
     rows = draw(st.sampled_from([2, 7, 130]))
-    dates = pd.date_range(start, periods=rows, freq=draw(st.sampled_from(["B", "D", "7D"])))
+    dates = pd.date_range(
+        start, periods=rows, freq=draw(st.sampled_from(["B", "D", "7D"])), unit="us"
+    )
     random = np.random.default_rng(draw(st.integers(0, 999)))
     level = draw(st.sampled_from([0.05, 50, 5e3, 5e6]))
     values = (level * np.exp(random.normal(0, 0.02, (rows, len(names))).cumsum(0))).round(4)

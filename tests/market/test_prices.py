@@ -11,7 +11,7 @@ from ratiorl.market.prices import check_prices, prices_from_returns
 @pytest.fixture
 def prices():
     moves = np.random.default_rng(1).normal(0, 0.01, (120, 2))
-    dates = pd.bdate_range("2024-01-01", periods=120, name="date")
+    dates = pd.bdate_range("2024-01-01", periods=120, name="date").as_unit("us")
     return pd.DataFrame(
         50 * np.exp(moves.cumsum(0)), pd.DatetimeIndex(dates, freq=None), ["A", "B"]
     )

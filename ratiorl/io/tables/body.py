@@ -81,7 +81,7 @@ class Body:
             grid = LongGrid(times, self.symbols.filter(self.dated), numbers[0], line_of)
         if len(grid.repeats) and additive:
             raise InputError(
-                f"The row on {line_of(grid.repeats[0])} repeats another. Add them up, or remove one."
+                f"The row on {line_of(grid.repeats[0])} repeats another. Add them up, or drop one."
             )
         if len(grid.repeats):
             self.table.notes.append(

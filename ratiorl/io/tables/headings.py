@@ -2,12 +2,14 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 from pathlib import Path
 
 from ratiorl.errors import InputError, listed
 from ratiorl.io.tables.opening import SUFFIXES
 
 
+@lru_cache(2**14)
 def key(heading: str) -> str:
     """A heading without case, accents, punctuation, numbering or a bracketed unit."""
     plain = unicodedata.normalize("NFKD", heading.casefold())

@@ -7,6 +7,7 @@ both. Wide tables name assets only; long and one-asset tables, fields only; yfin
 import re
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
+from operator import itemgetter
 
 from ratiorl.errors import InputError, listed
 from ratiorl.io.csv_out import unescape
@@ -63,7 +64,7 @@ def find_symbol(header: Header, asset_column: str | None) -> int | None:
     if (symbol := _best(keys, headings.SYMBOL)) is not None:
         return symbol
     rows = [row for row in header.body if is_date(row[header.date])]
-    dates = [(row[header.date], *(row[i] for i in _date_parts(header))) for row in rows]
+    dates = list(map(itemgetter(header.date, *_date_parts(header)), rows))
     texts = {i: name for i, name in keys.items() if holds_text(header.body, i)}
     if len(set(dates)) == len(rows):
         return _best(texts, headings.NAME[:1])
@@ -121,7 +122,9 @@ def _wide_columns(named: dict[int, str], body: Rows) -> list[Column]:
     for i, name in named.items():
         own = next((code for code in codes if code > i), codes[0] if len(codes) == 1 else None)
         if i not in codes:
-            columns.append(Column(i, unescape(name), None, {"currency": own} if own is not None else {}))
+            columns.append(
+                Column(i, unescape(name), None, {"currency": own} if own is not None else {})
+            )
     if not columns:
         raise InputError("It has dates, but no column of numbers.")
     return columns

@@ -59,7 +59,9 @@ def _spells(table: Table, top: int, places: list[int], spelling: Spelling) -> pd
     assets, rows = [], []
     for row, (asset, start, end) in enumerate(zip(*texts, strict=True)):
         line = table.line(top + row)
-        if not (start or end) and not re.fullmatch(r"\S*\w\S*", asset):  # an empty row or a footnote
+        if not (start or end) and not re.fullmatch(
+            r"\S*\w\S*", asset
+        ):  # an empty row or a footnote
             continue
         if any(table.uneven.get(top + row, [])[table.width :]):
             raise uneven_row(line, len(table.uneven[top + row]), table.width)

@@ -21,7 +21,7 @@ _EITHER_WAY = r"^\D*[1-9]\d{0,2}[.,]\d{3}\D*$"
 
 def is_number(text: str) -> bool:
     """Whether a cell looks like a number under either decimal mark."""
-    return bool(_NUMBER.fullmatch(re.sub(_CODE, "", text)))
+    return bool(_NUMBER.fullmatch(text) or _NUMBER.fullmatch(re.sub(_CODE, "", text)))
 
 
 def is_missing(text: str) -> bool:
@@ -59,7 +59,7 @@ def refuse_either_way(cells: pa.ChunkedArray, line_of: Callable[[int], str]) -> 
 
 def plain_numbers(cells: pa.ChunkedArray, decimal: str) -> pa.ChunkedArray:
     """The cells as floats if nothing about them needs reading, or else as they are."""
-    if decimal == "point" or not is_text(cells):
+    if cells.type != pa.float64() and (decimal == "point" or not is_text(cells)):
         with suppress(pa.ArrowInvalid):
             return cells.cast(pa.float64(), safe=False)
     return cells

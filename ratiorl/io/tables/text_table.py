@@ -71,7 +71,7 @@ class TextTable(Table):
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=self.separator,
-                newlines_in_values=True,
+                newlines_in_values=b'"' in self._content,  # it slows the splitting
                 ignore_empty_lines=False,
                 invalid_row_handler=on_uneven,
             ),
