@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +6,7 @@ from click.testing import CliRunner
 import ratiorl as rr
 from ratiorl.cli.main import main
 from ratiorl.io.config import Config, as_config
+from ratiorl.io.policies import read_policy
 from ratiorl.io.runs import read_settings
 from ratiorl.io.source import Source
 from ratiorl.market.anomalies import likely_splits
@@ -80,7 +79,8 @@ def test_a_policy_is_fitted_on_the_tables_that_the_flags_name(tmp_path, monkeypa
     words = "fit --prices AAPL.csv AMD.csv BAC.csv --members members.csv --strategy equal-weight"
     result = CliRunner().invoke(main, [*words.split(), "--out", "policy.json"])
     assert result.exit_code == 0, result.output
-    assert "members" in json.dumps(json.loads((tmp_path / "policy.json").read_text()))
+    fitted = read_policy(tmp_path / "policy.json")[0]
+    assert (fitted.assets, tuple(fitted.tables)) == (("AAPL", "AMD", "BAC"), ("members",))
 
 
 @pytest.mark.parametrize(("heading", "doubted"), [("Close", 1), ("Adj Close", 0)])

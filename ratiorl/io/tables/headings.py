@@ -67,10 +67,6 @@ SYMBOL = _keys(
     "종목코드 銘柄コード"
 )
 NAME = _keys("asset tic sym code instrument security stock isin cusip id name fund coin")
-QUANTITY = _keys(
-    "quantity qty shares share_count number_of_shares shares_held units position "
-    "stück anzahl quantité cantidad quantidade"
-)
 
 _LOG_RETURN = re.compile(
     r"(?<![a-z])(log|ln)[\W_]*(ret|diff|change)|ret(urns?)?[\W_]+log(?![a-z])|_log$", re.IGNORECASE
