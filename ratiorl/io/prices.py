@@ -166,6 +166,10 @@ def _left_out(table: pd.DataFrame, notes: list[str]) -> list[str]:
     """The columns that are plainly not prices. One that only behaves oddly is refused."""
     found = impostors(table)
     refuse({name: each for name, each in found.items() if not each.sure})
+    # Among so many yields, the few columns left are likely to be yields under other names.
+    yields = sum(each.kind == "yields" for each in found.values())
+    if yields > 3 * (table.shape[1] - len(found)) > 0:
+        refuse(found)
     notes += [
         f"the column {name} looks like {each.kind}, and was left out (--column all keeps it)."
         for name, each in found.items()

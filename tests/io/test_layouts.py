@@ -256,6 +256,11 @@ def test_volumes_yields_years_and_ids_are_left_out(read, caplog):
     assert read(text.replace(",0,", ",8,"), column="all").shape == (2, 6)
 
 
+def test_a_table_of_yields_leaves_no_stray_asset(read):
+    with pytest.raises(InputError, match="DGS2 looks like yields"):
+        read("date,DGS2,DGS5,DGS10,DGS30,quality\n2024-03-14,4.7,4.3,4.3,4.4,0.7\n")
+
+
 def test_a_column_that_only_behaves_like_volumes_is_asked_about():
     frame = rr.sample_prices().iloc[:100, :2]
     frame = frame.assign(X=np.random.default_rng(0).lognormal(13, 0.4, 100).round())
