@@ -175,21 +175,22 @@ def orders_to(
 
 def _reason(account: BrokerAccount, decision: Decision, i: int, sales_alone: bool) -> str:
     held, target = account.weights[i], decision.weights[i]
-    move = f"{held:.1%} held, {target:.1%} wanted"
     if sales_alone:
-        return f"Raises the withdrawal; {move}."
-    if not account.history.member[-1, i]:
-        return f"Not a member of the index; {move}."
-    if not account.history.investable[-1, i]:
-        return f"Its price has frozen, or its history is under a year long; {move}."
-    if decision.asset_reasons:
-        return f"{decision.asset_reasons(i).rstrip('.')}; {move}."
-    if not target:
-        return f"The target leaves it out; {move}."
-    if not held:
-        return f"{'New to the portfolio' if target > 0 else 'A new short position'}; {move}."
-    after_withdrawal = target * (1 - (account.withdraw or 0) / account.wealth)
-    return f"{'Above' if held > after_withdrawal else 'Below'} its target; {move}."
+        why = "Raises the withdrawal."
+    elif not account.history.member[-1, i]:
+        why = "Not a member of the index."
+    elif not account.history.investable[-1, i]:
+        why = "Its price has frozen, or its history is under a year long."
+    elif decision.asset_reasons:
+        why = decision.asset_reasons(i)
+    elif not target:
+        why = "The target leaves it out."
+    elif not held:
+        why = "New to the portfolio." if target > 0 else "A new short position."
+    else:
+        above = held > target * (1 - (account.withdraw or 0) / account.wealth)
+        why = "Above its target." if above else "Below its target."
+    return f"{held:.1%} held, {target:.1%} wanted. {why}"
 
 
 def _decide(fitted: Fitted, account: BrokerAccount) -> Decision:
@@ -238,7 +239,7 @@ def _unmet(weights: pd.DataFrame) -> list[str]:
 def _not_rebalanced(weights: pd.DataFrame, limits: Limits) -> list[str]:
     note = "Only the withdrawal is raised. Give --rebalance to trade to the target as well."
     if len(over := weights.index[weights.after > limits.high + 1e-9]):
-        note += f" Until then, {listed(over)} is above its max_weight."
+        note += f" Still above max_weight: {listed(over)}."
     return [note]
 
 

@@ -21,7 +21,7 @@ def test_a_hand_worked_account():
     assert found.table.to_numpy().tolist() == [["A", -30, 100, -3000], ["B", 166, 30, 4980]]
     assert found.fees == pytest.approx(7.98) and found.cash_after == pytest.approx(12.02)
     assert "not counted or sold: GOLD" in repr(found)
-    assert found.reasons["A"].endswith("80.0% held, 50.0% wanted.")
+    assert found.reasons["A"] == "80.0% held, 50.0% wanted. Above its target."
 
 
 @pytest.mark.parametrize("seed", range(60))
