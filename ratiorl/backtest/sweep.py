@@ -13,7 +13,8 @@ import joblib
 import pandas as pd
 
 from ratiorl.backtest.compare import Progress
-from ratiorl.backtest.trials import Finished, Study, Trial, code_digest, run_trials
+from ratiorl.backtest.trial_runs import Finished, run_trials
+from ratiorl.backtest.trials import Study, Trial, code_digest
 from ratiorl.errors import RatioRLError
 
 _LARGEST_BATCH = 12  # bounds the caches that a History gathers, and what a killed worker loses

@@ -1,5 +1,6 @@
 """The `ratiorl` command. Each subcommand imports the library only when it runs."""
 
+import atexit
 import gc
 import os
 import re
@@ -84,3 +85,4 @@ def main() -> None:
     """Learn Omega-ratio portfolio policies, and test them against convex baselines."""
     # Importing the numerical libraries makes a million objects, which would be scanned many times.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)  # and once more at the exit

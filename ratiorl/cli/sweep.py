@@ -21,7 +21,8 @@ def command(path: Path, out: str | None, jobs: int | None, cluster: str | None) 
     """
     from ratiorl.backtest.significance import LEVEL
     from ratiorl.backtest.sweep import run_study
-    from ratiorl.backtest.trials import TABLES, check_study, tabulate
+    from ratiorl.backtest.sweep_tables import TABLES, tabulate
+    from ratiorl.backtest.trial_runs import check_study
     from ratiorl.io.atomic import check_folder, refuse_overwriting, write_files
     from ratiorl.io.csv_out import to_csv
     from ratiorl.io.study import read_study

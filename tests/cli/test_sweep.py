@@ -166,3 +166,13 @@ def test_each_market_may_have_its_own_tables_and_rate(folder):
     for name, prices, rate in [("all", PRICES, None), ("index", PRICES[["A0", "A1"]], 0.05)]:
         alone = rr.compare(prices, {"equal": rr.EqualWeight()}, risk_free=rate)
         assert found[name] == pytest.approx(alone.summary().omega.iloc[0])
+
+
+@pytest.mark.parametrize("options", [{}, {"benchmark": "A0"}])
+def test_one_backtest_with_no_learner_gets_that_backtests_tables(folder, options):
+    sweep(folder, SMALL + "".join(f'{key} = "{x}"' for key, x in options.items()), "alone")
+    strategies = {"equal-weight": rr.EqualWeight(), "buy-and-hold": rr.BuyAndHold()}
+    alone = rr.compare(PRICES, strategies, **options)
+    for name, table in [("verdict", alone.verdict()), ("results", alone.summary().reset_index())]:
+        found = pd.read_csv(folder / f"alone/{name}.csv")[table.columns]
+        pd.testing.assert_frame_equal(found, table, check_dtype=False)
