@@ -224,7 +224,7 @@ class LookAhead:
         except Exception:  # Its order is its structure, as with a network's layers.
             return False
         apart = not by_second[:quarter].any() and not by_first[-quarter:].any()
-        return apart and by_first.any() and by_second.any()
+        return bool(apart and by_first.any() and by_second.any())
 
     @cached_property
     def _moved(self) -> Engine:

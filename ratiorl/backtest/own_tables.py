@@ -54,7 +54,7 @@ class OwnTable:
         np.random.default_rng(0).shuffle(order[first:stop])
         if isinstance(value, np.ndarray):
             return value.take(order, self.axis)
-        if isinstance(value, _ARRAYS):
+        if isinstance(value, pd.DataFrame | pd.Series):
             return value.take(order, self.axis).set_axis(value.axes[self.axis], axis=self.axis)
         items = list(value.values() if isinstance(value, dict) else value)
         moved = [items[row] for row in order]
