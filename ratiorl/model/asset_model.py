@@ -1,8 +1,8 @@
 """The market as a CAMDP for one asset, learned from every asset's every period.
 
 The state is the asset's signals and the regime. The portfolio is the equal-weight market, and the
-action adds a small lean toward the asset or away from it. Reward and cost are that portfolio's
-gains and losses over the period. Our trades do not move prices, so both outcomes are seen.
+action adds a small, hedged lean toward the asset or away from it. Reward and cost are that
+portfolio's gains and losses over the period. Our trades move no price, so both outcomes are seen.
 """
 
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ratiorl.core.camdp import CAMDP
-from ratiorl.core.lean import Lesson, Log
+from ratiorl.core.lean import Lean, Lesson, Log
 from ratiorl.core.lean_loops import AWAY, TOWARD
 from ratiorl.errors import InputError
 from ratiorl.market.dates import DAYS_PER_YEAR, periods_per_year
@@ -90,69 +90,75 @@ class Experience:
     move_squares: np.ndarray  # [period]: of what the lean earned, before gains are told from losses
     edge_squares: np.ndarray  # [period, 2, 2]: of what it added to reward and to cost
 
-    @classmethod
-    def of(
-        cls, history: History, context: Context, calendar: Calendar, ratio: Ratio
-    ) -> "Experience":
-        key = (cls, context, calendar, ratio)
-        return history.shared(key, lambda: _replay(history.whole(), context, calendar, ratio))
-
-    def unit(self, periods: int, ratio: float) -> float:
-        """What a lean adds to reward − ρ·cost for each unit that it adds to the Sharpe ratio."""
-        price = np.array([1, -ratio])
+    def lesson(self, codes: np.ndarray, evidence: np.ndarray, spread: np.ndarray) -> Lesson | None:
+        """The periods that have `codes`, with a prior of no effect. None if they had no cost."""
+        periods, log = len(codes), self.log.first(len(codes))
+        reward, cost = log.totals.sum(axis=0)
+        if not cost > 0:
+            return None
+        # What a lean adds to reward − ρ·cost for each unit that it adds to the Sharpe ratio.
+        price, moves = np.array([1, -reward / cost]), self.move_squares[:periods].sum()
         squares = price @ self.edge_squares[:periods].sum(axis=0) @ price
-        moves = self.move_squares[:periods].sum()
-        return float(np.sqrt(squares / moves)) if squares > 0 and moves > 1e-12 else 1.0
+        unit = float(np.sqrt(squares / moves)) if squares > 0 and moves > 1e-12 else 1.0
+        spread = spread[:, None].repeat(log.features.shape[1], axis=1)
+        return Lesson(log, codes, evidence, unit, 0 * spread, spread)
 
 
-def _replay(history: History, context: Context, calendar: Calendar, ratio: Ratio) -> Experience:
-    panel, rows, signals = (
-        Panel.of(history, context),
-        calendar.rows(history),
-        calendar.signals(history),
+def lessons(
+    history: History,
+    context: Context,
+    calendar: Calendar,
+    ratio: Ratio,
+    codes: np.ndarray,
+    is_given: np.ndarray,
+) -> tuple[Lesson | None, Lesson | None]:
+    """On leaning to an asset, and to the market that an asset's lean is hedged with."""
+    key = (Experience, context, calendar, ratio)
+    assets, market = history.shared(key, lambda: _replay(history.whole(), context, calendar, ratio))
+    # The market's own signals share one regime's worth of prior, however many they are.
+    spread = REGIME_SPREAD / np.sqrt(np.where(is_given, is_given.sum(), 1))[1:]
+    sizes, months = np.diff(assets.log.starts[: len(codes) + 1]).clip(1), calendar.months / calendar.hop
+    evidence = months * sizes.clip(max=_MOST_INDEPENDENT) / (2 * sizes)
+    variance = max(market.move_squares[: len(codes)].mean() * calendar.months, 0.1)
+    return (
+        assets.lesson(codes, evidence, np.r_[SPREAD, spread]),
+        market.lesson(codes, np.full(len(codes), months / variance), np.r_[1, spread]),
     )
-    shape = (len(rows), len(history.assets))
-    features = np.empty((*shape, len(signals.names)), np.float32)
-    at_once = max(1, _CELLS_AT_ONCE // shape[1])
-    for first in range(0, len(rows), at_once):
-        features[first : first + at_once] = signals.scores(history, panel, rows[first:][:at_once])
-    seen = panel.scored[rows] & ~calendar.sums(history.spans_hole, rows).astype(bool)[:, None]
 
+
+def _replay(
+    history: History, context: Context, calendar: Calendar, ratio: Ratio
+) -> tuple[Experience, Experience]:
+    panel, rows = Panel.of(history, context), calendar.rows(history)
     # Each row counts alike whatever the market's volatility, and a period's mean is monthly.
     scale = np.sqrt(calendar.hop * calendar.stride * calendar.months)
     risk = panel.typical_volatility[:, None]
     weight = np.divide(1 / (LEAN * scale), risk, out=np.zeros_like(risk), where=risk > 0)
     market = (panel.market - context.omega_hurdle(history))[:, None]
-    moves = np.diff(panel.moves, axis=0)
-    reward, cost = np.empty((2, *shape, 2), np.float32)
-    for action, sign in ((TOWARD, 1), (AWAY, -1)):
-        excess = market + sign * LEAN * risk * moves
-        reward[..., action] = calendar.sums(ratio.reward(excess) * weight, rows)
-        cost[..., action] = calendar.sums(ratio.cost(excess) * weight, rows)
-    edges = np.array([x[..., TOWARD] - x[..., AWAY] for x in (reward, cost)], float) * seen / 2
-    return Experience(
-        Log.of(features, reward, cost, seen),
-        ((calendar.sums(moves, rows) * seen / scale) ** 2).sum(axis=1),
-        np.einsum("apn,bpn->pab", edges, edges),
+
+    def leaning(features: np.ndarray, moves: np.ndarray, seen: np.ndarray) -> Experience:
+        reward, cost = np.empty((2, *seen.shape, 2), np.float32)
+        for action, sign in ((TOWARD, 1), (AWAY, -1)):
+            excess = market + sign * LEAN * risk * moves
+            reward[..., action] = calendar.sums(ratio.reward(excess) * weight, rows)
+            cost[..., action] = calendar.sums(ratio.cost(excess) * weight, rows)
+        edges = np.array([x[..., TOWARD] - x[..., AWAY] for x in (reward, cost)], float) * seen / 2
+        return Experience(
+            Log.of(features, reward, cost, seen),
+            ((calendar.sums(moves, rows) * seen / scale) ** 2).sum(axis=1),
+            np.einsum("apn,bpn->pab", edges, edges),
+        )
+
+    signals, at_once = calendar.signals(history), max(1, _CELLS_AT_ONCE // len(history.assets))
+    features = np.empty((len(rows), len(history.assets), len(signals.names)), np.float32)
+    for first in range(0, len(rows), at_once):
+        features[first : first + at_once] = signals.scores(history, panel, rows[first:][:at_once])
+    seen = panel.scored[rows] & ~calendar.sums(history.spans_hole, rows).astype(bool)[:, None]
+    ones = np.ones((len(rows), 1, 1), np.float32)
+    return (
+        leaning(features, np.diff(panel.moves, axis=0), seen),
+        leaning(ones, panel.common[:, None], seen.any(axis=1, keepdims=True)),
     )
-
-
-def asset_lesson(
-    experience: Experience, calendar: Calendar, codes: np.ndarray, is_given: np.ndarray
-) -> Lesson | None:
-    """The periods that have `codes`, with a prior of no effect. None if they had no cost."""
-    log = experience.log.first(len(codes))
-    reward, cost = log.totals.sum(axis=0)
-    if not cost > 0:
-        return None
-    assets = np.diff(log.starts).clip(1)
-    evidence = assets.clip(max=_MOST_INDEPENDENT) / (2 * assets) * calendar.months / calendar.hop
-    # The market's own signals share one regime's worth of prior, however many they are.
-    spread = REGIME_SPREAD / np.sqrt(np.where(is_given, is_given.sum(), 1))
-    spread[0] = SPREAD
-    spread = spread[:, None].repeat(log.features.shape[1], axis=1)
-    unit = experience.unit(len(codes), reward / cost)
-    return Lesson(log, codes, evidence, unit, 0 * spread, spread)
 
 
 def _block_sums(values: np.ndarray, blocks: np.ndarray) -> np.ndarray:
@@ -171,14 +177,13 @@ def widened(lesson: Lesson, blocks: np.ndarray) -> Lesson:
     return replace(lesson, spread=np.sqrt(lesson.spread**2 + variance))
 
 
-def uncertainty(
-    lesson: Lesson, blocks: np.ndarray, weights: np.ndarray, ratio: float
-) -> np.ndarray:
-    """The covariance of the flattened weights' errors: the noise between blocks of periods, which
-    allows for assets that move together, and what the prior's pull may have hidden."""
-    noise = _block_sums(lesson.pulls(ratio) - lesson.explained(weights), blocks)
+def uncertainty(lesson: Lesson, lean: Lean, blocks: np.ndarray) -> np.ndarray:
+    """[feature, code, code]: the covariance of the weights' errors. It adds the noise between
+    blocks of periods, which allows for assets that move together, to what the prior may hide."""
+    noise = _block_sums(lesson.pulls(lean.ratio) - lesson.explained(lean.weights), blocks)
     inverse = np.linalg.inv(lesson.curvature)
-    return inverse @ (noise.T @ noise + np.diag(lesson.spread.ravel() ** -2)) @ inverse
+    covariance = inverse @ (noise.T @ noise + np.diag(lesson.spread.ravel() ** -2)) @ inverse
+    return np.einsum("asbs->sab", covariance.reshape(2 * lean.weights.shape))
 
 
 def binned(lesson: Lesson, bins: int = 5) -> CAMDP:

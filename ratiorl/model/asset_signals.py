@@ -17,7 +17,8 @@ HORIZONS = {
     "last week": (6, 0),
     "long run": (1826, 365),
 }
-BUILT_IN = (*HORIZONS, "nearness to high", "season", "volatility")
+BUILT_IN = (*HORIZONS, "season", "nearness to high", "volatility")
+BETA = "beta"
 SEASON_YEARS = 20
 DAYS_NEEDED = 366 * (SEASON_YEARS + 4)  # the oldest season, and the volatility that scales it
 LEAST_VOLATILITY = 1e-7  # a row; below it, a price is constant
@@ -58,8 +59,8 @@ def standard_scores(values: np.ndarray, among: np.ndarray) -> np.ndarray:
 class Panel:
     """Tables [row, asset] whose row t uses rows up to t alone, so that all fits can share them.
 
-    A `move` is an excess return in units of the volatility known the row before, less the mean of
-    that over the assets: what one unit of risk in the asset earned against the rest.
+    A `move` is an excess return in units of the volatility known the row before, less the asset's
+    `beta` times the `common` mean of those: what a unit of risk in it earned, hedged with the rest.
     """
 
     @classmethod
@@ -94,13 +95,14 @@ class Panel:
         self.typical_volatility = (before * counted).sum(axis=1) / count
         scaled = (excess / before).clip(-_WILDEST_MOVE, _WILDEST_MOVE) * live
         del excess, before, seen
-        common = ((scaled * counted).sum(axis=1) / count)[:, None] * live
-        self.moves, self.seen = _totals(scaled - common), _totals(live)
-        years = _window_starts(days, _BETA_DAYS, _VOLATILITY_ROWS)
-        beta = _trailing(scaled * common, years) / _trailing(common**2, years).clip(1e-9)
-        own = scaled - beta * common
-        self.own = _totals(own)
-        self.own_risk = np.sqrt(_trailing(own**2, year).clip(1e-6))
+        self.common = (scaled * counted).sum(axis=1) / count
+        common, years = self.common[:, None] * live, _window_starts(days, _BETA_DAYS, _VOLATILITY_ROWS)
+        # A fortnight's worth of a beta of 1 steadies a young asset's.
+        doubt = _trailing(self.common**2, year)[:, None] / 25 + 1e-9
+        self.beta = (_trailing(scaled * common, years) + doubt) / (_trailing(common**2, years) + doubt)
+        moves = scaled - np.roll(self.beta, 1, axis=0) * common
+        self.moves, self.seen = _totals(moves), _totals(live)
+        self.own_risk = np.sqrt(_trailing(moves**2, year).clip(1e-6) / _trailing(live, year).clip(1))
 
 
 @storable
@@ -120,25 +122,25 @@ class AssetSignals:
     @property
     def names(self) -> tuple[str, ...]:
         built_in = (name for name in BUILT_IN if self.weekly or name != "last week")
-        return (*built_in, *(f"given {x}" if x in BUILT_IN else x for x in self.given))
+        return (*built_in, *(f"given {x}" if x in (*BUILT_IN, BETA, "view", "weight") else x for x in self.given))
 
     def scores(self, history: History, panel: Panel, rows: np.ndarray) -> np.ndarray:
         """[row, asset, signal]. A value that is missing counts as average."""
         days, among = panel.days[rows], panel.scored[rows]
         spans = np.array([span for name, span in HORIZONS.items() if name in self.names], np.int32)
-        ends = panel.own[panel.days.searchsorted(days - spans.T[:, :, None], "right")]
+        ends = panel.moves[panel.days.searchsorted(days - spans.T[:, :, None], "right")]
         high = np.array([panel.level[panel.year_starts[t] : t + 1].max(axis=0) for t in rows])
         volatility = panel.volatility[rows]
-        others = [(panel.level[rows] - high) / volatility, self._season(panel, rows)]
+        own = np.concatenate([ends[1] - ends[0], self._season(panel, rows)[None]])
         values = np.concatenate(
-            [(ends[1] - ends[0]) / panel.own_risk[rows], [*others, np.log(volatility)]]
+            [own / panel.own_risk[rows], [(panel.level[rows] - high) / volatility, np.log(volatility)]]
         )
         given = [_normal_scores(history.signal(name)[rows], among) for name in self.given]
         scores = np.concatenate([standard_scores(values, among), *given])
         return np.ascontiguousarray(scores.transpose(1, 2, 0), dtype=np.float32)
 
     def _season(self, panel: Panel, rows: np.ndarray) -> np.ndarray:
-        """The t-statistic of the moves in the coming holding period's weeks of past years."""
+        """The moves in the coming period's weeks of past years, over the root of their number."""
         back = self.wait_days - DAYS_PER_YEAR * np.arange(1, SEASON_YEARS + 1)[:, None]
         edges = np.array([back, back + self.hold_days]).astype(np.int32) + panel.days[rows]
         first, last = np.minimum(panel.days.searchsorted(edges, "left"), rows + 1)

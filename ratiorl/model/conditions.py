@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ratiorl.market.history import History
-from ratiorl.model.regimes import Cuts, Regimes
+from ratiorl.model.regimes import Cuts, Regimes, _market
 from ratiorl.storable import storable
 
 EVERY_REGIME = "all"
@@ -16,6 +17,8 @@ EVERY_REGIME = "all"
 @dataclass(frozen=True)
 class Conditions:
     """The levels of a strategy's regime signals, followed by those of the market's own.
+
+    A trend among the first is also read at a slower speed, as the last year's return.
 
     given: the names of the market's signals that `Regimes` does not already name.
     cuts, levels: for each signal, where it is cut, and its levels in words.
@@ -39,12 +42,18 @@ class Conditions:
             and name not in regimes.signals
             and not history.lacks_signal(name, rows).all()
         )
-        values = np.column_stack([own, *(history.signal(name)[rows] for name in given)])
+        values = np.column_stack([own, *_added(regimes, given, history, rows)])
+        signals = (*regimes.signals, *[None] * ("trend" in regimes.signals), *given)
         cuts, levels = [], []
-        for signal, column in zip((*regimes.signals, *given), values.T, strict=True):
-            alone, known = Regimes([signal], regimes.bins), column[np.isfinite(column), None]
-            cuts.append(alone.cuts(known)[0] if known.size else ())
-            levels.append(tuple(alone.names((cuts[-1],))))
+        for signal, column in zip(signals, values.T, strict=True):
+            if signal is None:
+                points, names = (0.0,), ["falling year", "rising year"]
+            else:
+                alone, known = Regimes([signal], regimes.bins), column[np.isfinite(column), None]
+                points = alone.cuts(known)[0] if known.size else ()
+                names = alone.names((points,))
+            cuts.append(points)
+            levels.append(tuple(names))
         conditions = cls(given, tuple(cuts), tuple(levels))
         return conditions, conditions.codes(conditions.labels(values))
 
@@ -73,8 +82,8 @@ class Conditions:
 
     def today(self, regimes: Regimes, history: History) -> tuple[np.ndarray, str]:
         """The last row's codes, and its regime in words."""
-        given = [history.signal(name)[-1] for name in self.given]
-        labels = self.labels(np.array([[*regimes.latest(history), *given]]))
+        added = _added(regimes, self.given, history, -1)
+        labels = self.labels(np.array([[*regimes.latest(history), *added]]))
         words = [names[k] for names, k in zip(self.levels, labels[0], strict=True) if k >= 0]
         return self.codes(labels)[0], ", ".join(words) or "any market"
 
@@ -86,6 +95,18 @@ class Conditions:
                 names.append(name)
                 labels.append(np.where(np.arange(len(self.cuts)) == k, level, -1))
         return names, self.codes(np.array(labels))
+
+
+def _year(history: History) -> np.ndarray:
+    """The equal-weight market's log return over the last year."""
+    level = np.cumsum(np.log1p(_market(history).clip(-0.99)))
+    return level - level[history.days.searchsorted(history.days - 365)]
+
+
+def _added(regimes: Regimes, given: tuple[str, ...], history: History, rows: Any) -> list[np.ndarray]:
+    """The values of the signals that join those of `regimes`."""
+    slower = [history.running(_year)] if "trend" in regimes.signals else []
+    return [values[rows] for values in (*slower, *map(history.signal, given))]
 
 
 def _helmert(levels: int) -> np.ndarray:

@@ -170,7 +170,8 @@ class _Problem:
     def maximise(self, sharpe: np.ndarray, appetite: float, risk_floor: float) -> tuple[str, ...]:
         """Climb the frontier to the tangency portfolio, or to the risk floor if higher."""
         most, hurdle = _MOST_TOLERANCE * self.tolerance, self._hurdle() * self.budget / self.typical
-        least_variance, floored = risk_floor**2 * self.equal_variance, False
+        paid = sharpe @ self.equal > 0  # No floor forces risk on it while it expects the market to lose.
+        least_variance, floored = paid * risk_floor**2 * self.equal_variance, False
 
         def shortfall(log_tolerance: float) -> float:
             nonlocal floored
@@ -185,8 +186,7 @@ class _Problem:
             floored = to_floor > to_tangent
             return float(max(to_tangent, to_floor))
 
-        start = np.log(self.tolerance / 2)
-        _find_root(shortfall, start, start - 9, start + 9)
+        _find_root(shortfall, np.log(self.tolerance / 2), 9)
         return ("risk_floor",) * bool(floored)
 
     def _hurdle(self) -> float:
@@ -229,23 +229,20 @@ class _Problem:
         return weights
 
 
-def _find_root(falling: Callable[[float], float], start: float, low: float, high: float) -> None:
-    """Call a falling function until it is zero, or at an end. The last call is at the answer."""
-    point, value = start, falling(start)
-    other, other_value, step = point, value, 1.5 * value
-    for _ in range(60):
-        if abs(value) < 1e-7 or (point == low and value < 0) or (point == high and value > 0):
-            return
-        ahead = min(max(point + step, low), high)
-        found = falling(ahead)
-        if found * value < 0:
-            other, other_value = point, value
-        elif found * other_value < 0:  # Anderson and Björck's rule keeps the far end from sticking.
-            other_value *= 1 - found / value if abs(found) < abs(value) else 0.5
-        if found * other_value < 0:
-            step = (other - ahead) * found / (found - other_value)
-        else:  # Not yet bracketed: follow the secant, within reason.
-            step *= min(found / (value - found), 8) if abs(found) < abs(value) else 8
-        point, value = ahead, found
-        if abs(step) < 1e-9:
-            return
+def _find_root(falling: Callable[[float], float], start: float, reach: float) -> None:
+    """Call a falling function until it is zero, or `reach` from the start. It ends at the answer."""
+    from scipy.optimize import brentq
+
+    values: dict[float, float] = {}
+
+    def value(point: float) -> float:
+        if point not in values:
+            values[point] = found if abs(found := falling(point)) > 1e-7 else 0.0
+        return values[point]
+
+    near = far = start
+    step = 1.5 * value(start)
+    while value(far) * step > 0 and abs(far - start) < reach:
+        near, far, step = far, far + min(max(step, -2), 2), 3 * step
+    if value(far) * step < 0 and (root := brentq(value, near, far, xtol=1e-8)) != next(reversed(values)):
+        falling(root)

@@ -40,17 +40,18 @@ class AssetLearning:
     mismatched: bool = False
 
     def camdp(self, history: History, context: Context) -> CAMDP:
-        return asset_model.binned(self._lesson(history, context, Calendar.of(history, context))[1])
+        _, lessons = self._lessons(history, context, Calendar.of(history, context))
+        return asset_model.binned(lessons[0])
 
-    def _lesson(
+    def _lessons(
         self, history: History, context: Context, calendar: Calendar
-    ) -> tuple[Conditions, Lesson]:
-        lesson, rows = None, calendar.rows(history)
+    ) -> tuple[Conditions, list[Lesson]]:
+        lessons, rows = [], calendar.rows(history)
         if len(rows):
             conditions, codes = Conditions.fit(self.regimes, history, rows)
-            experience = Experience.of(history, context, calendar, self.ratio)
-            lesson = asset_model.asset_lesson(experience, calendar, codes, conditions.is_given)
-        if lesson is None:
+            found = asset_model.lessons(history, context, calendar, self.ratio, codes, conditions.is_given)
+            lessons = [lesson for lesson in found if lesson]
+        if len(lessons) < 2:
             raise InputError(
                 f"The history to {history.dates[-1]:%Y-%m-%d} ({history.length} rows) is too short "
                 f"to learn from: after its first half year it has no whole {context.rebalance} "
@@ -58,23 +59,27 @@ class AssetLearning:
             )
         blocks = calendar.blocks(len(rows))
         if self.mismatched:
-            swapped = np.random.default_rng(context.seed).random(blocks[-1] + 1) < 0.5
-            lesson = replace(lesson, log=lesson.log.swapped(swapped[blocks]))
+            swapped = (np.random.default_rng(context.seed).random(blocks[-1] + 1) < 0.5)[blocks]
+            lessons = [replace(each, log=each.log.swapped(swapped)) for each in lessons]
         if not self.shrink:
-            return conditions, replace(lesson, spread=_UNSHRUNK * lesson.spread)
-        return conditions, asset_model.widened(lesson, blocks)
+            return conditions, [replace(each, spread=_UNSHRUNK * each.spread) for each in lessons]
+        return conditions, [asset_model.widened(each, blocks) for each in lessons]
 
     def learn(self, history: History, context: Context) -> AssetPolicy:
         calendar = Calendar.of(history, context)
-        conditions, lesson = self._lesson(history, context, calendar)
-        blocks = calendar.blocks(len(lesson.context))
-        lean = self._bagged(lesson, blocks, np.random.default_rng([context.seed, history.length]))
-        covariance = asset_model.uncertainty(lesson, blocks, lean.weights, lean.ratio)
-        by_signal = np.einsum("asbs->sab", covariance.reshape(2 * lean.weights.shape)).copy()
-        given = lesson.context[:, conditions.is_given]
-        exposure = self._learn_exposure(history, context, calendar, given)
-        signals = calendar.signals(history)
-        return AssetPolicy(signals, conditions, lean.weights, by_signal, lean.progress, exposure)
+        conditions, lessons = self._lessons(history, context, calendar)
+        codes, rng = lessons[0].context, np.random.default_rng([context.seed, history.length])
+        blocks = calendar.blocks(len(codes))
+        leans = [self._bagged(lesson, blocks, rng) for lesson in lessons]
+        weights = np.hstack([lean.weights for lean in leans])
+        covariance = np.concatenate(
+            [asset_model.uncertainty(*each, blocks) for each in zip(lessons, leans, strict=True)]
+        )
+        # The allocator already expects the market's usual reward: only a change of it is a view.
+        weights[0, -1] = covariance[-1, 0] = covariance[-1, :, 0] = 0
+        exposure = self._learn_exposure(history, context, calendar, codes[:, conditions.is_given])
+        signals, progress = calendar.signals(history), leans[0].progress
+        return AssetPolicy(signals, conditions, weights, covariance, progress, exposure)
 
     def _bagged(self, lesson: Lesson, blocks: np.ndarray, rng: np.random.Generator) -> Lean:
         """The lesson learned or, with bags, the mean over random reweightings of its blocks."""
@@ -97,15 +102,16 @@ class AssetLearning:
             lesson := exposure_lesson(history, context, calendar, self.ratio, market, given)
         ) is None:
             return None
-        lean, blocks = learn_lean(self.learner, lesson, self.steps), calendar.blocks(len(given))
-        covariance = asset_model.uncertainty(lesson, blocks, lean.weights, lean.ratio)
-        return np.column_stack([lean.weights[0], np.sqrt(np.diag(covariance))])
+        lesson = asset_model.widened(lesson, blocks := calendar.blocks(len(given)))
+        lean = learn_lean(self.learner, lesson, self.steps)
+        covariance = asset_model.uncertainty(lesson, lean, blocks)
+        return np.column_stack([lean.weights[0], np.sqrt(covariance.ravel())])
 
     def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
         policy: AssetPolicy = fitted.learned
         context, last = fitted.context, np.array([history.length - 1])
         codes, regime = policy.conditions.today(self.regimes, history)
-        scores = policy.signals.scores(history, Panel.of(history, context), last)[0]
+        scores = policy.scores(history, Panel.of(history, context))
         effects, exposure = codes @ policy.weights, 1.0
         if policy.exposure is not None:
             features = exposure_features(history, last, codes[None, policy.conditions.is_given])
@@ -113,7 +119,7 @@ class AssetLearning:
         view, appetite = scores @ effects, risk_appetite(self.ratio)
         target = allocate(history, held, fitted, self.risk_floor, view, exposure, appetite)
 
-        views = Views(history.assets, policy.signals.names, scores, effects, target.weights)
+        views = Views(history.assets, policy.names, scores, effects, target.weights)
         stale = [name for name in policy.needs if history.lacks_signal(name, -1)]
         left_out = f"{listed(stale)} had no current value, so gave no view" if stale else ""
         return replace(

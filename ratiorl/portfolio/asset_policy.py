@@ -8,7 +8,7 @@ import pandas as pd
 
 from ratiorl.core.lean import SHARPNESS
 from ratiorl.market.history import History
-from ratiorl.model.asset_signals import AssetSignals
+from ratiorl.model.asset_signals import BETA, AssetSignals, Panel
 from ratiorl.model.conditions import EVERY_REGIME, Conditions
 from ratiorl.model.exposure import PRIOR
 from ratiorl.storable import storable
@@ -25,10 +25,13 @@ _FAVOURED = {
         "assets that did well at this time of year",
     ),
     "volatility": ("calm assets", "volatile assets"),
+    BETA: ("assets that are independent of the market", "assets that follow the market"),
 }
 _WHILE = {
     "rising trend": "while the market rises",
     "falling trend": "while the market falls",
+    "rising year": "after a year in which the market rose",
+    "falling year": "after a year in which the market fell",
     "low volatility": "while the market is calm",
     "high volatility": "while the market is volatile",
 }
@@ -48,12 +51,23 @@ class AssetPolicy:
     exposure: np.ndarray | None = None  # [feature, (effect, error)]; None if fully invested
 
     def __repr__(self) -> str:
-        return f"AssetPolicy on {', '.join(self.signals.names)}"
+        return f"AssetPolicy on {', '.join(self.names)}"
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (*self.signals.names, BETA)
+
+    def scores(self, history: History, panel: Panel) -> np.ndarray:
+        """[asset, signal] on the last row. Beta is as it is: the market's view, passed on."""
+        last = history.length - 1
+        scores = self.signals.scores(history, panel, np.array([last]))[0]
+        beta = panel.beta[last] * panel.scored[last]
+        return np.concatenate([scores, beta[:, None]], axis=1, dtype=np.float32)
 
     @cached_property
     def needs(self) -> tuple[str, ...]:
         """The market's own signals that it has learned something from."""
-        by_asset = self.weights[:, self.weights.shape[1] - len(self.signals.given) :].any(axis=0)
+        by_asset = self.weights[:, -1 - len(self.signals.given) : -1].any(axis=0)
         used = (name for name, learned in zip(self.signals.given, by_asset, strict=True) if learned)
         return (*used, *self.conditions.given)
 
@@ -70,10 +84,11 @@ class AssetPolicy:
         regimes, codes = self.conditions.each()
         errors = np.sqrt(np.einsum("ra,sab,rb->sr", codes, self.covariance, codes))
         index = pd.MultiIndex.from_product(
-            [self.signals.names, regimes], names=["signal", "regime"]
+            [self.names, regimes], names=["signal", "regime"]
         )
         columns = {"effect": (codes @ self.weights).T.ravel(), "error": errors.ravel()}
-        return pd.DataFrame(columns, index).reset_index()
+        effects = pd.DataFrame(columns, index).drop((BETA, EVERY_REGIME))  # It has none to learn.
+        return effects.reset_index()
 
     def exposure_effects(self) -> pd.DataFrame:
         """What each state of the market adds to the case for full exposure, prior included."""
