@@ -1,23 +1,29 @@
 """When to hold cash: a CAMDP on the equal-weight market, between full and least exposure.
 
 One market's history holds a few cycles at most, so learning starts from a prior: that the reward
-for risk is higher while the trend is up (Moskowitz, Ooi and Pedersen's time-series momentum), and
-lower when volatility has jumped (Moreira and Muir's volatility-managed portfolios).
+for risk is higher while the trend is up (time-series momentum), and lower when volatility has
+jumped (volatility management). Which half of the year pays more is left to the evidence.
 """
 
 import numpy as np
+import pandas as pd
 
 from ratiorl.core.lean import Lesson, Log
 from ratiorl.market.history import History
 from ratiorl.model.asset_model import Calendar
 from ratiorl.model.ratios import Ratio
-from ratiorl.model.regimes import SIGNALS
+from ratiorl.model.regimes import SIGNALS, _market
 from ratiorl.trading.context import Context
 
 # Mean and deviation of each effect on the market's monthly Sharpe ratio.
-PRIOR = {"constant": (0.0, 0.03), "rising trend": (0.06, 0.03), "turbulence": (-0.06, 0.03)}
+PRIOR = {
+    "constant": (0.0, 0.03),
+    "rising trend": (0.06, 0.03),
+    "turbulence": (-0.06, 0.03),
+    "November to April": (0.0, 0.05),
+}
 GIVEN_SPREAD = 0.03
-FULL_SCORE = 0.05  # from this advantage on, the policy is fully invested; from its negative, least
+FULL_SCORE = 0.1  # from this advantage on, the policy is fully invested; from its negative, least
 
 _RECENT_DAYS, _RECENT_ROWS, _USUAL_DAYS, _USUAL_ROWS = 21, 3, 182, 12  # half-lives
 _USUAL_TURBULENCE = 0.25
@@ -25,12 +31,7 @@ _USUAL_TURBULENCE = 0.25
 
 def _turbulence(history: History) -> np.ndarray:
     """The log of the market's recent volatility over its usual one, in standard deviations."""
-    import pandas as pd
-
-    investable = history.investable
-    squares = pd.Series(
-        ((history.returns * investable).sum(axis=1) / investable.sum(axis=1).clip(1)) ** 2
-    )
+    squares = pd.Series(_market(history) ** 2)
     gap = float(np.diff(history.days[:61]).mean())
     recent, usual = (
         squares.ewm(halflife=max(days / gap, rows)).mean().to_numpy() + 1e-18
@@ -39,10 +40,14 @@ def _turbulence(history: History) -> np.ndarray:
     return (np.log(recent / usual) / 2 / _USUAL_TURBULENCE).clip(-3, 3)
 
 
-def exposure_features(history: History, rows: np.ndarray, given: np.ndarray) -> np.ndarray:
+def exposure_features(
+    history: History, rows: np.ndarray, hold_days: float, given: np.ndarray
+) -> np.ndarray:
     """[row, feature]: those of `PRIOR`, and then the codes of the market's own signals."""
-    trend = np.sign(history.running(SIGNALS["trend"])[rows])
-    return np.column_stack([np.ones(len(rows)), trend, history.running(_turbulence)[rows], given])
+    trend, turbulence = (history.running(x)[rows] for x in (SIGNALS["trend"], _turbulence))
+    month = (history.days[rows] + round(hold_days / 2)).astype("M8[D]").astype("M8[M]").astype(int)
+    winter = np.where((month + 2) % 12 < 6, 1, -1)
+    return np.column_stack([np.ones(len(rows)), np.sign(trend), turbulence, winter, given])
 
 
 def exposure_lesson(
@@ -66,7 +71,7 @@ def exposure_lesson(
     seen = ~calendar.sums(history.spans_hole, rows).astype(bool)[:, None]
     if not (seen.any() and advantage.std() > 0):
         return None
-    features = exposure_features(history, rows, given)
+    features = exposure_features(history, rows, calendar.signals(history).hold_days, given)
     log = Log.of(*(x[:, None].astype(np.float32) for x in (features, reward, cost)), seen)
     shared = GIVEN_SPREAD / np.sqrt(max(given.shape[1], 1))
     prior, spread = np.array([*PRIOR.values(), *[(0, shared)] * given.shape[1]]).T[:, None].copy()

@@ -114,7 +114,8 @@ class AssetLearning:
         scores = policy.scores(history, Panel.of(history, context))
         effects, exposure = codes @ policy.weights, 1.0
         if policy.exposure is not None:
-            features = exposure_features(history, last, codes[None, policy.conditions.is_given])
+            given = codes[None, policy.conditions.is_given]
+            features = exposure_features(history, last, policy.signals.hold_days, given)
             exposure = exposure_for(features[0] @ policy.exposure[:, 0], context.min_exposure)
         view, appetite = scores @ effects, risk_appetite(self.ratio)
         target = allocate(history, held, fitted, self.risk_floor, view, exposure, appetite)

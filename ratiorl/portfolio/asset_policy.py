@@ -132,11 +132,13 @@ class AssetPolicy:
     def _exposure_in_words(self) -> list[str]:
         if self.exposure is None:
             return []
-        trend, turbulence = self.exposure[1:3, 0]
+        (trend, _), (turbulence, _), (winter, error) = self.exposure[1:4]
+        season = "May to October" if winter > 0 else "November to April"
         return [
             f"It holds more cash while the market {'falls' if trend > 0 else 'rises'}, and when "
             f"volatility has {'jumped' if turbulence < 0 else 'dropped'}. One market's history "
-            "says little on this, so it rests mostly on the prior."
+            "says little on this, so it rests mostly on the prior.",
+            *[f"It has learned to hold more cash from {season}."] * bool(abs(winter) > error),
         ]
 
     def table(self) -> pd.DataFrame:
