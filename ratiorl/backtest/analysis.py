@@ -237,7 +237,7 @@ class Analysis(Record):
             raise InputError("The gap to neutral needs rr.Neutral() among the strategies.")
         pair, rows = (name, self.neutral), self.engine.trade_rows
         views = {
-            first: decision.views.by_signal
+            first: decision.views
             for first, decision in zip(rows - rows[0], self.run(name).decisions, strict=False)
             if decision.views is not None and first < len(self.dates) - 1
         }
@@ -273,13 +273,13 @@ class Analysis(Record):
 
         name: A strategy.
         """
-        self.run(name)
-        held = {"weight": self.holdings[name].iloc[-1], "target": self.weights[name].iloc[-1]}
-        table = pd.DataFrame(held).rename_axis("asset")
+        run, weight = self.run(name), self.holdings[name].to_numpy()[-1].copy()
+        held = {"weight": weight, "target": run.targets[-1]}
         if self.in_money:
-            table["value"] = table.weight * self.value[name].iloc[-1]
-        table = table[(table.weight.abs() > 1e-9) | (table.target.abs() > 1e-9)]
-        return table.sort_values("weight", key=np.abs, ascending=False, kind="stable")
+            held["value"] = weight * run.value[-1]
+        order = np.argsort(-np.abs(weight), kind="stable")
+        shown = order[np.maximum(np.abs(weight), np.abs(held["target"]))[order] > 1e-9]
+        return pd.DataFrame(held, pd.Index(self.engine.history.assets, name="asset")).iloc[shown]
 
     def last_trades(self, name: str) -> pd.DataFrame:
         """The fills since the last rebalance that traded, largest first.
@@ -287,11 +287,13 @@ class Analysis(Record):
         name: A strategy.
         """
         self.run(name)
-        trades = self.trades[self.trades.strategy == name].drop(columns="strategy")
-        rebalances = self.weights[name].index
-        since = rebalances[rebalances <= trades.date.max()].max()
-        latest = trades[trades.date >= since].set_index(["date", "asset"])
-        return latest.sort_values("weight", key=np.abs, ascending=False, kind="stable")
+        trades, rebalances = self.trades, self.weights[name].index.to_numpy()
+        rows = np.flatnonzero(trades.strategy == name)
+        dates = trades.date.to_numpy()[rows]
+        if len(rows):
+            rows = rows[dates >= rebalances[rebalances <= dates[-1]][-1]]
+        largest = rows[np.argsort(-np.abs(trades.weight.to_numpy()[rows]), kind="stable")]
+        return trades.iloc[largest].drop(columns="strategy").set_index(["date", "asset"])
 
     def mandate(self) -> pd.DataFrame:
         """Each limit in force, by strategy: its setting, what was realised, how often it bound."""

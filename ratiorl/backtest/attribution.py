@@ -9,6 +9,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from ratiorl.portfolio.views import Views
+
 
 def linking_factors(returns: np.ndarray, base: np.ndarray, years: float) -> np.ndarray:
     """Period weights that turn `returns - base` into the gap in compound growth a year.
@@ -69,7 +71,7 @@ def by_group(table: pd.DataFrame, groups: Mapping[str, Sequence[str]], assets: i
 
 def _signal_shares(active: np.ndarray, views: np.ndarray) -> np.ndarray:
     """Each asset's `active` weight, shared [asset, signal] among the signals that argued for it."""
-    arguing = np.maximum(np.nan_to_num(views) * np.sign(active)[:, None], 0)
+    arguing = np.maximum(views * np.sign(active)[:, None], 0)
     total = arguing.sum(axis=1, keepdims=True)
     return arguing / np.where(total > 0, total, 1)
 
@@ -77,13 +79,13 @@ def _signal_shares(active: np.ndarray, views: np.ndarray) -> np.ndarray:
 def split_gap(
     parts: Sequence[np.ndarray],
     holdings: Sequence[np.ndarray],
-    views: Mapping[int, pd.DataFrame],
+    views: Mapping[int, Views],
     years: float,
 ) -> pd.Series:
     """A learner's lead in growth over its control, by signal; then allocator, exposure and costs.
 
     The pairs are the learner's and the control's: contributions, and the weights at each period's
-    start. `views` has a table of assets x signals for each period that a decision begins.
+    start. `views` are the learner's, by the period that each decision begins.
     """
     (ours, theirs), assets = parts, holdings[0].shape[1]
     factors = linking_factors(ours.sum(axis=1), theirs.sum(axis=1), years)
@@ -94,8 +96,9 @@ def split_gap(
     credit: dict[str, float] = {}
     for first, end in zip(views, [*list(views)[1:], len(ours)], strict=True):
         active = holdings[0][first] - scale[first] * holdings[1][first]
-        shares = selection[first:end].sum(axis=0) @ _signal_shares(active, views[first].to_numpy())
-        for signal, share in zip(views[first].columns, shares, strict=True):
+        by_signal = views[first].scores * views[first].effects
+        shares = selection[first:end].sum(axis=0) @ _signal_shares(active, by_signal)
+        for signal, share in zip(views[first].signals, shares, strict=True):
             credit[signal] = credit.get(signal, 0.0) + share
     cash, financing, costs = factors @ (ours - theirs)[:, assets:]
     rest = {

@@ -46,10 +46,12 @@ def _date_axis(ax: Axes) -> None:
 
 
 def _grid(ax: Axes, percent: bool) -> None:
+    from matplotlib.ticker import MaxNLocator
+
     ax.grid(axis="y", color="#e3e7ec", linewidth=0.6)
     ax.set_axisbelow(True)
     ax.margins(x=0)
-    ax.locator_params(axis="y", nbins=5, steps=[1, 2, 5, 10])
+    ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
     ax.yaxis.set_major_formatter(_percent if percent else _number)
 
 

@@ -71,26 +71,27 @@ def omega_differences(
     """
     if not len(pairs):
         return pd.DataFrame(columns=["omega_diff", "low", "high", "p_value"], dtype=float)
-    found = _differences(excess, pairs, seed)
-    if cautious is None or np.array_equal(excess, cautious, equal_nan=True):
-        return found
-    other = _differences(cautious, pairs, seed)
-    p_value = np.maximum(found.p_value, other.p_value)
-    return found.assign(
-        low=np.minimum(found.low, other.low),
-        high=np.maximum(found.high, other.high),
-        p_value=p_value.mask((found.omega_diff * other.omega_diff < 0) & p_value.notna(), 1.0),
+    both = cautious is not None and not np.array_equal(excess, cautious, equal_nan=True)
+    every = np.hstack([excess, cautious]) if cautious is not None and both else excess
+    lengths = np.sum(~np.isnan(every), axis=0)
+    omegas = resampled_omegas(np.nan_to_num(every), seed)
+    omegas[1:, lengths < MIN_PERIODS] = np.nan
+    blocks = lengths.min() / len(excess) ** (1 / 3)
+    gaps = [_differences(half, pairs) for half in np.hsplit(omegas, 1 + both)]
+    found = [simultaneous(each[0], each[1:], blocks) for each in gaps]
+    p_value = np.max([each.p_value for each in found], axis=0)
+    opposed = (np.sign(gaps[0][0]) != np.sign(gaps[-1][0])) & ~np.isnan(p_value)
+    return pd.DataFrame(
+        {
+            "omega_diff": gaps[0][0],
+            "low": np.min([each.low for each in found], axis=0),
+            "high": np.max([each.high for each in found], axis=0),
+            "p_value": np.where(opposed, 1.0, p_value),
+        }
     )
 
 
-def _differences(excess: np.ndarray, pairs: Sequence[tuple[Any, Any]], seed: int) -> pd.DataFrame:
-    lengths, excess = np.sum(~np.isnan(excess), axis=0), np.nan_to_num(excess)
-    omegas = resampled_omegas(excess, seed)
-    omegas[1:, lengths < MIN_PERIODS] = np.nan
-    differences = np.empty((len(omegas), len(pairs)))
+def _differences(omegas: np.ndarray, pairs: Sequence[tuple[Any, Any]]) -> np.ndarray:
+    means = [[omegas[:, np.ravel(columns)].mean(axis=1) for columns in pair] for pair in pairs]
     with np.errstate(invalid="ignore"):
-        for k, pair in enumerate(pairs):
-            first, second = (omegas[:, np.ravel(columns)].mean(axis=1) for columns in pair)
-            differences[:, k] = first - second
-    found = simultaneous(differences[0], differences[1:], lengths.min() / len(excess) ** (1 / 3))
-    return pd.DataFrame({"omega_diff": differences[0], **vars(found)})
+        return np.column_stack([first - second for first, second in means])

@@ -8,8 +8,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import count
 
+import pandas as pd
 from markupsafe import Markup
 from matplotlib import rcParams
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ratiorl.backtest.plots import Chart
@@ -17,6 +19,7 @@ from ratiorl.report.page import as_svg
 
 INK = "#55606e"
 STYLE = {"font.size": 8.5, "xtick.color": INK, "ytick.color": INK, "axes.labelcolor": INK}
+STYLE |= {"axes.titley": 1}  # Fixed places spare matplotlib from measuring every label twice.
 HALF, WIDE = (4.6, 2.2), (9.4, 2.9)
 _GROUP = re.compile(r'<g id="(?:(only-\d+)|[^"]*)"')
 
@@ -35,17 +38,31 @@ class Easel:
 
     def __init__(self) -> None:
         self._numbers = count()
+        self._by_date = Figure().add_subplot()
+
+    def _axes(self, chart: Chart) -> Axes:
+        """Charts by date share their axes, wiped: making the ticks is a third of a chart's cost."""
+        if chart.rows or not isinstance(chart.table.index, pd.DatetimeIndex):
+            return Figure().add_subplot()
+        ax = self._by_date
+        for mark in [*ax.lines, *ax.collections]:
+            mark.remove()
+        ax.relim()
+        ax.set(yscale="linear", autoscale_on=True)
+        return ax
 
     def overlay(self, charts: Mapping[int, Chart], wide: bool = False) -> Overlay:
-        figure = Figure()
-        ax, drawn = figure.add_subplot(), set()
+        ax = self._axes(next(iter(charts.values())))
+        figure, drawn = ax.figure, set()
         for number, chart in charts.items():
             chart.thinned().mark(ax)
-            marks = {*ax.lines, *ax.patches, *ax.collections}
+            marks = {*ax.lines, *ax.collections}
             for mark in marks - drawn:
                 mark.set_gid(f"only-{number}")
             drawn = marks
         chart.frame(ax)
+        ax.xaxis.set_label_coords(0.5, -0.16)
+        ax.yaxis.set_label_coords(0, 0.5)
         labels = ax.yaxis.get_major_formatter().format_ticks(ax.yaxis.get_majorticklocs())
         left = min(max(0.5, 0.18 + 0.07 * max(map(len, labels), default=0)), 2.4)
         margins = (left, 0.28 + 0.18 * bool(ax.get_xlabel()), 0.18, 0.08)

@@ -4,6 +4,7 @@ import pytest
 
 import ratiorl as rr
 from ratiorl.backtest.attribution import split_gap
+from ratiorl.portfolio.views import Views
 from tests.markets import as_prices, ragged_market, random_market
 
 LONG_SHORT = {"min_weight": -1, "max_leverage": 3, "risk_free": 0.03}
@@ -62,7 +63,8 @@ def test_groups_add_up_even_where_they_overlap():
 def test_a_hand_worked_gap_goes_to_the_signals_that_argued_for_each_position():
     weights = np.array([[[0.4, 0.1, 0.3]], [[0.25, 0.25, 0.5]]])  # 80% invested, against 100%
     parts = np.c_[weights[:, 0] * [0.1, -0.2, 0.05], [0, 0], [0, 0], [-0.002, -0.001]][:, None]
-    views = pd.DataFrame({"a": [3, 1, 1], "b": [1, -2, 1]})
+    scores = np.array([[3, 1], [1, -2], [1, 1]])
+    views = Views(("x", "y", "z"), ("a", "b"), scores, np.ones(2), weights[0, 0])
     found = split_gap(parts, weights, {0: views}, years=1)
     expected = {"a": 0.015, "b": 0.005 + 0.02, "allocator": -0.005, "exposure": 0, "costs": -0.001}
     assert found.to_dict() == pytest.approx(expected)
