@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ratiorl.backtest import attribution, metrics, performance
 from ratiorl.backtest.fixed_actions import fixed_actions
+from ratiorl.backtest.ledger import Ledger
 from ratiorl.backtest.limits_table import limits_table
 from ratiorl.backtest.record import Record
 from ratiorl.backtest.significance import CAUTIOUS_THRESHOLD
@@ -22,6 +24,7 @@ from ratiorl.portfolio.neutral import Neutral
 
 STRESS_LOSS = 0.3
 ROLLING_YEARS = 3
+_KEPT_CELLS = 5_000_000  # rows x assets, over all the detailed ledgers that are kept
 
 
 class Analysis(Record):
@@ -31,6 +34,19 @@ class Analysis(Record):
     def per_year(self) -> float:
         """Rows a year."""
         return periods_per_year(self.dates)
+
+    @cached_property
+    def _ledgers(self) -> dict[str, Ledger]:
+        return {}
+
+    def _detailed(self, name: str) -> Ledger:
+        """Many tables read one replay, so the latest are kept: all of them, in a small market."""
+        kept = self._ledgers
+        if name not in kept:
+            if (len(kept) + 1) * self.engine.history.returns.size > _KEPT_CELLS:
+                kept.clear()
+            kept[name] = super()._detailed(name)
+        return kept[name]
 
     def with_benchmark(self, excess: bool = False) -> pd.DataFrame:
         """`returns`, and the benchmark's if there is one.
@@ -59,7 +75,7 @@ class Analysis(Record):
         returns, books = table.to_numpy(), [run.books for run in self.runs.values()]
         hurdle = engine.context.sharpe_hurdle(engine.history, engine.trade_rows[0])[1:]
         free = len(table.columns) - len(books)  # The benchmark, which trades at no cost.
-        found = {
+        found: dict[str, Any] = {
             "omega": metrics.omega(self.with_benchmark(excess=True).to_numpy()),
             **metrics.absolute(returns, hurdle, self.per_year, self.years),
             "turnover": [each.traded.sum() / 2 / self.years for each in books] + [np.nan] * free,
@@ -241,12 +257,9 @@ class Analysis(Record):
             for first, decision in zip(rows - rows[0], self.run(name).decisions, strict=False)
             if decision.views is not None and first < len(self.dates) - 1
         }
-        return attribution.split_gap(
-            [self.contributions(each).to_numpy() for each in pair],
-            [self.holdings[each].to_numpy()[:-1] for each in pair],
-            views,
-            self.years,
-        ).to_frame()
+        books = [(self.contributions(x).to_numpy(), self.holdings[x].to_numpy()[:-1]) for x in pair]
+        parts, holdings = zip(*books, strict=True)
+        return attribution.split_gap(parts, holdings, views, self.years).to_frame()
 
     def effects(self, name: str) -> pd.DataFrame:
         """Each signal's learned effect and its standard error, by refit, signal and regime.

@@ -90,8 +90,8 @@ def split_gap(
     (ours, theirs), assets = parts, holdings[0].shape[1]
     factors = linking_factors(ours.sum(axis=1), theirs.sum(axis=1), years)
     # Holding less of everything is a bet on the market, not on any asset.
-    invested = [weights.sum(axis=1) for weights in holdings]
-    scale = np.divide(*invested, out=np.ones(len(ours)), where=invested[1] > 1e-9)
+    own, control = (weights.sum(axis=1) for weights in holdings)
+    scale = np.divide(own, control, out=np.ones(len(own)), where=control > 1e-9)
     selection = (ours[:, :assets] - scale[:, None] * theirs[:, :assets]) * factors[:, None]
     credit: dict[str, float] = {}
     for first, end in zip(views, [*list(views)[1:], len(ours)], strict=True):

@@ -41,6 +41,7 @@ def _set_and_realised(
     found["max_leverage"] = limits.leverage, np.abs(targets).sum(axis=1).max()
     found["max_tracking_error"] = context.max_tracking_error, measures.get("tracking_error")
     found["target_volatility"] = context.target_volatility, measures.volatility
+    found["risk_floor"] = getattr(run.strategy, "risk_floor", None), np.nan
     found["band"] = context.band, np.nan
     if context.max_turnover is not None:
         # The first purchase is made whole.

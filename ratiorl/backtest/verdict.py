@@ -80,7 +80,8 @@ def judge(
     column = {name: k for k, name in enumerate(excess.columns)}
     pairs = comparisons(strategies, len(column) > len(strategies))
     rows = [(name, other, column[other]) for name, other in pairs]
-    series, unshown = excess.to_numpy(), []
+    series = excess.to_numpy()
+    unshown: list[tuple[str, str, int]] = []
     for name, actions in fixed.items():
         tests = [(name, action, series.shape[1] + k) for k, action in enumerate(actions.columns)]
         if tests:

@@ -1,7 +1,8 @@
 """A backtest's page: what it shows of the whole run, and of each strategy in focus."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -48,14 +49,15 @@ class Shared:
         return cls(result, result.summary(), result.wealth(), *periods, *rules)
 
 
-@dataclass(frozen=True, eq=False)
 class Focus:
     """One strategy's parts of the page. `other` is what it is shown against."""
 
-    shared: Shared = field(repr=False)
-    number: int
-    name: str
-    other: str | None
+    def __init__(self, shared: Shared, number: int, name: str) -> None:
+        self.shared, self.number, self.name = shared, number, name
+        self.other = shared.result.reference(name)
+        # These read one replay of the ledger, so they are made together.
+        self.held = self._holdings()
+        self.sources = self._groups(), self._attribution(), self._signals()
 
     def pair(self, frame: pd.DataFrame) -> pd.DataFrame:
         names = [name for name in (self.name, self.other) if name in frame.columns]
@@ -103,20 +105,18 @@ class Focus:
         dates = found.index.to_frame()[["start", "end"]].set_axis(["From", "To"], axis=1)
         return table(pd.concat([found, dates], axis=1).droplevel(["start", "end"]), ".1%")
 
-    def attribution(self) -> PageTable:
+    def _attribution(self) -> PageTable:
         assets = len(self.shared.result.engine.history.assets)
         found = self.shared.result.attribution(self.name)
         held = found[:assets][found[:assets].to_numpy().any(axis=1)]
-        return _sources(
-            pd.concat([largest(held, held.growth, MOST_ASSETS, "assets"), found[assets:]])
-        )
+        return _sources(pd.concat([largest(held, held.growth, MOST_ASSETS), found[assets:]]))
 
-    def groups(self) -> PageTable | None:
+    def _groups(self) -> PageTable | None:
         result = self.shared.result
         grouped = result.engine.context.mandate.groups
         return _sources(result.group_attribution(self.name)) if grouped else None
 
-    def signals(self) -> PageTable | None:
+    def _signals(self) -> PageTable | None:
         result = self.shared.result
         if self.name not in result.asset_learners or result.neutral is None:
             return None
@@ -124,9 +124,9 @@ class Focus:
             with_total(result.signal_attribution(self.name)), barred=["growth"], kinds=_TOTAL
         )
 
-    def holdings(self) -> PageTable:
+    def _holdings(self) -> PageTable:
         held = self.shared.result.current_holdings(self.name)
-        shown = largest(held, held.weight, MOST_HOLDINGS, "assets")
+        shown = largest(held, held.weight, MOST_HOLDINGS)
         cash = pd.DataFrame(
             {"weight": 1 - held.weight.sum(), "target": 1 - held.target.sum()}, ["Cash"]
         )
@@ -180,7 +180,7 @@ def _figures(shared: Shared, foci: list[Focus], easel: Easel) -> dict[str, Any]:
         "value": each(charts.value, result.value, wide=True) if result.in_money else None,
         "rolling": [
             *(
-                each(lambda pair, m=measure: charts.rolling(pair, m, years), rolling[measure])
+                each(partial(charts.rolling, measure=measure, years=years), rolling[measure])
                 for measure in rolling.columns.unique("measure")
                 if result.years >= 1
             ),
@@ -204,7 +204,7 @@ def backtest_page(
     daily_holdings: bool,
 ) -> str:
     shared = Shared.of(result)
-    foci = [Focus(shared, k, name, result.reference(name)) for k, name in enumerate(result.runs)]
+    foci = [Focus(shared, k, name) for k, name in enumerate(result.runs)]
     with drawing(STYLE):
         easel = Easel()
         figures = _figures(shared, foci, easel)
@@ -235,7 +235,9 @@ def backtest_page(
         summary=table(summary.loc[:, ~relative], kinds=rows),
         relative=table(summary.loc[names, relative], kinds=rows) if relative.any() else None,
         money=table(result.money(), missing="", kinds=rows) if result.in_money else None,
-        audit=[(heading, how, table(x)) for heading, how, x in audit.sections()] if audit else [],
+        audit=[(heading, how, table(x, ".4f")) for heading, how, x in audit.sections()]
+        if audit
+        else [],
         event_counts=events.event.value_counts(),
         notable=notable.event.unique(),
         events=table(listed.set_index("date")),

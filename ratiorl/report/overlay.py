@@ -7,10 +7,12 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import count
+from typing import cast
 
 import pandas as pd
 from markupsafe import Markup
 from matplotlib import rcParams
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -53,17 +55,18 @@ class Easel:
 
     def overlay(self, charts: Mapping[int, Chart], wide: bool = False) -> Overlay:
         ax = self._axes(next(iter(charts.values())))
-        figure, drawn = ax.figure, set()
+        figure = cast(Figure, ax.figure)
+        drawn: set[Artist] = set()
         for number, chart in charts.items():
             chart.thinned().mark(ax)
-            marks = {*ax.lines, *ax.collections}
+            marks: set[Artist] = {*ax.lines, *ax.collections}
             for mark in marks - drawn:
                 mark.set_gid(f"only-{number}")
             drawn = marks
         chart.frame(ax)
         ax.xaxis.set_label_coords(0.5, -0.16)
         ax.yaxis.set_label_coords(0, 0.5)
-        labels = ax.yaxis.get_major_formatter().format_ticks(ax.yaxis.get_majorticklocs())
+        labels = ax.yaxis.get_major_formatter().format_ticks(ax.yaxis.get_majorticklocs().tolist())
         left = min(max(0.5, 0.18 + 0.07 * max(map(len, labels), default=0)), 2.4)
         margins = (left, 0.28 + 0.18 * bool(ax.get_xlabel()), 0.18, 0.08)
         half = (HALF[0], margins[1] + 0.1 + 0.34 * chart.rows) if chart.rows else HALF

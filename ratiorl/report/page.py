@@ -26,7 +26,7 @@ def render(template: str, **values: Any) -> str:
 @contextmanager
 def drawing(style: dict[str, Any]) -> Iterator[None]:
     """The page's own style, whatever the user's matplotlib settings."""
-    defaults = {key: rcParamsDefault[key] for key in rcParamsDefault if key != "backend"}
+    defaults: Any = {key: rcParamsDefault[key] for key in rcParamsDefault if key != "backend"}
     with rc_context(defaults | _STYLE | style), warnings.catch_warnings():
         warnings.simplefilter(
             "ignore", UserWarning

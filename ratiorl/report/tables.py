@@ -1,13 +1,17 @@
 """Tables as a page shows them: text, with shading and bars to guide the eye."""
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ratiorl.backtest.formats import style_of, written
+
+_REST = " other assets"
+_NUMBER = re.compile(r"[-+]?[\d,.]+%?|n/a|inf|")
 
 
 class PageCell(NamedTuple):
@@ -36,7 +40,7 @@ def table(
     missing: str = "n/a",
     shaded: Mapping[str, float] | None = None,
     barred: Collection[str] = (),
-    kinds: Mapping[object, str] | None = None,
+    kinds: Mapping[Any, str] | None = None,
 ) -> PageTable:
     """With `form`, for all columns or for each, headings stay as they are, since they are names.
 
@@ -48,12 +52,17 @@ def table(
         if form:
             heading, own = str(name), form if isinstance(form, str) else form[str(name)]
         values = column.tolist()
-        kind = "words" if any(isinstance(x, str) and x[-1:].isalpha() for x in values) else ""
+        kind = (
+            "words" if any(isinstance(x, str) and not _NUMBER.fullmatch(x) for x in values) else ""
+        )
         styles = [""] * len(values)
         if shaded and name in shaded:
             styles = [shade(x / shaded[str(name)]) for x in values]
         elif name in barred:
-            kind, styles = "bar", _bars(column.astype(float), [key in kinds for key in keys])
+            kind, styles = (
+                "bar",
+                _bars(column.astype(float), [key in kinds or _REST in str(key) for key in keys]),
+            )
         headings.append(PageCell(heading, kind))
         texts = [
             x if kind == "words" and isinstance(x, str) else signed(written(x, own, missing))
@@ -92,7 +101,7 @@ def _bars(values: np.ndarray, bare: list[bool]) -> list[str]:
     ]
 
 
-def largest(frame: pd.DataFrame, by: pd.Series, most: int, noun: str) -> pd.DataFrame:
+def largest(frame: pd.DataFrame, by: pd.Series, most: int) -> pd.DataFrame:
     """The rows that are largest `by` size, from highest to lowest, and one row for the rest."""
     size = by.to_numpy()
     order = np.argsort(-np.abs(size), kind="stable")
@@ -100,7 +109,7 @@ def largest(frame: pd.DataFrame, by: pd.Series, most: int, noun: str) -> pd.Data
     shown = frame.iloc[kept[np.argsort(-size[kept], kind="stable")]]
     if len(kept) == len(order):
         return shown
-    rest = frame.iloc[order[most:]].sum().to_frame(f"{len(order) - most:,} other {noun}").T
+    rest = frame.iloc[order[most:]].sum().to_frame(f"{len(order) - most:,}{_REST}").T
     return pd.concat([shown, rest]).rename_axis(frame.index.name)
 
 

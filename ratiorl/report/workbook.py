@@ -1,6 +1,7 @@
 """Tables as one Excel workbook, in which users' text stays text."""
 
 import datetime as dt
+import math
 from collections.abc import Mapping
 from functools import cache
 from io import BytesIO
@@ -43,9 +44,10 @@ def workbook(tables: Mapping[str, pd.DataFrame]) -> bytes:
             heading = ": ".join(key) if isinstance(key, tuple) else str(key)
             sheet.write_string(0, place, heading, bold)
             form = DATE if values.dtype.kind == "M" else form
-            for row, value in enumerate(values.tolist(), start=1):
-                _write(sheet, row, place, value, form and style(form))
-            texts = (len(value) for value in values if isinstance(value, str))
+            cells, look = values.tolist(), form and style(form)
+            for row in np.flatnonzero(values.notna()).tolist():
+                _write(sheet, row + 1, place, cells[row], look)
+            texts = (len(value) for value in cells if isinstance(value, str))
             sheet.set_column(place, place, min(max(len(heading), 10, *texts) + 2, 80))
         sheet.freeze_panes(1, len(labels))
     book.close()
@@ -54,13 +56,11 @@ def workbook(tables: Mapping[str, pd.DataFrame]) -> bytes:
 
 def _write(sheet: Any, row: int, column: int, value: Any, style: Any) -> None:
     """By type: the general `write` would make a formula of =1+1 and a link of a URL."""
-    if pd.isna(value):
-        return
     if isinstance(value, pd.Timestamp):
         sheet.write_datetime(row, column, value.to_pydatetime(), style)
     elif isinstance(value, bool):
         sheet.write_boolean(row, column, value)
-    elif isinstance(value, int | float) and np.isfinite(value):
+    elif isinstance(value, int | float) and math.isfinite(value):
         sheet.write_number(row, column, value, style)
     else:
         sheet.write_string(row, column, str(value))
