@@ -5,7 +5,7 @@ Maximise E g(B) subject to E hᵢ(B) ≤ αᵢ, where B is the total discounted 
 
 from .model import UtilityMDP
 from .policy import Policy, Rule
-from .result import Distribution, Infeasible, Limit, SlaterWarning, UtilitySolution
+from .result import Distribution, Infeasible, Limit, RuleSolution, SlaterWarning, UtilitySolution
 from .solver import UtilitySolver, solve_utility
 
 __all__ = [
@@ -14,6 +14,7 @@ __all__ = [
     "Limit",
     "Policy",
     "Rule",
+    "RuleSolution",
     "SlaterWarning",
     "UtilityMDP",
     "UtilitySolution",

@@ -1,5 +1,6 @@
 """Rules that have been evaluated on the true process. Only these are ever returned."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -48,26 +49,33 @@ class Candidates:
         return mix if master.excess(mix.means) <= SLACK else None
 
     def _evaluate(self, search: Search, column: int) -> Candidate:
-        lattice, rule, reach = search.lattice, search.rule(column), self.payoffs.reach
+        lattice, rule = search.lattice, search.rule(column)
         if isinstance(lattice, Lattice) and not lattice.exact:
             width = lattice.spacing / max(
                 BINS_PER_NODE, 2 * (LEAST_BINS // 2 // lattice.count.max())
             )
-            atoms = evaluate(reach, rule, width, lattice.origin)
-            means, errors = self._expect(atoms)
+            atoms = evaluate(lattice, rule, width)
+            means, errors = expect(self.payoffs, atoms)
             # The change from bins twice as wide estimates what merging atoms has cost.
-            coarse, _ = self._expect(evaluate(reach, rule, 2 * width, lattice.origin))
-            change = np.abs(coarse - means)
-            errors += np.where(change > 1e-12 * np.abs(means), change, 0)
+            coarse, _ = expect(self.payoffs, evaluate(lattice, rule, 2 * width))
+            errors += change(coarse, means)
         else:
             mass = search.mass(column)
             atoms = Atoms(lattice.states[mass > 0], lattice.totals[mass > 0], mass[mass > 0])
-            means, errors = self._expect(atoms)
+            means, errors = expect(self.payoffs, atoms)
         return Candidate(rule, atoms, means, errors)
 
-    def _expect(self, atoms: Atoms) -> tuple[np.ndarray, np.ndarray]:
-        values, doubt = self.payoffs.with_tail(atoms.states, atoms.totals)
-        return values @ atoms.mass, doubt @ atoms.mass
+
+def expect(payoffs: Payoffs, atoms: Atoms) -> tuple[np.ndarray, np.ndarray]:
+    """Each function's mean, and the most that a cut horizon can have moved it."""
+    values, doubt = payoffs.with_tail(atoms.states, atoms.totals)
+    return values @ atoms.mass, doubt @ atoms.mass
+
+
+def change(coarse: np.ndarray, fine: np.ndarray) -> np.ndarray:
+    """How far two evaluations differ, beyond rounding."""
+    difference = np.abs(coarse - fine)
+    return np.where(difference > 1e-12 * np.abs(fine), difference, 0)
 
 
 def cautious(candidate: Candidate) -> np.ndarray:
@@ -75,9 +83,7 @@ def cautious(candidate: Candidate) -> np.ndarray:
     return np.array([candidate.means[0], *(candidate.means + candidate.errors)[1:]])
 
 
-def mixed_distribution(candidates: list[Candidate], weights: np.ndarray) -> Distribution:
-    totals, index = np.unique(
-        np.concatenate([x.atoms.totals for x in candidates]), return_inverse=True
-    )
-    mass = np.concatenate([w * x.atoms.mass for x, w in zip(candidates, weights, strict=True)])
+def mixed_distribution(parts: list[Atoms], weights: Iterable[float]) -> Distribution:
+    totals, index = np.unique(np.concatenate([x.totals for x in parts]), return_inverse=True)
+    mass = np.concatenate([w * x.mass for x, w in zip(parts, weights, strict=True)])
     return Distribution(totals, np.bincount(index, mass))

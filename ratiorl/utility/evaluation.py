@@ -12,9 +12,9 @@ import numpy as np
 
 from ratiorl.core.compiled import compiled
 
+from .grid import Lattice
 from .model import Kernel
 from .policy import Rule
-from .reach import Reach
 
 MAX_BINS = 12_000_000  # over all states; 16 bytes each
 LAST_STEP_FINER = 8  # a threshold cuts through the last step's bins, so they matter most
@@ -27,30 +27,43 @@ class Atoms(NamedTuple):
     mass: np.ndarray
 
 
-def evaluate(reach: Reach, rule: Rule, width: float, origin: np.ndarray) -> Atoms:
-    """The final states and totals. At step t, bins of about `width` have an edge at `origin[t]`."""
-    kernel, n_states = reach.mdp.kernel, reach.mdp.n_states
-    window = reach.likely - origin[:, None]
-    span, most = np.ptp(window, axis=1).max(), MAX_BINS // n_states
+def evaluate(grid: Lattice, rule: Rule, width: float) -> Atoms:
+    """The final states and totals. Bins of about `width` have an edge on the grid's nodes."""
+    reach, mdp, kernel = grid.reach, grid.mdp, grid.mdp.kernel
+    if mdp.carry is None:
+        window = reach.likely[1:] - grid.anchors[:, None]
+    else:  # No bound is known on where the totals are likely to be, so take thrice the grid's.
+        margin = np.ptp(grid.window, axis=1).max() + np.abs(kernel.reward).max()
+        window = grid.window[:-1] + np.array([-margin, margin]) - grid.anchors[:, None]
+    span, most = np.ptp(window, axis=1).max(), MAX_BINS // mdp.n_states
     widths = np.full(reach.steps, width)
     widths[-1] /= LAST_STEP_FINER
     widths *= 2 ** np.ceil(np.log2(np.maximum(span / widths / most, 1)))
+    edges = grid.anchors + np.floor(window[:, 0] / widths) * widths
     # Pages of zeros cost nothing until they are written to.
-    bins = np.zeros((n_states, math.ceil(span / widths[-1]) + 2, 2))
-    unused = np.tile([bins.shape[1], 0], (n_states, 1))
+    bins = np.zeros((mdp.n_states, math.ceil(span / widths[-1]) + 2, 2))
+    unused = np.tile([bins.shape[1], 0], (mdp.n_states, 1))
     batch = BATCH_OUTCOMES // np.diff(kernel.first_outcome).max() + 1
 
-    states = np.flatnonzero(reach.mdp.start)
-    atoms = Atoms(states, np.zeros(len(states)), reach.mdp.start[states])
-    for t, (discount, step_width) in enumerate(zip(reach.discounts, widths, strict=True)):
-        pairs = kernel.first_pair[atoms.states] + rule.act(t, atoms.states, atoms.totals)
-        edge = origin[t + 1] + math.floor(window[t + 1, 0] / step_width) * step_width
+    states = np.flatnonzero(mdp.start)
+    totals, mass, ruin = np.zeros(len(states)), mdp.start[states], 0.0
+    for t, discount in enumerate(reach.discounts):
+        if not len(states):
+            break
+        pairs = kernel.first_pair[states] + rule.act(t, states, totals)
         used = unused.copy()
         for i in range(0, len(pairs), batch):
-            part = pairs[i : i + batch], atoms.totals[i : i + batch], atoms.mass[i : i + batch]
-            _scatter(kernel, discount, *part, edge, step_width, bins, used)
-        atoms = Atoms(*_collect(bins, used))
-    return atoms._replace(totals=reach.final_totals(atoms.states, atoms.totals))
+            part = pairs[i : i + batch], totals[i : i + batch], mass[i : i + batch]
+            _scatter(kernel, discount, *part, edges[t], widths[t], bins, used)
+        states, totals, mass = _collect(bins, used)
+        totals = mdp.carried(t, totals)
+        if (ruined := totals == -np.inf).any():
+            ruin += mass[ruined].sum()
+            states, totals, mass = states[~ruined], totals[~ruined], mass[~ruined]
+    totals = reach.final_totals(states, totals)
+    if ruin:
+        return Atoms(np.append(states, 0), np.append(totals, -np.inf), np.append(mass, ruin))
+    return Atoms(states, totals, mass)
 
 
 @compiled()

@@ -7,13 +7,16 @@ nearest would let the optimiser collect rewards that do not exist.
 import math
 from collections.abc import Iterator
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ratiorl.core.compiled import compiled
+from ratiorl.errors import InputError
 
 from .model import Kernel
-from .policy import Rule, band_starts
+from .policy import Rule
 from .reach import Reach
 
 MAX_NODES = 300_000_000  # over all steps and states: a byte each, as a rule
@@ -32,17 +35,46 @@ def most_points(reach: Reach) -> int:
     )
 
 
+class Carry(NamedTuple):
+    """Where one step's totals go, from the nodes that its rewards reach to the next step's."""
+
+    first: int  # the lowest node reached, counted from the step's anchor
+    below: np.ndarray  # for each node reached, the next step's node under where it goes
+    part: np.ndarray  # and the share that goes to the node above that
+    ruined: int  # how many of the lowest end in ruin
+
+    def back(self, later: np.ndarray, ruin: float) -> np.ndarray:
+        values = later.take(self.below, axis=1)
+        values += self.part * (later.take(self.below + 1, axis=1, mode="clip") - values)
+        values[:, : self.ruined] = ruin
+        return values
+
+    def forward(self, mass: np.ndarray, size: int) -> np.ndarray:
+        later, kept = np.zeros((size + 1, len(mass))), slice(self.ruined, None)
+        np.add.at(later, self.below[kept], (mass * (1 - self.part)).T[kept])
+        np.add.at(later, self.below[kept] + 1, (mass * self.part).T[kept])
+        return np.ascontiguousarray(later[:-1].T)
+
+
 class Lattice:
     """At step t, nodes lie at `origin[t] + k × spacing`, for `count[t]` values from `first[t]`.
 
-    The origin moves by `drift` a step, so an action with that sure reward stays on the nodes.
+    By default the origin moves by `drift` a step, so an action with that sure reward stays on the
+    nodes. Where ruin is possible, it is one more final node, after the others.
     """
 
     def __init__(
-        self, reach: Reach, window: np.ndarray, spacing: float, drift: float, exact: bool = False
+        self,
+        reach: Reach,
+        window: np.ndarray,
+        spacing: float,
+        drift: float,
+        exact: bool = False,
+        origin: np.ndarray | None = None,
     ) -> None:
         self.reach, self.mdp, self.spacing, self.exact = reach, reach.mdp, spacing, exact
-        self.origin = drift * np.concatenate(([0], reach.discounts.cumsum()))
+        drifted = drift * np.concatenate(([0], reach.discounts.cumsum()))
+        self.window, self.origin = window, drifted if origin is None else origin
         low, high = ((window - self.origin[:, None]) / spacing).T
         self.first = np.floor(low + 1e-6).astype(np.int64)
         self.count = np.ceil(high - 1e-6).astype(np.int64) - self.first + 1
@@ -52,25 +84,39 @@ class Lattice:
         self.live = [np.flatnonzero(row) for row in reach.live]
         self.rows = reach.live.cumsum(axis=1) - 1  # arrays hold a row for each live state only
         self.action_type = np.int8 if np.diff(self.mdp.kernel.first_pair).max() < 128 else np.int32
-        self.states = self.live[-1].repeat(self.count[-1])
-        totals = self._totals(-1, np.arange(len(self.states)) % self.count[-1])
-        self.totals = reach.final_totals(self.states, totals)
+
+        # Each step's rewards land among nodes that have one at its anchor.
+        self.anchors = self.origin[:-1] + drift * reach.discounts
+        self.carries = [self._carry(t) for t in range(reach.steps)]
+        self.offsets = _whole_if_near((self.anchors - self.origin[1:]) / spacing)
+        self.ruins = any(carry and carry.ruined for carry in self.carries)
+        states = self.live[-1].repeat(self.count[-1])
+        totals = self._totals(-1, np.arange(len(states)) % self.count[-1])
+        self.states = np.append(states, np.full(int(self.ruins), -1))
+        self.totals = np.append(reach.final_totals(states, totals), [-np.inf] * self.ruins)
 
     @classmethod
-    def spanning(cls, reach: Reach, points: int, bounds: tuple[float, float] | None) -> "Lattice":
-        """About `points` nodes across `bounds`, or across the likely totals of each step."""
-        window = reach.likely if bounds is None else np.tile(bounds, (reach.steps + 1, 1))
+    def spanning(cls, reach: Reach, points: int, bounds: ArrayLike | None) -> "Lattice":
+        """About `points` nodes across `bounds`, or across the likely totals of each step.
+
+        Bounds given for each step have a node at each step's highest total.
+        """
+        window = reach.likely if bounds is None else np.broadcast_to(bounds, (reach.steps + 1, 2))
+        if not np.isfinite(window).all():
+            raise InputError("Ruin is possible, so the totals have no lowest. Give `bounds`.")
         width = max(np.ptp(window, axis=1).max(), 1e-6 * reach.size)
         kernel = reach.mdp.kernel
         least = np.minimum.reduceat(kernel.reward, kernel.first_outcome[:-1])
         sure = least[least == np.maximum.reduceat(kernel.reward, kernel.first_outcome[:-1])]
-        return cls(reach, window, width / (points - 1), sure.max() if len(sure) else 0.0)
+        drift = sure.max() if len(sure) else 0.0
+        origin = window[:, 1] if np.ndim(bounds) == 2 else None  # type: ignore[arg-type]
+        return cls(reach, window, width / (points - 1), drift, origin=origin)
 
     @classmethod
     def of_multiples(cls, reach: Reach) -> "Lattice | None":
         """An exact grid, if undiscounted rewards all differ by multiples of one unit."""
         rewards = np.unique(reach.mdp.kernel.reward)
-        if reach.mdp.discount < 1 or len(rewards) < 2:
+        if reach.mdp.discount < 1 or len(rewards) < 2 or reach.mdp.carry is not None:
             return None
         span, parts = np.ptp(rewards), 1
         most = (most_points(reach) // 10) * span / max(np.ptp(reach.possible, axis=1).max(), span)
@@ -87,13 +133,17 @@ class Lattice:
 
     def mass(self, choices: list[np.ndarray]) -> np.ndarray:
         """The chance of ending at each final node."""
-        mass = np.zeros(choices[0].shape)
-        mass[:, -self.first[0]] = self.mdp.start[self.live[0]]
-        for t, actions in enumerate(choices):
-            later = np.zeros((len(self.live[t + 1]), self.count[t + 1]))
+        start = _whole_if_near(-self.origin[0] / self.spacing - self.first[0])
+        nearness = np.maximum(1 - np.abs(np.arange(self.count[0]) - start), 0)
+        mass, ruin = np.outer(self.mdp.start[self.live[0]], nearness), 0.0
+        for t, (actions, carry) in enumerate(zip(choices, self.carries, strict=True)):
+            later = np.zeros(
+                (len(self.live[t + 1]), len(carry.below) if carry else self.count[t + 1])
+            )
             _push(*self._step(t), mass, actions, later)
-            mass = later
-        return mass.ravel()
+            ruin += later[:, : carry.ruined].sum() if carry else 0
+            mass = carry.forward(later, self.count[t + 1]) if carry else later
+        return np.append(mass, [ruin] * self.ruins)
 
     def rule(self, values: np.ndarray) -> Rule:
         """`best` as a rule for any total. Between two nodes, it acts as at the worse one.
@@ -102,16 +152,15 @@ class Lattice:
         """
         bands = []
         for t, worth, actions in self._backwards(values):
-            states = self.live[t].repeat(self.count[t])
-            begins, opens = band_starts(states, actions.ravel())
-            rising = worth.take(begins) >= worth.take(begins - 1)
-            edges = self._totals(t, begins % self.count[t] - np.where(rising, 1e-7, 1 - 1e-7))
-            bands.append((states[begins], np.where(opens, -np.inf, edges), actions.take(begins)))
+            rows, edges, chosen = _bands(worth, actions)
+            bands.append((self.live[t][rows], self._totals(t, edges), chosen))
         return Rule.from_bands(self.mdp, bands[::-1])
 
     def _backwards(self, values: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-        values = values.reshape(-1, self.count[-1])
+        ruin, values = values[-1], values[: len(values) - self.ruins].reshape(-1, self.count[-1])
         for t in reversed(range(self.reach.steps)):
+            if carry := self.carries[t]:
+                values = carry.back(values, ruin)
             actions = np.zeros((len(self.live[t]), self.count[t]), self.action_type)
             values = _back_up(*self._step(t), values, actions)
             yield t, values, actions
@@ -119,10 +168,49 @@ class Lattice:
     def _totals(self, t: int, nodes: np.ndarray) -> np.ndarray:
         return self.origin[t] + (self.first[t] + nodes) * self.spacing
 
+    def _carry(self, t: int) -> Carry | None:
+        """None where the step's totals go on as they are."""
+        if self.mdp.carry is None:
+            return None
+        moves = self.reach.discounts[t] * self.moves
+        first = self.first[t] + math.floor(moves.min())
+        nodes = np.arange(first, self.first[t] + self.count[t] + math.ceil(moves.max()))
+        reached = self.anchors[t] + nodes * self.spacing
+        after = self.mdp.carried(t, reached)
+        if np.array_equal(after, reached):
+            return None
+        if (after[1:] < after[:-1]).any():
+            raise InputError(f"carry must not fall as the total rises, and does at step {t}.")
+        places = (after - self.origin[t + 1]) / self.spacing - self.first[t + 1]
+        below, part = np.divmod(_whole_if_near(places.clip(0, self.count[t + 1] - 1)), 1)
+        return Carry(first, below.astype(np.intp), part, int(np.isinf(after).sum()))
+
     def _step(self, t: int) -> tuple[Kernel, np.ndarray, np.ndarray, np.ndarray]:
         """The kernel, this step's states, the next step's rows, and each outcome's shift."""
-        shifts = self.reach.discounts[t] * self.moves + (self.first[t] - self.first[t + 1])
+        carry = self.carries[t]
+        landing = carry.first if carry else self.first[t + 1] - self.offsets[t]
+        shifts = self.reach.discounts[t] * self.moves + (self.first[t] - landing)
         return self.mdp.kernel, self.live[t], self.rows[t + 1], shifts
+
+
+def _whole_if_near(places: np.ndarray) -> np.ndarray:
+    """Without this, rounding would leak a little probability off a path that keeps to the nodes."""
+    return np.where(np.abs(places - places.round()) < 1e-6, places.round(), places)
+
+
+@compiled()
+def _bands(worth: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each run of one action: its row, where it begins (in nodes), and the action."""
+    rows, edges = np.empty(actions.size, np.int64), np.empty(actions.size)
+    chosen, count = np.empty(actions.size, np.int64), 0
+    for row in range(len(actions)):
+        for i in range(actions.shape[1]):
+            if i == 0 or actions[row, i] != actions[row, i - 1]:
+                rising = worth[row, i] >= worth[row, i - 1]
+                edges[count] = -np.inf if i == 0 else i - (1e-7 if rising else 1 - 1e-7)
+                rows[count], chosen[count] = row, actions[row, i]
+                count += 1
+    return rows[:count].copy(), edges[:count].copy(), chosen[:count].copy()
 
 
 @compiled(inline="always")

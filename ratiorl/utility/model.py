@@ -1,6 +1,6 @@
 """The decision process: states, each with its own actions, each with a list of outcomes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,9 +24,20 @@ class Kernel(NamedTuple):
 class UtilityMDP:
     """A finite MDP whose total is B = Σ discountᵗ · rewardₜ, over t < horizon.
 
-    `outcomes[s][a]` lists `(probability, next state, reward)`, and states may have different
-    numbers of actions. `start` is a state, or a probability for each state. `horizon=None`
-    is the infinite horizon, which needs a discount below 1.
+    Args:
+        outcomes: `outcomes[s][a]` lists `(probability, next state, reward)`. States may have
+            different numbers of actions.
+        start: A state, or a probability for each state.
+        discount: Above 0 and at most 1.
+        horizon: The number of steps. None is the infinite horizon, which needs a discount below 1.
+        carry: For a total that is not a plain sum, such as log wealth with deposits:
+            `carry(step, totals)` gives the totals that go on from `step`, once its reward is
+            added. It must not fall as the total rises. A total of −inf is ruin, and stays so.
+
+    Example:
+        >>> pass_or_bet = [[[(1.0, 0, 0)], [(0.5, 0, 3), (0.5, 0, -1)]]]
+        >>> rr.UtilityMDP(pass_or_bet, horizon=4)
+        UtilityMDP(1 states, 3 outcomes, discount=1.0, horizon=4)
     """
 
     def __init__(
@@ -35,13 +46,16 @@ class UtilityMDP:
         start: int | ArrayLike = 0,
         discount: float = 1.0,
         horizon: int | None = None,
+        carry: Callable[[int, np.ndarray], ArrayLike] | None = None,
     ) -> None:
+        if carry is not None and not (callable(carry) and horizon is not None):
+            raise InputError("carry must be a function of (step, totals), and needs a horizon.")
         check_positive("discount", discount, most=1)
         if horizon is not None:
             check_count("horizon", horizon)
         elif discount == 1:
             raise InputError("An infinite horizon needs a discount below 1. Give a horizon.")
-        self.discount = float(discount)
+        self.discount, self.carry = float(discount), carry
         self.horizon = None if horizon is None else int(horizon)
         self.kernel = _flatten(outcomes)
         self.n_states = len(self.kernel.first_pair) - 1
@@ -68,6 +82,21 @@ class UtilityMDP:
             )
         columns = np.broadcast_arrays(chance, np.arange(len(chance)), np.atleast_3d(reward))
         return cls(np.stack(columns, axis=-1), start, discount, horizon)
+
+    def carried(self, step: int, totals: np.ndarray) -> np.ndarray:
+        """The totals that go on from `step`, given those with its reward added."""
+        if self.carry is None:
+            return totals
+        with np.errstate(all="ignore"):
+            after = np.asarray(self.carry(step, totals.copy()), dtype=float)
+        if after.shape == totals.shape:
+            after = np.where(totals == -np.inf, -np.inf, after)
+        if after.shape != totals.shape or not (after < np.inf).all():
+            raise InputError(
+                f"carry must give a number for each total, or -inf for ruin. At step {step} it "
+                "gave another shape, NaN or +inf."
+            )
+        return after
 
     def __repr__(self) -> str:
         return (

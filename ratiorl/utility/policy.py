@@ -1,7 +1,7 @@
 """Policies: rules over (step, state, accumulated reward), and a lottery among a few of them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,13 +17,6 @@ Seed = int | np.random.Generator | None
 MAX_PATHS = 20_000_000
 BATCH = 1_000_000  # paths per compiled call, so that Ctrl-C is heard
 Bands = tuple[np.ndarray, np.ndarray, np.ndarray]  # of one step: states, lower edges, actions
-
-
-def band_starts(states: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Of one step's nodes, in order, those that begin a band, and whether each begins a state."""
-    changes = (states[1:] != states[:-1]) | (actions[1:] != actions[:-1])
-    begins = np.concatenate(([0], changes.nonzero()[0] + 1))
-    return begins, (begins == 0) | (states[begins] != states[begins - 1])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -82,6 +75,17 @@ class Rule:
         within = slice(self.first_band[row], self.first_band[row + 1])
         return self.lower[within], self.actions[within]
 
+    def then(self, other: "Rule", step: int) -> "Rule":
+        """This rule before `step`, and `other` from there on."""
+        row = step * self.n_states
+        kept, skipped = self.first_band[row], other.first_band[row]
+        return replace(
+            other,
+            first_band=np.r_[self.first_band[:row], other.first_band[row:] + kept - skipped],
+            lower=np.r_[self.lower[:kept], other.lower[skipped:]],
+            actions=np.r_[self.actions[:kept], other.actions[skipped:]],
+        )
+
     def __repr__(self) -> str:
         return f"Rule({self.steps} steps, {self.n_states} states, {len(self.actions)} bands)"
 
@@ -127,7 +131,7 @@ class Policy:
                 pairs += rule.act(step, states[batch], totals[batch])
                 outcomes[batch] = _pick_outcomes(kernel, pairs, random.random(len(batch)))
             states = kernel.next_state[outcomes]
-            totals = totals + discount * kernel.reward[outcomes]
+            totals = mdp.carried(step, totals + discount * kernel.reward[outcomes])
             yield states, totals
 
 

@@ -31,7 +31,11 @@ class Reach:
         _check_size(mdp, self.steps)
         self.discounts = mdp.discount ** np.arange(self.steps)
         self.live, self.possible = _extremes(mdp.kernel, mdp.start > 0, self.discounts)
-        self.size = float(np.abs(self.possible).max()) or 1.0
+        if mdp.carry is not None:
+            rewards = np.array([mdp.kernel.reward.min(), mdp.kernel.reward.max()])
+            for t, discount in enumerate(self.discounts):
+                self.possible[t + 1] = mdp.carried(t, self.possible[t] + discount * rewards)
+        self.size = float(np.abs(self.possible[np.isfinite(self.possible)]).max()) or 1.0
         self.tail = self.tail_radius = np.zeros(mdp.n_states)
         self.truncation_error = 0.0
         if mdp.horizon is None:
@@ -49,6 +53,8 @@ class Reach:
 
         Over a long horizon this is far narrower than `possible`, so a grid can be far finer.
         """
+        if self.mdp.carry is not None:  # the bound is for sums
+            return self.possible
         kernel = self.mdp.kernel
         slopes = np.geomspace(1e-4, 1e3, 36) / (np.ptp(kernel.reward) or self.size)
         bounds = self.possible.copy()
@@ -64,7 +70,7 @@ class Reach:
         """B for paths that end as given, with float noise removed: 8 × 0.1 becomes 0.8."""
         totals = np.clip(totals, *self.possible[-1]) + self.tail[states]
         short = totals.round(min(8 - math.floor(math.log10(self.size)), 300))
-        return np.where(np.abs(short - totals) <= 1e-13 * self.size, short, totals)
+        return np.where(np.isclose(short, totals, rtol=0, atol=1e-13 * self.size), short, totals)
 
 
 def _check_size(mdp: UtilityMDP, steps: int) -> None:

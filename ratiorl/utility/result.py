@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ratiorl.errors import RatioRLError
 
-from .policy import Policy
+from .policy import Policy, Rule
 
 Function = Callable[[np.ndarray], ArrayLike]
 
@@ -18,6 +18,19 @@ class Infeasible(RatioRLError):
 
     `best[i]` is the lowest level of limit i taken alone. `closest` holds levels that one policy
     reaches all together, missing the limits by the smallest common share.
+
+    Args:
+        message: What cannot be met, and what can.
+        best: The lowest level of each limit.
+        closest: Levels that can be reached together.
+
+    Example:
+        >>> mdp = rr.UtilityMDP([[[(0.5, 0, 3), (0.5, 0, -1)]]], horizon=1)
+        >>> try:
+        ...     rr.solve_utility(mdp, rr.utilities.mean(), [(rr.utilities.below(0), 0.1)])
+        ... except rr.Infeasible as error:
+        ...     print(error.best)
+        (0.5,)
     """
 
     def __init__(
@@ -28,7 +41,12 @@ class Infeasible(RatioRLError):
 
 
 class SlaterWarning(UserWarning):
-    """A limit can only just be met, so the multipliers are unreliable."""
+    """A limit can only just be met, so the multipliers are unreliable.
+
+    Example:
+        >>> import warnings
+        >>> warnings.simplefilter("ignore", rr.SlaterWarning)
+    """
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +73,21 @@ class Limit:
     achieved: float
     multiplier: float  # the objective's gain per unit that the limit is eased
     error: float  # of `achieved`, from evaluation and truncation; 0 where both are exact
+
+
+@dataclass(frozen=True, eq=False)
+class RuleSolution:
+    """One rule that itself meets the limits. Row 0 is the model solved, then each of `also_in`."""
+
+    rule: Rule
+    values: np.ndarray  # E g [model]
+    achieved: np.ndarray  # E h [model, limit]
+    multipliers: np.ndarray  # the prices of the limits for which the rule is best
+    distributions: tuple[Distribution, ...] = field(repr=False)
+
+    @property
+    def value(self) -> float:
+        return float(self.values[0])
 
 
 @dataclass(frozen=True, eq=False)

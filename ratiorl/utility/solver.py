@@ -5,18 +5,21 @@ from collections.abc import Sequence
 from numbers import Real
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ratiorl.checks import check_count
+from ratiorl.core.camdp import as_floats
 from ratiorl.errors import InputError
 
 from .candidates import Candidates, mixed_distribution
 from .grid import Lattice, most_points
 from .master import SLACK, Master, Mix
 from .model import UtilityMDP
+from .one_rule import RuleSearch, Trials
 from .payoffs import Payoffs
 from .policy import Policy, Rule
 from .reach import Reach
-from .result import Function, Infeasible, Limit, SlaterWarning, UtilitySolution
+from .result import Function, Infeasible, Limit, RuleSolution, SlaterWarning, UtilitySolution
 from .saddle import INTERIOR, Saddle, Search
 from .tree import Tree
 
@@ -32,15 +35,28 @@ def solve_utility(
     subject_to: Sequence[tuple[Function, float]] = (),
     *,
     grid: int | None = None,
-    bounds: tuple[float, float] | None = None,
+    bounds: ArrayLike | None = None,
     tolerance: float = 1e-6,
 ) -> UtilitySolution:
     """Maximise E g(B) subject to E h(B) ≤ limit, for each `(h, limit)` in `subject_to`.
 
-    The functions take an array of totals. The answer is exact where the reachable totals are
-    few; `grid` (a number of points) or `bounds` (its lowest and highest total) forces a grid.
-    An infinite horizon is cut where the rest of B is at most `tolerance` of its largest size.
+    The answer is exact where the reachable totals are few. It may be a lottery among rules.
     Raises `Infeasible` if the limits cannot be met.
+
+    Args:
+        mdp: The decision process.
+        maximize: g, a function of an array of totals.
+        subject_to: Pairs of such a function and the limit on its mean.
+        grid: Forces a grid, of this many points.
+        bounds: Forces a grid, from this lowest to this highest total. One pair, or a pair for
+            each step and the end.
+        tolerance: An infinite horizon is cut where the rest of B is this share of its largest size.
+
+    Example:
+        >>> u = rr.utilities
+        >>> mdp = rr.UtilityMDP([[[(1.0, 0, 0)], [(0.5, 0, 3), (0.5, 0, -1)]]], horizon=1)
+        >>> round(rr.solve_utility(mdp, u.mean(), [(u.below(0), 0.1)]).value, 6)
+        0.2
     """
     try:
         pairs = [(function, limit) for function, limit in subject_to]
@@ -60,7 +76,25 @@ def solve_utility(
 
 
 class UtilitySolver:
-    """`solve_utility` for a sweep over the limits' levels: each solve builds on the last."""
+    """`solve_utility` for a sweep over the limits' levels, or for one rule with no lottery.
+
+    Each solve builds on the last.
+
+    Args:
+        mdp: The decision process.
+        maximize: g, a function of an array of totals.
+        limited: The functions whose means are limited. Each solve gives their levels.
+        grid: As for `solve_utility`.
+        bounds: As for `solve_utility`.
+        tolerance: As for `solve_utility`.
+
+    Example:
+        >>> u = rr.utilities
+        >>> mdp = rr.UtilityMDP([[[(1.0, 0, 0)], [(0.5, 0, 3), (0.5, 0, -1)]]], horizon=2)
+        >>> solver = rr.UtilitySolver(mdp, u.mean(), [u.below(-0.5)])
+        >>> round(solver.solve([0.2]).value, 6), round(solver.solve_rule([0.3]).value, 6)
+        (1.6, 2.0)
+    """
 
     def __init__(
         self,
@@ -69,18 +103,16 @@ class UtilitySolver:
         limited: Sequence[Function] = (),
         *,
         grid: int | None = None,
-        bounds: tuple[float, float] | None = None,
+        bounds: ArrayLike | None = None,
         tolerance: float = 1e-6,
     ) -> None:
         if not isinstance(mdp, UtilityMDP):
             raise InputError(f"mdp must be a UtilityMDP, not a {type(mdp).__name__}.")
         if not 0 < tolerance < 1:
             raise InputError(f"tolerance must be between 0 and 1, not {tolerance!r}.")
-        if bounds is not None and not (
-            len(bounds) == 2 and -np.inf < bounds[0] <= 0 <= bounds[1] < np.inf and np.ptp(bounds)
-        ):
-            raise InputError(f"bounds must be (lowest, highest), with 0 between, not {bounds!r}.")
-        self.reach, self.bounds, self.grid = Reach(mdp, tolerance), bounds, grid
+        self.reach, self.grid, self.tolerance = Reach(mdp, tolerance), grid, tolerance
+        self.bounds = None if bounds is None else _checked_bounds(bounds, self.reach.steps)
+        self.trials: dict[UtilityMDP, Trials] = {}
         self.payoffs = Payoffs(self.reach, [maximize, *limited])
         self.candidates = Candidates(self.payoffs)
         self.searches: dict[tuple[int | None, int], Search] = {}
@@ -99,12 +131,7 @@ class UtilitySolver:
 
     def solve(self, levels: Sequence[float] = ()) -> UtilitySolution:
         """The best policy that keeps each limited function's mean at or below its level."""
-        if len(levels) != len(self.payoffs.functions) - 1:
-            raise InputError("Give one level for each limited function.")
-        for place, level in zip(self.payoffs.places[1:], levels, strict=True):
-            if not isinstance(level, Real) or not np.isfinite(level):
-                raise InputError(f"The limit of {place} must be a finite number, not {level!r}.")
-        limits = np.array(levels, dtype=float)
+        limits = self._limits(levels)
         if (None, 0) not in self.searches:
             return self._solve_on_grids(limits)
         search = self.searches[None, 0]
@@ -117,8 +144,48 @@ class UtilitySolver:
 
     def rule_for(self, multipliers: Sequence[float]) -> Rule:
         """The rule that maximises E g − Σ λᵢ E hᵢ on the tree or the first grid, unevaluated."""
-        search = self.searches.get((None, 0)) or self._search(self.points[0], 0)
-        return search.lattice.rule(np.array([1, *np.negative(multipliers)]) @ search.payoffs)
+        if search := self.searches.get((None, 0)):
+            return search.lattice.rule(np.array([1, *np.negative(multipliers)]) @ search.payoffs)
+        return self._trials(self.reach.mdp).best_for(np.asarray(multipliers, dtype=float))
+
+    def solve_rule(
+        self,
+        levels: Sequence[float] = (),
+        also_in: Sequence[UtilityMDP] = (),
+        near: Sequence[float] | None = None,
+    ) -> RuleSolution:
+        """One deterministic rule that meets the limits, here and in each model of `also_in`.
+
+        Those models need the same states, actions and horizon. The search is on a grid, and
+        starts from the multipliers `near`. It is a heuristic: `solve` bounds what it gives up.
+        """
+        mdp = self.reach.mdp
+        for other in also_in:
+            if not isinstance(other, UtilityMDP) or not (
+                np.array_equal(other.kernel.first_pair, mdp.kernel.first_pair)
+                and np.array_equal(self._trials(other).grid.reach.live, self.reach.live)
+            ):
+                raise InputError(
+                    "Each model in also_in must be a UtilityMDP with the same actions and "
+                    "horizon, that can reach the same states."
+                )
+        search = RuleSearch([self._trials(x) for x in (mdp, *also_in)], self._limits(levels))
+        return search.solve(near)
+
+    def _limits(self, levels: Sequence[float]) -> np.ndarray:
+        if len(levels) != len(self.payoffs.functions) - 1:
+            raise InputError("Give one level for each limited function.")
+        for place, level in zip(self.payoffs.places[1:], levels, strict=True):
+            if not isinstance(level, Real) or not np.isfinite(level):
+                raise InputError(f"The limit of {place} must be a finite number, not {level!r}.")
+        return np.array(levels, dtype=float)
+
+    def _trials(self, mdp: UtilityMDP) -> Trials:
+        if mdp not in self.trials:
+            reach = self.reach if mdp is self.reach.mdp else Reach(mdp, self.tolerance)
+            grid = Lattice.spanning(reach, self.points[0], self.bounds)
+            self.trials[mdp] = Trials(grid, Payoffs(reach, self.payoffs.functions))
+        return self.trials[mdp]
 
     def _solve_on_grids(self, limits: np.ndarray) -> UtilitySolution:
         solution, missed_by = None, np.inf
@@ -222,7 +289,7 @@ class UtilitySolver:
             grid_value=float(saddle.mix.means[0]),
             truncation_error=self.reach.truncation_error,
             steps=self.reach.steps,
-            distribution=mixed_distribution(chosen, weights),
+            distribution=mixed_distribution([x.atoms for x in chosen], weights),
             policy=Policy(tuple(x.rule for x in chosen), weights, self.reach),
         )
 
@@ -248,3 +315,15 @@ class UtilitySolver:
             detail = f"each can be met alone, but together the best that can be reached is {levels}"
         message = f"{verdict} the limits: {detail}. Ease a limit."
         return Infeasible(message, tuple(best.tolist()), tuple(closest.tolist()))
+
+
+def _checked_bounds(bounds: ArrayLike, steps: int) -> np.ndarray:
+    pairs = as_floats("bounds", bounds)
+    if pairs.shape in ((2,), (steps + 1, 2)) and np.isfinite(pairs).all():
+        low, high = np.atleast_2d(pairs).T
+        if (low < high).all() and low[0] <= 0 <= high[0]:
+            return pairs
+    raise InputError(
+        "bounds must be (lowest, highest), with 0 between, or such a pair for each step and the "
+        "end, with 0 between the first."
+    )

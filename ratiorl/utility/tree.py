@@ -7,7 +7,7 @@ import numpy as np
 from ratiorl.core.compiled import compiled
 
 from .model import Kernel
-from .policy import Rule, band_starts
+from .policy import Rule
 from .reach import Reach
 
 MAX_EDGES = 5_000_000
@@ -48,10 +48,12 @@ class Tree:
             outcome = np.arange(counts.sum()) + (first_of_state[states] - first_edge).repeat(counts)
             to_state = kernel.next_state[outcome]
             to_total = totals.repeat(counts) + discount * kernel.reward[outcome]
+            to_total = reach.mdp.carried(step, to_total)
             order = np.lexsort((to_total, to_state))
             to_state, to_total = to_state[order], to_total[order]
             new = np.ones(len(order), bool)
-            new[1:] = (np.diff(to_state) > 0) | (np.diff(to_total) > SAME_TOTAL * reach.size)
+            higher = to_total[1:] > to_total[:-1] + SAME_TOTAL * reach.size
+            new[1:] = (np.diff(to_state) > 0) | higher
             child = np.empty(len(order), np.int32)
             child[order] = new.cumsum() - 1
             layers.append(Layer(states, totals, first_edge, child))
@@ -78,10 +80,17 @@ class Tree:
         """`best` as a rule, which acts as at the nearest node."""
         bands = []
         for layer, actions in zip(self.layers, self.best(values), strict=True):
-            begins, opens = band_starts(layer.states, actions)
+            begins, opens = _band_starts(layer.states, actions)
             midway = (layer.totals[begins - 1] + layer.totals[begins]) / 2
             bands.append((layer.states[begins], np.where(opens, -np.inf, midway), actions[begins]))
         return Rule.from_bands(self.mdp, bands)
+
+
+def _band_starts(states: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of one step's nodes, in order, those that begin a band, and whether each begins a state."""
+    changes = (states[1:] != states[:-1]) | (actions[1:] != actions[:-1])
+    begins = np.concatenate(([0], changes.nonzero()[0] + 1))
+    return begins, (begins == 0) | (states[begins] != states[begins - 1])
 
 
 @compiled()
