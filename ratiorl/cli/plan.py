@@ -1,49 +1,74 @@
 """`ratiorl plan`: make a plan for a goal, or follow a saved one."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
-from ratiorl.cli.inputs import FOLDER, price_options
-from ratiorl.cli.options import parse_mix
+from ratiorl.cli.inputs import FILE, FOLDER, NUMBER, Number, price_options
+from ratiorl.cli.options import flags_of, parse_mix
 from ratiorl.cli.terminal import say
+from ratiorl.errors import InputError
+from ratiorl.trading.options import WalkOptions
 
+SHARE = Number(share=True)
 FOLLOWING = ("elapsed", "wealth", "held")
 
 
-def _premium(ctx: click.Context, param: click.Parameter, text: str | None) -> float | str | None:
-    return text if text in (None, "history") else click.FLOAT(text, param, ctx)
+def _number(flag: str, text: str, kind: Number = NUMBER) -> Any:
+    return click.option(flag, type=kind, metavar="X", help=text)
 
 
-@click.command(context_settings={"show_default": True})
-@click.option("--years", default=5.0, help="How long the plan runs.")
-@click.option("--goal", default=1.4, help="The wealth to reach, as a multiple of today's.")
-@click.option("--floor", default=0.95, help="Ending below this multiple is a loss.")
-@click.option("--max-loss-chance", default=0.05, help="The limit on the chance of a loss; 1: none.")
+@click.command()
+@_number("--years", "How long the plan runs, retirement included. [default: 5]")
+@_number(
+    "--goal",
+    "The final wealth to reach: money with --capital, or else a multiple of today's. "
+    "[default: 1.4 times what is paid in; with --withdraw, 0]",
+)
+@_number(
+    "--floor",
+    "Ending below this, or running out, is a loss. "
+    "[default: 0.95 times what is paid in; with --withdraw, 0]",
+)
+@_number("--capital", "The starting amount. Every amount is then in today's money.")
+@_number("--deposit", "Paid in each month, until --retire.")
+@_number("--withdraw", "Drawn each month, from --retire.")
+@click.option("--retire", metavar="DATE", help="When deposits turn to withdrawals.")
 @click.option(
-    "--max-shortfall",
-    type=float,
-    help="A limit on the mean of max(floor − final wealth, 0), such as 0.002.",
+    "--flows", type=FILE, metavar="FILE", help="One-off amounts by date; out is negative."
+)
+@_number("--inflation", "A year. [default: 2% with --capital, or else left out]", SHARE)
+@click.option(
+    "--solve",
+    type=click.Choice(["deposit", "withdraw"]),
+    help="Find the least deposit, or the most withdrawal, that gives the goal its --chance.",
+)
+@_number("--chance", "For --solve: of the goal, or of never running out. [default: 0.9]", SHARE)
+@_number("--max-loss-chance", "The limit on the chance of a loss; 1: none. [default: 0.05]", SHARE)
+@_number("--max-shortfall", "A limit on the mean of max(floor - final wealth, 0).")
+@click.option(
+    "--stress/--no-stress",
+    default=None,
+    help="Keep to the limits even if risk earns no premium. [default: stress]",
 )
 @click.option(
     "--objective",
     type=click.Choice(["goal", "wealth", "utility"]),
-    default="goal",
-    help="Maximise the chance of the goal, expected wealth, or power utility.",
+    help="Maximise the chance of the goal, expected wealth, or power utility. [default: goal]",
 )
-@click.option("--risk-aversion", default=3.0, help="For --objective utility; 1 is log utility.")
+@_number("--risk-aversion", "For --objective utility; 1 is log utility. [default: 3]")
 @click.option(
     "--premium",
-    callback=_premium,
+    type=Number(share=True, words=("history",)),
     metavar="RATE|history",
-    help="The risky portfolio's mean return over cash, a year.  [default: 0.04 at most]",
+    help="The risky portfolio's mean return over cash, a year. [default: 0.04 at most]",
 )
-@click.option(
+@_number(
     "--cash-rate",
-    type=float,
-    help="What cash will earn a year.  [default: the latest risk-free rate, or 0]",
+    "What cash will earn a year, before inflation. [default: 0.5% over inflation at most]",
+    SHARE,
 )
 @click.option(
     "--mix",
@@ -51,97 +76,98 @@ def _premium(ctx: click.Context, param: click.Parameter, text: str | None) -> fl
     metavar="SPY=0.6,IEF=0.4",
     help="Fixed weights for the risky portfolio, in place of the backtester's blend.",
 )
-@click.option("--max-weight", default=1.0, help="The most of the risky portfolio in one asset.")
-@click.option("--fee-bps", default=10.0, help="The fee on each trade, in basis points.")
+@_number("--max-weight", "The most of the risky portfolio in one asset.", SHARE)
+@_number("--fee-bps", "The fee on each trade, in basis points. [default: 10]")
 @click.option(
-    "--rebalance", type=click.Choice(["weekly", "monthly", "quarterly"]), default="monthly"
+    "--rebalance", type=click.Choice(["weekly", "monthly", "quarterly"]), help="[default: monthly]"
 )
+@_number("--holdout", "The last part of the history, kept for replays. [default: a third]", SHARE)
+@click.option("--seed", type=int, metavar="N", help="For the simulated paths. [default: 0]")
+@flags_of(WalkOptions, only=["splits"])
 @click.option(
-    "--holdout",
-    default=1 / 3,
-    show_default="a third",
-    help="The last part of the history, kept out of the fit and replayed.",
+    "--config",
+    type=FILE,
+    metavar="FILE",
+    help="A TOML file with these options as keys, and a [mandate]. Flags override it.",
 )
-@click.option("--seed", default=0, help="For the draw among rules, and the replays.")
 @click.option(
     "--out",
     type=FOLDER,
-    help="The folder for report.html, plan.json and the tables.  [default: a new folder here]",
+    help="The folder for report.html, plan.json and the tables. [default: a new folder here]",
 )
 @click.option("--follow", metavar="PLAN", help="Give today's allocation under a saved plan.json.")
-@click.option("--elapsed", type=float, help="With --follow: years since the plan began.")
-@click.option("--wealth", type=float, help="With --follow: wealth now ÷ wealth at the start.")
-@click.option("--held", type=float, help="With --follow: the share now in the risky portfolio.")
+@_number("--elapsed", "With --follow: years since the plan began.")
+@_number("--wealth", "With --follow: wealth now, as a multiple or in the plan's money.")
+@_number("--held", "With --follow: the share now in the risky portfolio.", SHARE)
 @price_options
-def command(out: Path | None, follow: str | None, **options: Any) -> None:
-    """Plan for a goal, within limits on loss, or follow a saved plan.
+def command(out: Path | None, follow: str | None, **flags: Any) -> None:
+    """Plan for a goal or a retirement, within limits on loss.
 
     \b
-    ratiorl plan SPY EFA IEF --years 5 --goal 1.4 --floor 0.95 --out plan
-    ratiorl plan SPY EFA IEF --follow plan/plan.json --elapsed 1.5 --wealth 1.08
+    ratiorl plan SPY EFA IEF --years 20 --capital 50,000 --deposit 1000 --goal 400,000
+    ratiorl plan SPY EFA IEF --years 30 --capital 800,000 --solve withdraw --chance 95%
+    ratiorl orders plan/plan.json --holdings holdings.csv
     """
-    from ratiorl.io.source import Source
-
-    data = {name: options.pop(name) for name in Source.__dataclass_fields__ if name in options}
-    position = {name: options.pop(name) for name in FOLLOWING}
+    given = {name: value for name, value in flags.items() if value not in (None, ())}
     if follow is None:
-        _refuse(FOLLOWING, "needs --follow")
-        if options["objective"] != "utility":
-            _refuse(["risk_aversion"], "needs --objective utility")
-        _make(Source(**data), options, out)
-        return
-    _refuse([*options, "risk_free", "risk_free_unit"], "is fixed in the saved plan")
-    if position["elapsed"] is None or position["wealth"] is None:
-        raise click.UsageError("--follow needs --elapsed and --wealth.")
-    # With no prices named, the plan's own are used: never the sample.
-    source = Source(**data) if data["tickers"] or data["prices"] else None
-    if source is None:
-        _refuse(data, "needs tickers or --prices")
-    _follow(follow, source, position, out)
+        _refuse(given.keys() & FOLLOWING, "needs --follow")
+        _make(given, out)
+    else:
+        _follow(follow, given, out)
 
 
-def _given(name: str) -> bool:
-    return click.get_current_context().get_parameter_source(name) == ParameterSource.COMMANDLINE
-
-
-def _refuse(names: Any, why: str) -> None:
-    for name in filter(_given, names):
+def _refuse(names: Iterable[str], why: str) -> None:
+    for name in sorted(names):
         raise click.UsageError(f"--{name.replace('_', '-')} {why}.")
 
 
-def _make(source: Any, settings: dict[str, Any], out: Path | None) -> None:
+def _make(given: dict[str, Any], out: Path | None) -> None:
     from dataclasses import replace
 
-    from ratiorl.io.atomic import check_folder, unused_folder
+    from ratiorl.io.atomic import check_folder, unused_folder, write_folder
+    from ratiorl.io.plan_config import read_plan_settings
     from ratiorl.planner import plan
-    from ratiorl.report.plan import write_plan
+    from ratiorl.report.plan import plan_files
     from ratiorl.report.plan_text import plan_text
 
-    out = check_folder(out or unused_folder("plan"))
-    market = source.load()
-    if settings["max_loss_chance"] == 1:
-        settings["max_loss_chance"] = None
+    check_folder(out or ".")
+    config, settings = read_plan_settings(given.pop("config", None), given)
+    if "risk_aversion" in settings and settings.get("objective") != "utility":
+        raise InputError("--risk-aversion needs --objective utility.")
+    market = config.load()
     made = plan(market.prices, risk_free=market.risk_free, **settings)
     notes = f"The prices are from {market.description}.", *market.notes, *made.notes
     made = replace(made, notes=notes)
-    write_plan(made, out, [*source.prices, source.risk_free])
+    source = {"tickers": config.tickers, "currency": config.currency} if config.tickers else {}
+    files = plan_files(made, source)
+    out = write_folder(out or unused_folder("plan"), files, config.input_files())
     say(plan_text(made))
     say(f"\nWrote {out / 'report.html'}, {out / 'plan.json'} and the tables.")
 
 
-def _follow(path: str, source: Any, position: dict[str, Any], out: Path | None) -> None:
+def _follow(path: str, given: dict[str, Any], out: Path | None) -> None:
     from ratiorl.io.atomic import write_folder
     from ratiorl.io.csv_out import to_csv
     from ratiorl.io.plans import load_plan
+    from ratiorl.io.source import Source
     from ratiorl.report.plan_text import allocation_text
 
+    position = {name: given.pop(name, None) for name in (*FOLLOWING, "splits")}
+    of_prices = Source.__dataclass_fields__.keys() - {"risk_free", "risk_free_unit"}
+    _refuse(given.keys() - of_prices, "is fixed in the saved plan")
+    if position["elapsed"] is None or position["wealth"] is None:
+        raise click.UsageError(
+            "--follow needs --elapsed and --wealth. `ratiorl orders PLAN --holdings FILE` works "
+            "them out."
+        )
+    # With no prices named, the plan's own are used: never the sample.
+    if not given.keys() & {"tickers", "prices"}:
+        _refuse(given, "needs tickers or --prices")
     saved = load_plan(path)
-    market = None if source is None else source.load()
+    market = Source(**given).load() if given else None
     allocation = saved.follow(**position, prices=market and market.prices)
     if out is not None:
-        write_folder(
-            out, {"today.csv": to_csv(allocation.table())}, source.prices if source else ()
-        )
+        write_folder(out, {"today.csv": to_csv(allocation.table())})
     say(f"{saved.terms.describe()}\n\n{allocation_text(allocation)}")
     for note in [*(market.notes if market else ()), *allocation.notes]:
         say(note, err=True)

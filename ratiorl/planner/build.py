@@ -2,45 +2,59 @@
 
 import datetime as dt
 from collections.abc import Mapping
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ratiorl.checks import check_choice, check_number
 from ratiorl.errors import InputError
+from ratiorl.market.data import Market
 from ratiorl.market.dates import DAYS_PER_YEAR, periods_per_year
 from ratiorl.market.history import History
+from ratiorl.market.impostors import check_assets
 from ratiorl.market.rates import RiskFree
 from ratiorl.market.spacing import check_spacing
-from ratiorl.model.regimes import Regimes, count
+from ratiorl.model.regimes import SIGNALS, Regimes, count
 from ratiorl.trading.context import Context
+from ratiorl.trading.mandate import Mandate
 from ratiorl.trading.options import PERIODS_A_YEAR
-from ratiorl.utility import Policy, UtilitySolver
 
-from .assumptions import assumed_cash_rate, assumed_premium, lower_premium
-from .evidence import FAN_LEVELS, Assumptions, Case, Draw
+from .assumptions import assumed_cash_rate, assumed_inflation, assumed_premium
+from .cases import evidence_for
+from .damage import damage_notes, refuse_splits_that_matter, with_splits
+from .evidence import Assumptions
 from .model import Model
-from .optimise import frontier, grid_for, in_wealth
-from .periods import SHARES, split_history
-from .replay import Replay, best_constant, bootstrap, measure
-from .result import Plan, market_today
-from .terms import Risky, Terms
+from .optimise import PlanProblem
+from .periods import PastWeights
+from .questions import solved
+from .record import MarketDay, as_table
+from .result import Plan
+from .risky import SHARES, Risky
+from .wishes import Wishes
 
-PATHS = 20_000
-MAX_STEPS = 780
+MAX_STEPS = 960
 MAX_REGIMES = 9
 LEAST_VOLATILITY = 1e-4
 
 
 def plan(
-    prices: pd.DataFrame,
+    prices: pd.DataFrame | Market,
     years: float = 5,
-    goal: float = 1.4,
-    floor: float = 0.95,
-    max_loss_chance: float | None = 0.05,
+    goal: float | None = None,
+    floor: float | None = None,
+    max_loss_chance: float | str | None = "auto",
     *,
+    capital: float | None = None,
+    deposit: float = 0.0,
+    withdraw: float = 0.0,
+    retire: Any = None,
+    flows: pd.Series | Mapping[Any, float] | None = None,
+    inflation: float | None = None,
+    solve: str | None = None,
+    chance: float | None = None,
     max_shortfall: float | None = None,
+    stress: bool = True,
     objective: str = "goal",
     risk_aversion: float = 3.0,
     premium: float | str | None = None,
@@ -48,108 +62,154 @@ def plan(
     cash_rate: float | None = None,
     mix: Mapping[str, float] | None = None,
     max_weight: float = 1.0,
+    mandate: Mandate | None = None,
     fee_bps: float = 10.0,
     rebalance: str = "monthly",
     regimes: Regimes | None = None,
     holdout: float = 1 / 3,
+    splits: str | None = None,
     seed: int = 0,
 ) -> Plan:
-    """The policy with the best chance of growing wealth `goal` times in `years`, with at most
-    `max_loss_chance` of ending below `floor` times, and the evidence for it.
+    """One rule for how much to put at risk, with the best chance of a goal under limits on loss.
 
-    `objective` may instead be "wealth" (its mean) or "utility" (power utility of wealth).
-    `premium` is the risky portfolio's mean return over cash, a year: by default at most 4%, and
-    "history" leaves it unshrunk. `risk_free` is what cash paid, and `cash_rate` what it will pay.
-    The last `holdout` of the history is kept out of the fit, and replayed.
-    Raises `Infeasible` if no policy meets the limits in the model.
+    With a `capital`, every amount is in today's money. Without, wealth is a multiple of today's.
+    Raises `Infeasible`, and says what can be reached, if no rule meets the limits.
+
+    prices: Adjusted closes, or an `rr.Market`. The plan starts on their last date.
+    years: How long the plan runs, retirement included.
+    goal: The final wealth to reach. By default 1.4 × all that is paid in or, with `withdraw`, 0.
+    floor: Ending below this, or running out, is a loss. By default 0.95 × all that is paid in
+        or, with `withdraw`, 0.
+    max_loss_chance: The limit on the chance of a loss, or None. "auto" is 0.05, or 1 − `chance`
+        for a question about never running out.
+    capital: The starting amount.
+    deposit: Paid in each month, until `retire`.
+    withdraw: Drawn each month, from `retire`.
+    retire: The date on which deposits turn to withdrawals.
+    flows: One-off amounts by date, with withdrawals negative.
+    inflation: A year. By default 0.02 with a `capital`, and left out without.
+    solve: "deposit" finds the least deposit, and "withdraw" the most withdrawal, that give the
+        goal its `chance` within the limits. The amount is the plan's `answer.amount`.
+    chance: For `solve`. By default 0.9.
+    max_shortfall: A limit on the mean of max(floor − final wealth, 0).
+    stress: Whether the limits must also hold in the model with no premium.
+    objective: "goal" (its chance), "wealth" (its mean) or "utility" (power utility of wealth).
+    risk_aversion: For "utility". 1 is log utility.
+    premium: The risky portfolio's mean return over cash, a year. By default at most 0.04;
+        "history" leaves it unshrunk.
+    risk_free: What cash paid in the past: a yearly rate, or an `rr.RiskFree`.
+    cash_rate: What cash will pay, before inflation. By default at most 0.5% over inflation.
+    mix: Fixed weights for the risky portfolio, in place of the blend.
+    max_weight: The most of the risky portfolio in one asset.
+    mandate: An `rr.Mandate`, which the whole account keeps to.
+    fee_bps: The fee on what is traded, in basis points.
+    rebalance: "weekly", "monthly" or "quarterly".
+    regimes: An `rr.Regimes` of built-in signals.
+    holdout: The last part of the history, which is kept out of the fit and replayed.
+    splits: "adjust" or "real", for moves that look like unadjusted splits and that matter.
+    seed: For the simulated paths. The rule does not depend on it.
+
+    Example:
+    >>> prices = rr.sample_prices()[["JNJ", "KO", "XOM"]]
+    >>> plan = rr.plan(prices, years=3, goal=50_000, capital=10_000, deposit=1_000)
+    >>> plan.figures.loss_chance <= 0.05
+    True
     """
-    terms = Terms(years, goal, floor, max_loss_chance, max_shortfall, objective, risk_aversion)
     check_choice("rebalance", rebalance, ("weekly", "monthly", "quarterly"))
     check_number("holdout (--holdout)", holdout, 0.1, 0.7)
-    context = Context(rebalance, fee_bps, risk_free=risk_free, max_weight=max_weight, seed=seed)
-    risky, regimes = Risky(_named(mix), context.max_weight or 1.0), _savable(regimes)
-    history = History.of(prices)
+    context = Context(
+        rebalance, fee_bps, risk_free=risk_free, mandate=mandate or Mandate(), seed=seed
+    )
+    risky = Risky(_named(mix), 1.0 if max_weight is None else max_weight, context.mandate)
+    history, regimes = with_splits(History.of(prices), splits), _savable(regimes)
+    wishes = Wishes(
+        history.dates[-1].date(),
+        years,
+        goal,
+        floor,
+        max_loss_chance,
+        max_shortfall,
+        objective,
+        risk_aversion,
+        capital,
+        deposit,
+        withdraw,
+        retire,
+        flows,
+        solve,
+        chance,
+    )
+    terms = wishes.terms()
+    check_assets(history.prices)
     check_spacing(history)
-    steps = _steps(terms, context, history.dates)
-    step_years = years / steps
-    cash_rate = assumed_cash_rate(cash_rate, context, history.dates)
-    cash = float(np.log1p(cash_rate)) * step_years
+    steps = _steps(years, context, history.dates)
+    inflation = assumed_inflation(inflation, capital is not None)
+    cash_rate, rate_source = assumed_cash_rate(cash_rate, context, history.dates, inflation, years)
 
-    past, later, cuts = split_history(history, context, risky, regimes, holdout)
+    held = PastWeights.of(history, context, risky)
+    past, later, cuts = held.split(history, context, regimes, holdout)
     if count(cuts) > MAX_REGIMES:
         raise InputError(f"A plan takes {MAX_REGIMES} regimes at most. Use fewer signals or bins.")
-    regime, weights = market_today(history, risky, regimes, cuts)
-    volatility = past.volatility()
-    if volatility < LEAST_VOLATILITY:
+    if (volatility := past.volatility()) < LEAST_VOLATILITY:
         raise InputError("The risky portfolio hardly moves against cash: there is nothing to plan.")
+    if splits is None:
+        refuse_splits_that_matter(
+            history,
+            lambda x: np.array([p.premium() for p in held.split(x, context, regimes, holdout)[:2]]),
+            "the risky portfolio's yearly growth",
+        )
+    today = MarketDay.last_of(history, risky, regimes, cuts, splits)
     assumed, source = assumed_premium(premium, past.premium(), volatility)
-    model = Model.fit(past, count(cuts), (1 + assumed) ** step_years)
+    facts = Assumptions(
+        premium=assumed,
+        premium_source=source,
+        fitted_premium=past.premium(),
+        volatility=volatility,
+        cash_rate=cash_rate,
+        cash_rate_source=rate_source,
+        inflation=inflation,
+        fee_bps=float(fee_bps),
+        fitted_on=past.dates,
+        replayed_on=later.dates,
+        seed=int(seed),
+    )
 
-    mdp = model.mdp(steps, cash, regime)
-    sizes = steps, volatility * np.sqrt(step_years), cash, cash + np.log1p(assumed) * step_years
-    limited, levels = [h for h, _ in terms.limits], [level for _, level in terms.limits]
-    solution = UtilitySolver(mdp, terms.maximize, limited, **grid_for(terms, *sizes)).solve(levels)
-    policy = solution.policy
-
-    draws, model_draws, history_draws = np.random.default_rng(seed).spawn(3)
-    rule = policy.draw(draws)
-    in_model = Replay(model.outcomes, model.paths(steps, PATHS, regime, model_draws), cash)
-    share, constant_frontier = best_constant(terms, in_model)
-    replayed = Replay(later, bootstrap(later, steps, PATHS, history_draws), cash)
-    lower = lower_premium(assumed, later.premium())
-    markets = [
-        ("later history as it happened", later.premium(), replayed),
-        ("later history at the assumed premium", assumed, replayed.earning(assumed)),
-        ("later history with lower returns", lower, replayed.earning(lower)),
-        ("the model", assumed, in_model),
-    ]
-    cases = [_case(*market, terms, policy, share) for market in markets]
-    exact = measure(terms, solution.distribution.totals, solution.distribution.probabilities)
-    cases[-1] = replace(cases[-1], plan=exact)
-    alone = measure(terms, in_model.final(rule)) if len(policy.rules) > 1 else exact
-
-    goal_grid = grid_for(replace(terms, objective="goal"), *sizes)
-    facts = assumed, source, past.premium(), volatility, cash_rate, float(fee_bps)
+    fitted = Model.fit(past, count(cuts), years / steps, risky.most_moved).paying(facts.real_rate)
+    model = fitted.earning(assumed)
+    stressed = fitted.earning(0.0) if stress and terms.limits and assumed > 0 else None
+    answer, problem, solution = solved(
+        PlanProblem(terms, model, stressed, steps, today.regime), wishes
+    )
+    base, weights = (dict(zip(history.assets, x.tolist(), strict=True)) for x in today.weights)
     return Plan(
-        terms=terms,
-        assumptions=Assumptions(*facts, past.dates, later.dates, int(seed)),
-        as_of=history.dates[-1].date(),
+        terms=problem.terms,
+        assumptions=facts,
+        as_of=today.date,
         risky=risky,
         risky_weights=weights,
+        base_weights={asset: weight for asset, weight in base.items() if weight},
         signals=tuple(map(str, regimes.signals)),
         cuts=cuts,
-        regime=regime,
+        regime=today.regime,
         shares=tuple(SHARES.tolist()),
-        draw=Draw(tuple(policy.weights.tolist()), policy.rules.index(rule), alone),
-        constant_share=share,
-        cases=tuple(cases),
-        plan_frontier=tuple(frontier(terms, mdp, goal_grid, in_model)),
-        constant_frontier=tuple(constant_frontier),
-        notes=_notes(terms, later.dates, context, cash_rate, weights),
-        rule=in_wealth(rule, model.regimes),
+        rule=as_table(problem.in_wealth(solution.rule)),
+        model=model,
+        answer=answer,
+        notes=_notes(years, later.dates, context, today.weights[1].sum(), held),
+        price_notes=tuple(damage_notes(history)),
+        **evidence_for(problem, solution, later, facts),
     )
 
 
-def _case(
-    name: str, premium: float, replay: Replay, terms: Terms, policy: Policy, share: float | None
-) -> Case:
-    fan = [(1.0,) * len(FAN_LEVELS)]
-    places = (np.array(FAN_LEVELS) * PATHS).astype(int)
-    for totals in replay.follow(policy.rules, policy.weights.tolist()):
-        fan.append(tuple(np.exp(np.sort(totals)[places]).round(5).tolist()))
-    constant = None if share is None else measure(terms, replay.constant(share))
-    volatility = float(replay.constant(1).std() / np.sqrt(terms.years))
-    return Case(name, premium, volatility, measure(terms, totals), constant, tuple(fan))
-
-
-def _steps(terms: Terms, context: Context, dates: pd.DatetimeIndex) -> int:
+def _steps(years: float, context: Context, dates: pd.DatetimeIndex) -> int:
     a_year = periods_per_year(dates) / context.holding_rows(dates)
-    if a_year < 0.75 * PERIODS_A_YEAR[context.rebalance]:
+    calendar = PERIODS_A_YEAR[context.rebalance]
+    if a_year < 0.75 * calendar:
         raise InputError(
             f"The prices come {periods_per_year(dates):.3g} times a year, too seldom to rebalance "
             f"{context.rebalance}. Give more frequent prices, or a slower --rebalance."
         )
-    steps = round(terms.years * a_year)
+    steps = round(years * (calendar if abs(a_year / calendar - 1) < 0.015 else a_year))
     if steps > MAX_STEPS:
         raise InputError(
             f"That makes {steps} steps, and the most is {MAX_STEPS}. Rebalance less often."
@@ -166,30 +226,29 @@ def _named(mix: Mapping[str, float] | None) -> dict[str, float] | None:
 
 def _savable(regimes: Regimes | None) -> Regimes:
     regimes = Regimes() if regimes is None else regimes
-    if type(regimes) is not Regimes or not all(isinstance(x, str) for x in regimes.signals):
+    if type(regimes) is not Regimes or not all(x in SIGNALS for x in regimes.signals):
         raise InputError("A plan's regimes must be an rr.Regimes of built-in signals, by name.")
     return regimes
 
 
 def _notes(
-    terms: Terms,
+    years: float,
     replayed: tuple[dt.date, dt.date],
     context: Context,
-    cash_rate: float,
-    weights: dict[str, float],
+    invested: float,
+    held: PastWeights,
 ) -> tuple[str, ...]:
     span = (replayed[1] - replayed[0]).days / DAYS_PER_YEAR
     notes = [
-        f"The replays reshuffle {span:.1f} years of history, {span / terms.years:.1f} times the "
+        f"The replays reshuffle {span:.1f} years of history, {span / years:.1f} times the "
         "plan's length. They hold no market that those years did not, and their chances are rough."
     ]
     if context.risk_free is None:
-        future = "" if cash_rate else ", and as earning nothing from now on"
         notes.append(
-            f"No risk-free rate was given, so cash is taken as having earned nothing{future}. "
-            "That overstates past premiums. Give --risk-free."
+            "No risk-free rate was given, so cash is taken as having earned nothing. That "
+            "overstates past premiums. Give --risk-free."
         )
-    if (invested := sum(weights.values())) < 1 - 1e-4:
+    if invested < held.weights[:, 1].sum(axis=1).max() - 1e-4:
         notes.append(
             f"Only {invested:.0%} of the risky portfolio can be bought today; the rest is cash, "
             "which the chances do not allow for."

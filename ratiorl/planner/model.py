@@ -1,58 +1,89 @@
 """The market that the plan is solved in: a few outcomes for each regime, as a UtilityMDP."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from ratiorl.storable import storable
 from ratiorl.utility import UtilityMDP
 
-from .periods import SHARES, Periods
+from .periods import Periods
+from .risky import SHARES
 
 PRIOR_PERIODS = 12  # each regime borrows this many periods from the whole, crashes included
 BIN = 0.6  # returns within a bin of this many standard deviations become one outcome
 TRACE = 1e-30  # a chance that changes no figure, but makes the solver give a state a rule
 
 
-@dataclass(frozen=True)
+@storable
+@dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """`outcomes` are the periods that can happen, each with its `chance` given its regime."""
 
     outcomes: Periods
     chance: np.ndarray
-    regimes: int
+    moves: np.ndarray  # [share held, share wanted]: the share that the mandate lets one trade to
 
     @classmethod
-    def fit(cls, past: Periods, regimes: int, mean_growth: float) -> "Model":
-        """Each regime keeps its own risk and transitions, but all get the one `mean_growth`.
+    def fit(cls, past: Periods, regimes: int, step_years: float, most_moved: int) -> "Model":
+        """Each regime keeps its own risk and transitions. `earning` then gives them all one mean.
 
         Risk can be forecast from a regime, and mean returns barely can.
         """
-        logs, parts = np.log(past.relative), []
+        logs, parts = np.log([past.relative, past.base]), []
         for regime in range(regimes):
-            weight = (past.regime == regime) + PRIOR_PERIODS * past.hop / len(logs)
+            weight = (past.regime == regime) + PRIOR_PERIODS * past.hop / len(past.regime)
             weight /= weight.sum()
-            centred = logs - weight @ logs
-            spread = np.sqrt(weight @ centred**2)
+            centred = logs - (logs @ weight)[:, None]
+            spread = np.sqrt(centred**2 @ weight)
             # Bins widen in the tails, where outcomes are rare and need not be told apart finely.
-            bins = np.round(np.arcsinh(centred / (2 * spread or 1)) * 2 / BIN).astype(int)
-            keys, group = np.unique(np.c_[past.following, bins], axis=0, return_inverse=True)
+            bins = np.round(np.arcsinh(centred[0] / (2 * spread[0] or 1)) * 2 / BIN).astype(int)
+            width = np.ptp(bins) + 1
+            keys, group = np.unique(past.following * width + bins - bins.min(), return_inverse=True)
             chance = np.bincount(group, weight)
-            means = np.bincount(group, weight * centred) / chance
-            means *= spread / (np.sqrt(chance @ means**2) or 1)  # restore what binning lost
-            relative = np.exp(means) * mean_growth / (chance @ np.exp(means))
+            means = np.array([np.bincount(group, weight * row) for row in centred]) / chance
+            restored = spread / np.sqrt(means**2 @ chance).clip(1e-300)  # what binning lost
             fees = np.tile(np.tensordot(weight, past.fees, 1), (len(keys), 1, 1))
-            parts.append((np.full(len(keys), regime), keys[:, 0], relative, fees, chance))
-        labels, following, relative, fees, chance = map(np.concatenate, zip(*parts, strict=True))
-        outcomes = replace(past, regime=labels, following=following, relative=relative, fees=fees)
-        return cls(outcomes, chance, regimes)
+            growth = np.exp(means * restored[:, None])
+            parts.append((np.full(len(keys), regime), keys // width, *growth, fees, chance))
+        labels, after, risky, base, fees, chance = map(np.concatenate, zip(*parts, strict=True))
+        facts = past.base_exposure, past.hop, step_years, past.dates
+        outcomes = Periods(labels, after, risky, base, np.ones(len(chance)), fees, *facts)
 
-    def mdp(self, steps: int, cash_growth: float, regime_today: int) -> UtilityMDP:
+        wanted = np.arange(len(SHARES))
+        moves = wanted.clip(wanted[:, None] - most_moved, wanted[:, None] + most_moved)
+        if not past.base_exposure:
+            moves[0] = wanted  # as in a backtest, a purchase from nothing is made whole
+        return cls(outcomes, chance, moves)
+
+    @property
+    def regimes(self) -> int:
+        return int(self.outcomes.regime[-1]) + 1
+
+    @property
+    def cash_growth(self) -> float:
+        return float(self.outcomes.cash[0])
+
+    def earning(self, premium: float) -> "Model":
+        return replace(self, outcomes=self.outcomes.earning(premium, self.chance))
+
+    def paying(self, rate: float) -> "Model":
+        return replace(self, outcomes=self.outcomes.paying(rate))
+
+    def mdp(
+        self,
+        steps: int,
+        regime_today: int,
+        carry: Callable[[int, np.ndarray], np.ndarray] | None = None,
+    ) -> UtilityMDP:
         """Two moves make a step: a trade, from `state(regime, held)`, then the market's.
 
         Splitting them spares the solver from repeating the market's outcomes for every holding.
         Each move gets half of cash's log growth, so that cash stays on the solver's grid.
         """
-        growth, half = self.outcomes.growth(SHARES), cash_growth / 2
+        growth, half = np.log(self.outcomes.growth(SHARES)), np.log(self.cash_growth) / 2
         shares = range(len(SHARES))
         unseen = np.setdiff1d(np.arange(self.regimes), self.outcomes.following)
         trades, markets = [], []
@@ -61,13 +92,16 @@ class Model:
             kept = np.log1p(-self.outcomes.fees[mine[0]])
             invested = state(self.regimes + regime, np.array(shares))
             for k in shares:
-                trades.append([[(1, invested[a], half + kept[k, a])] for a in shares])
+                trades.append([[(1, invested[a], half + kept[k, a])] for a in self.moves[k]])
                 following = state(self.outcomes.following[mine], k)
-                seen = np.c_[self.chance[mine], following, half + growth[mine, k]].tolist()
-                markets.append([seen + [(TRACE, state(r, k), half) for r in unseen]])
+                # Outcomes that differ in nothing, as cash's do, are one to the solver.
+                seen: dict[tuple[int, float], float] = {(state(r, k), 0.0): TRACE for r in unseen}
+                for j, x, chance in zip(following, growth[mine, k], self.chance[mine], strict=True):
+                    seen[j, x] = seen.get((j, x), 0) + chance
+                markets.append([[(chance, j, half + x) for (j, x), chance in seen.items()]])
         start = np.r_[np.full(len(trades), TRACE), np.zeros(len(markets))]
         start[state(regime_today, 0)] = 1
-        return UtilityMDP(trades + markets, start, horizon=2 * steps)
+        return UtilityMDP(trades + markets, start, horizon=2 * steps, carry=carry)
 
     def paths(self, steps: int, count: int, regime: int, random: np.random.Generator) -> np.ndarray:
         """Outcomes [step, path] drawn from the model, starting in `regime`."""
@@ -82,5 +116,5 @@ class Model:
         return paths
 
 
-def state(regime: np.ndarray | int, held: np.ndarray | int) -> np.ndarray:
-    return np.asarray(regime * len(SHARES) + held)
+def state(regime: Any, held: Any) -> Any:
+    return regime * len(SHARES) + held

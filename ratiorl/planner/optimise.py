@@ -1,70 +1,112 @@
-"""Handing the model to the utility solver, and reading its rules back."""
+"""Handing the model to the utility solver, and reading its rule back."""
 
 import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
-from ratiorl.utility import Rule, UtilityMDP, UtilitySolver
+from ratiorl.utility import Distribution, Rule, RuleSolution, UtilityMDP, UtilitySolver
+from ratiorl.utility.utilities import Utility
 
-from .model import state
-from .periods import SHARES
+from .evidence import Figures
+from .grid import grid_for, starting_wealth
+from .model import Model, state
+from .money import RUINED, after_flow
 from .replay import Replay
-from .result import Bands
+from .risky import SHARES
 from .terms import Terms
 
-NODES_PER_DEVIATION = 14  # across one step's standard deviation, fully invested
-MAX_POINTS = 3001
-FRONTIER_POINTS = 8
+FRONTIER_POINTS = 6
 PROHIBITIVE = 300.0  # a price of loss chance, in goal chance, that all but rules losses out
 
 
-def grid_for(terms: Terms, steps: int, deviation: float, cash: float, drift: float) -> dict:
-    """The solver's `grid` and `bounds`. Rates are for one step: `drift` is when fully invested."""
-    spread = deviation * np.sqrt(steps)
-    low = min(0, np.log(terms.floor)) - max(cash, 0) * steps
-    if terms.objective == "goal":
-        # Above the goal, cash is best; far below the floor, little depends on the wealth.
-        high = max(0, np.log(terms.goal)) - min(cash, 0) * steps + deviation
-        low -= 2.5 * spread
-    else:
-        high = max(0, np.log(terms.floor), max(drift, cash) * steps) + 5 * spread
-        low -= 4.5 * spread
-    points = int(np.clip((high - low) / deviation * NODES_PER_DEVIATION, 301, MAX_POINTS))
-    return {"grid": points, "bounds": (float(low), float(high))}
+@dataclass(frozen=True, eq=False)
+class PlanProblem:
+    """A plan's terms in its model. The limits must hold in `stressed` too, if there is one."""
+
+    terms: Terms
+    model: Model
+    stressed: Model | None
+    steps: int
+    regime: int
+
+    @cached_property
+    def solver(self) -> UtilitySolver:
+        terms, grid = self.terms, grid_for(self.terms, self.model, self.steps)
+        limited = [self._of_total(function) for function, _ in terms.limits]
+        return UtilitySolver(self._mdp(self.model), self._of_total(terms.maximize), limited, **grid)
+
+    def solve(self, near: np.ndarray | None = None, stress: bool = True) -> RuleSolution:
+        also_in = [self._mdp(self.stressed)] if self.stressed and stress else []
+        levels = [level for _, level in self.terms.limits]
+        return self.solver.solve_rule(levels, also_in, near)
+
+    def figures(self, found: Distribution) -> Figures:
+        return Figures.of(self.terms, self._wealth(found.totals), found.probabilities)
+
+    def in_wealth(self, rule: Rule) -> Rule:
+        """The solver's trades, by wealth in place of its log, and with one move to a step."""
+        states = int(state(self.model.regimes, 0))
+        counts = np.diff(rule.first_band).reshape(self.steps, -1)[:, :states].ravel()
+        # Only trading states are live at a step's first move, and only the others at its second.
+        rows = np.arange(len(rule.first_band) - 1).repeat(np.diff(rule.first_band))
+        trades = rows // rule.n_states % 2 == 0
+        held = rows[trades] % len(SHARES)
+        actions = self.model.moves[held, rule.actions[trades]]
+        return Rule(states, np.r_[0, counts.cumsum()], self._wealth(rule.lower[trades]), actions)
+
+    def frontier(self, replay: Replay, solved: Sequence[Figures]) -> list[tuple[float, float]]:
+        """(loss chance, goal chance) of the best rule at several prices of a loss.
+
+        `solved` are those of rules already found for this problem. The rest are simulated.
+        """
+        terms, problem = self.terms, self
+        points = {(figures.loss_chance, figures.goal_chance) for figures in solved}
+        if terms.objective != "goal" or [h.label for h, _ in terms.limits] != [terms.lost.label]:
+            terms = replace(terms, objective="goal", max_loss_chance=1, max_shortfall=None)
+            problem, points = replace(self, terms=terms), set()
+
+        def point(price: float) -> tuple[float, float]:
+            wealth = replay.final(problem.in_wealth(problem.solver.rule_for([price])))
+            return float(terms.lost(wealth).mean()), float(terms.reached(wealth).mean())
+
+        if terms.goal == terms.floor:  # There is nothing to trade off.
+            return sorted(points) or [point(1)]
+        points |= {point(PROHIBITIVE), point(1 / PROHIBITIVE)}
+        done: set[tuple[tuple[float, float], ...]] = set()
+        for _ in range(FRONTIER_POINTS - len(points)):
+            # The slope of a chord is the price at which the best rule lies furthest above it.
+            chords = [x for x in pairwise(sorted(points)) if x[1][0] > x[0][0] and x not in done]
+            if not chords:
+                break
+            done.add(chord := max(chords, key=lambda ends: math.dist(*ends)))
+            (loss, goal), (more_loss, more_goal) = chord
+            points.add(point(max(more_goal - goal, 0) / (more_loss - loss)))
+        return sorted(points)
+
+    def _wealth(self, totals: np.ndarray) -> np.ndarray:
+        return np.where(totals == -np.inf, RUINED, starting_wealth(self.terms) * np.exp(totals))
+
+    def _of_total(self, function: Utility) -> Utility:
+        return Utility(function.label, lambda totals: function(self._wealth(totals)))
+
+    def _mdp(self, model: Model) -> UtilityMDP:
+        flows = self.terms.schedule(self.steps) / starting_wealth(self.terms)
+        return model.mdp(self.steps, self.regime, _carry(flows) if flows.any() else None)
 
 
-def frontier(
-    terms: Terms, mdp: UtilityMDP, grid: dict, replay: Replay
-) -> list[tuple[float, float]]:
-    """(loss chance, goal chance) of the best rule at several prices of a loss, by simulation."""
-    solver = UtilitySolver(mdp, terms.reached, [terms.lost], **grid)
+def _carry(flows: np.ndarray) -> Callable[[int, np.ndarray], np.ndarray]:
+    """Each step's flow arrives after the market's move, which is its second."""
 
-    def point(price: float) -> tuple[float, float]:
-        totals = replay.final(solver.rule_for([price]))
-        return float(terms.lost(totals).mean()), float(terms.reached(totals).mean())
+    def carry(move: int, totals: np.ndarray) -> np.ndarray:
+        if move % 2 == 0 or not flows[move // 2]:
+            return totals
+        wealth = after_flow(np.exp(totals), flows[move // 2])
+        if flows[move // 2] > 0:
+            return np.log(wealth)
+        return np.where(wealth < 0, -np.inf, np.log(np.maximum(wealth, 1e-30)))
 
-    points = sorted({point(PROHIBITIVE), point(1 / PROHIBITIVE)})
-    done: set[tuple[tuple[float, float], ...]] = set()
-    for _ in range(FRONTIER_POINTS - 2):
-        # The slope of a chord is the price at which the best rule lies furthest above it.
-        chords = [(a, b) for a, b in pairwise(points) if b[0] > a[0] and (a, b) not in done]
-        if not chords:
-            break
-        done.add(chord := max(chords, key=lambda ends: math.dist(*ends)))
-        (loss, goal), (more_loss, more_goal) = chord
-        points = sorted({*points, point(max(more_goal - goal, 0) / (more_loss - loss))})
-    return points
-
-
-def in_wealth(rule: Rule, regimes: int) -> tuple[tuple[tuple[Bands, ...], ...], ...]:
-    """The rule's trades [step][regime][share held], by wealth in place of log growth."""
-
-    def bands(move: int, regime: int, held: int) -> Bands:
-        lower, actions = rule.bands(move, int(state(regime, held)))
-        return tuple(np.exp(lower[1:]).tolist()), tuple(SHARES[actions].tolist())
-
-    return tuple(
-        tuple(tuple(bands(move, r, k) for k in range(len(SHARES))) for r in range(regimes))
-        for move in range(0, rule.steps, 2)
-    )
+    return carry

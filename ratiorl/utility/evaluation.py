@@ -9,6 +9,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ratiorl.core.compiled import compiled
 
@@ -42,24 +43,24 @@ def evaluate(grid: Lattice, rule: Rule, width: float) -> Atoms:
     edges = grid.anchors + np.floor(window[:, 0] / widths) * widths
     # Pages of zeros cost nothing until they are written to.
     bins = np.zeros((mdp.n_states, math.ceil(span / widths[-1]) + 2, 2))
-    unused = np.tile([bins.shape[1], 0], (mdp.n_states, 1))
     batch = BATCH_OUTCOMES // np.diff(kernel.first_outcome).max() + 1
+    first_bands = sliding_window_view(rule.first_band, mdp.n_states + 1)[:: mdp.n_states]
+    unused = np.tile([bins.shape[1], 0], (mdp.n_states, 1))
 
     states = np.flatnonzero(mdp.start)
     totals, mass, ruin = np.zeros(len(states)), mdp.start[states], 0.0
     for t, discount in enumerate(reach.discounts):
-        if not len(states):
-            break
-        pairs = kernel.first_pair[states] + rule.act(t, states, totals)
-        used = unused.copy()
-        for i in range(0, len(pairs), batch):
-            part = pairs[i : i + batch], totals[i : i + batch], mass[i : i + batch]
-            _scatter(kernel, discount, *part, edges[t], widths[t], bins, used)
+        bands, used = (first_bands[t], rule.lower, rule.actions), unused.copy()
+        for i in range(0, len(states), batch):
+            part = states[i : i + batch], totals[i : i + batch], mass[i : i + batch]
+            _scatter(kernel, bands, discount, *part, edges[t], widths[t], bins, used)
         states, totals, mass = _collect(bins, used)
-        totals = mdp.carried(t, totals)
-        if (ruined := totals == -np.inf).any():
-            ruin += mass[ruined].sum()
-            states, totals, mass = states[~ruined], totals[~ruined], mass[~ruined]
+        if mdp.carry is not None and len(states):
+            totals = mdp.carried(t, totals)
+            if totals.min() == -np.inf:
+                solvent = totals > -np.inf
+                ruin += mass[~solvent].sum()
+                states, totals, mass = states[solvent], totals[solvent], mass[solvent]
     totals = reach.final_totals(states, totals)
     if ruin:
         return Atoms(np.append(states, 0), np.append(totals, -np.inf), np.append(mass, ruin))
@@ -69,8 +70,9 @@ def evaluate(grid: Lattice, rule: Rule, width: float) -> Atoms:
 @compiled()
 def _scatter(
     kernel: Kernel,
+    bands: tuple[np.ndarray, np.ndarray, np.ndarray],
     discount: float,
-    pairs: np.ndarray,
+    states: np.ndarray,
     totals: np.ndarray,
     mass: np.ndarray,
     edge: float,
@@ -78,13 +80,22 @@ def _scatter(
     bins: np.ndarray,
     used: np.ndarray,
 ) -> None:
-    """Add each outcome's mass, and mass × total, to its bin. `used` tracks each state's range."""
-    last, per_unit, start = bins.shape[1] - 1.0, 1 / width, 0
-    for stop in range(1, len(pairs) + 1):
-        if stop < len(pairs) and pairs[stop] == pairs[start]:
-            continue
-        # A run of atoms with one state and action, in rising order of total.
-        run_totals, run_mass, pair = totals[start:stop], mass[start:stop], pairs[start]
+    """Add each outcome's mass, and mass × total, to its bin. `used` tracks each state's range.
+
+    Atoms come by state and then by total, as the rule's bands do, so one walk pairs them.
+    """
+    first_band, lower, actions = bands
+    last, per_unit, start, band = bins.shape[1] - 1.0, 1 / width, 0, 0
+    while start < len(states):
+        here, end = states[start], first_band[states[start] + 1]
+        band = max(band, first_band[here])
+        while band + 1 < end and lower[band + 1] <= totals[start]:
+            band += 1
+        upper, stop = lower[band + 1] if band + 1 < end else np.inf, start + 1
+        while stop < len(states) and states[stop] == here and totals[stop] < upper:
+            stop += 1
+        run_totals, run_mass = totals[start:stop], mass[start:stop]
+        pair = kernel.first_pair[here] + actions[band]
         for o in range(kernel.first_outcome[pair], kernel.first_outcome[pair + 1]):
             state, chance = kernel.next_state[o], kernel.probability[o]
             row, reward = bins[state], discount * kernel.reward[o]

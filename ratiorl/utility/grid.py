@@ -43,12 +43,6 @@ class Carry(NamedTuple):
     part: np.ndarray  # and the share that goes to the node above that
     ruined: int  # how many of the lowest end in ruin
 
-    def back(self, later: np.ndarray, ruin: float) -> np.ndarray:
-        values = later.take(self.below, axis=1)
-        values += self.part * (later.take(self.below + 1, axis=1, mode="clip") - values)
-        values[:, : self.ruined] = ruin
-        return values
-
     def forward(self, mass: np.ndarray, size: int) -> np.ndarray:
         later, kept = np.zeros((size + 1, len(mass))), slice(self.ruined, None)
         np.add.at(later, self.below[kept], (mass * (1 - self.part)).T[kept])
@@ -160,7 +154,7 @@ class Lattice:
         ruin, values = values[-1], values[: len(values) - self.ruins].reshape(-1, self.count[-1])
         for t in reversed(range(self.reach.steps)):
             if carry := self.carries[t]:
-                values = carry.back(values, ruin)
+                values = _carry_back(values, carry.below, carry.part, carry.ruined, ruin)
             actions = np.zeros((len(self.live[t]), self.count[t]), self.action_type)
             values = _back_up(*self._step(t), values, actions)
             yield t, values, actions
@@ -196,6 +190,20 @@ class Lattice:
 def _whole_if_near(places: np.ndarray) -> np.ndarray:
     """Without this, rounding would leak a little probability off a path that keeps to the nodes."""
     return np.where(np.abs(places - places.round()) < 1e-6, places.round(), places)
+
+
+@compiled()
+def _carry_back(
+    later: np.ndarray, below: np.ndarray, part: np.ndarray, ruined: int, ruin: float
+) -> np.ndarray:
+    values, above = np.empty((len(later), len(below))), np.minimum(below + 1, later.shape[1] - 1)
+    for row in range(len(later)):
+        source, target = later[row], values[row]
+        for i in range(len(below)):
+            under = source[np.uint64(below[i])]
+            target[i] = under + part[i] * (source[np.uint64(above[i])] - under)
+        target[:ruined] = ruin
+    return values
 
 
 @compiled()

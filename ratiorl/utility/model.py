@@ -24,20 +24,19 @@ class Kernel(NamedTuple):
 class UtilityMDP:
     """A finite MDP whose total is B = Σ discountᵗ · rewardₜ, over t < horizon.
 
-    Args:
-        outcomes: `outcomes[s][a]` lists `(probability, next state, reward)`. States may have
-            different numbers of actions.
-        start: A state, or a probability for each state.
-        discount: Above 0 and at most 1.
-        horizon: The number of steps. None is the infinite horizon, which needs a discount below 1.
-        carry: For a total that is not a plain sum, such as log wealth with deposits:
-            `carry(step, totals)` gives the totals that go on from `step`, once its reward is
-            added. It must not fall as the total rises. A total of −inf is ruin, and stays so.
+    outcomes: `outcomes[s][a]` lists `(probability, next state, reward)`. States may have
+        different numbers of actions.
+    start: A state, or a probability for each state.
+    discount: Above 0 and at most 1.
+    horizon: The number of steps. None is the infinite horizon, which needs a discount below 1.
+    carry: For a total that is not a plain sum, such as log wealth with deposits:
+        `carry(step, totals)` gives the totals that go on from `step`, once its reward is
+        added. It must not fall as the total rises. A total of −inf is ruin, and stays so.
 
     Example:
-        >>> pass_or_bet = [[[(1.0, 0, 0)], [(0.5, 0, 3), (0.5, 0, -1)]]]
-        >>> rr.UtilityMDP(pass_or_bet, horizon=4)
-        UtilityMDP(1 states, 3 outcomes, discount=1.0, horizon=4)
+    >>> pass_or_bet = [[[(1.0, 0, 0)], [(0.5, 0, 3), (0.5, 0, -1)]]]
+    >>> rr.UtilityMDP(pass_or_bet, horizon=4)
+    UtilityMDP(1 states, 3 outcomes, discount=1.0, horizon=4)
     """
 
     def __init__(
@@ -89,9 +88,9 @@ class UtilityMDP:
             return totals
         with np.errstate(all="ignore"):
             after = np.asarray(self.carry(step, totals.copy()), dtype=float)
-        if after.shape == totals.shape:
+        if after.shape == totals.shape and totals.min() == -np.inf:
             after = np.where(totals == -np.inf, -np.inf, after)
-        if after.shape != totals.shape or not (after < np.inf).all():
+        if after.shape != totals.shape or not after.max() < np.inf:
             raise InputError(
                 f"carry must give a number for each total, or -inf for ruin. At step {step} it "
                 "gave another shape, NaN or +inf."

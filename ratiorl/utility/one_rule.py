@@ -5,11 +5,12 @@ until the rule that is best for the Lagrangian meets that limit on the true proc
 """
 
 import math
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .candidates import change, expect, mixed_distribution
 from .evaluation import Atoms, evaluate
@@ -19,12 +20,13 @@ from .payoffs import Payoffs
 from .policy import Rule
 from .result import Infeasible, RuleSolution
 
+ROOM = 0.012  # the share of a limit that is first kept back, for the evaluation's error
 UNUSED = 0.02  # a search ends once a rule leaves at most this share of its limit unused
 JUMP = 0.1  # more than this left unused is worth splicing two rules for
 CHEAPEST, DEAREST = math.log(1e-7), math.log(1e24)  # multipliers, against their natural unit
 TRIES = 14
 ROUNDS = 3
-WORK = 1_500_000  # steps × bins: shorter problems get finer bins
+WORK = 250_000  # steps × bins: smaller problems get finer bins
 
 
 class Priced(NamedTuple):
@@ -80,10 +82,11 @@ class RuleSearch:
         middle = np.ptp(np.quantile(models[0].values[0], [0.4, 0.9])) or ranges[0]
         self.units = middle / ranges[1:]
         self.watched = [models[-1]]  # another joins if a rule turns out to fail there
-        self.targets = limits.copy()
+        self.targets = limits - ROOM * np.abs(limits)
         self.tried: list[Rule] = []
+        self.spliced = cache(Rule.then)
 
-    def solve(self, near: Sequence[float] | None) -> RuleSolution:
+    def solve(self, near: ArrayLike | None) -> RuleSolution:
         start = self.units if near is None else np.array(near, dtype=float)
         found = next(filter(None, (self._within_limits(x, start) for x in self.models)), None)
         # The grid blurs a threshold that doing nothing meets with no room to spare.
@@ -101,8 +104,11 @@ class RuleSearch:
 
     def _within_limits(self, source: Trials, start: np.ndarray) -> Priced | None:
         """Search on quick evaluations, then confirm on finer ones in every model."""
-        for _ in range(2 + len(self.models)):
+        for attempt in range(2 + len(self.models)):
             found = self._search(source, start)
+            if found is None and attempt == 0:
+                self.targets = self.limits
+                found = self._search(source, start)
             if found is None or self._holds(found.rule):
                 return found
             for model in self.models:
@@ -134,28 +140,33 @@ class RuleSearch:
         """The rule for the least multiple of the `moved` prices that meets those limits."""
         size = float(np.log(prices / self.units)[moved].max())
 
-        def priced(log_size: float) -> Priced:
-            scaled = np.where(moved, prices * math.exp(log_size - size), prices)
-            return Priced(source.best_for(scaled), scaled)
-
         def excess(rule: Rule) -> float:
             return float(self._excess(rule)[moved].max())
+
+        def priced(log_size: float, opening: Rule | None = None, until: int = 0) -> Priced:
+            scaled = np.where(moved, prices * math.exp(log_size - size), prices)
+            rule = source.best_for(scaled)
+            return Priced(rule if opening is None else self.spliced(opening, rule, until), scaled)
 
         broken, met = _bracket(lambda x: excess(priced(x).rule), size)
         if met is None:
             return None
-        found = priced(met)
-        if broken is None or excess(found.rule) > -JUMP or not moved.all():
-            return found
-        # The rules jump across the limit: start with the careful one, and end with the bold one.
-        bold, early, late, best = priced(broken).rule, 0, found.rule.steps, found.rule
-        while late - early > max(1, found.rule.steps // 32):
+        found = [priced(met)]
+        if broken is None or excess(found[0].rule) > -JUMP or not moved.all():
+            return found[0]
+
+        # One decision carries the rules across the limit. Settle it each way, and price the rest.
+        careful, bold = found[0].rule, priced(broken).rule
+        early, late = 0, careful.steps
+        while late - early > max(1, careful.steps // 32):
             step = (early + late) // 2
-            if excess(spliced := found.rule.then(bold, step)) > SLACK:
-                early = step
-            else:
-                late, best = step, max(best, spliced, key=lambda x: self.models[0].means(x)[0])
-        return Priced(best, found.multipliers)
+            over = excess(self.spliced(careful, bold, step)) > SLACK
+            early, late = (step, late) if over else (early, step)
+        for opening, start in [(careful, met - 0.5), (bold, met + 0.5)]:
+            rest = partial(priced, opening=opening, until=late)
+            if (x := _bracket(lambda x, rest=rest: excess(rest(x).rule), start)[1]) is not None:  # type: ignore[misc]
+                found.append(rest(x))
+        return max(found, key=lambda each: self.models[0].means(each.rule)[0])
 
     def _excess(self, rule: Rule) -> np.ndarray:
         """How far past each target a rule is, as a share of the limit, in the models watched."""

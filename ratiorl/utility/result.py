@@ -19,18 +19,17 @@ class Infeasible(RatioRLError):
     `best[i]` is the lowest level of limit i taken alone. `closest` holds levels that one policy
     reaches all together, missing the limits by the smallest common share.
 
-    Args:
-        message: What cannot be met, and what can.
-        best: The lowest level of each limit.
-        closest: Levels that can be reached together.
+    message: What cannot be met, and what can.
+    best: The lowest level of each limit.
+    closest: Levels that can be reached together.
 
     Example:
-        >>> mdp = rr.UtilityMDP([[[(0.5, 0, 3), (0.5, 0, -1)]]], horizon=1)
-        >>> try:
-        ...     rr.solve_utility(mdp, rr.utilities.mean(), [(rr.utilities.below(0), 0.1)])
-        ... except rr.Infeasible as error:
-        ...     print(error.best)
-        (0.5,)
+    >>> mdp = rr.UtilityMDP([[[(0.5, 0, 3), (0.5, 0, -1)]]], horizon=1)
+    >>> try:
+    ...     rr.solve_utility(mdp, rr.utilities.mean(), [(rr.utilities.below(0), 0.1)])
+    ... except rr.Infeasible as error:
+    ...     print(error.best)
+    (0.5,)
     """
 
     def __init__(
@@ -44,8 +43,8 @@ class SlaterWarning(UserWarning):
     """A limit can only just be met, so the multipliers are unreliable.
 
     Example:
-        >>> import warnings
-        >>> warnings.simplefilter("ignore", rr.SlaterWarning)
+    >>> import warnings
+    >>> warnings.simplefilter("ignore", rr.SlaterWarning)
     """
 
 

@@ -43,20 +43,19 @@ def solve_utility(
     The answer is exact where the reachable totals are few. It may be a lottery among rules.
     Raises `Infeasible` if the limits cannot be met.
 
-    Args:
-        mdp: The decision process.
-        maximize: g, a function of an array of totals.
-        subject_to: Pairs of such a function and the limit on its mean.
-        grid: Forces a grid, of this many points.
-        bounds: Forces a grid, from this lowest to this highest total. One pair, or a pair for
-            each step and the end.
-        tolerance: An infinite horizon is cut where the rest of B is this share of its largest size.
+    mdp: The decision process.
+    maximize: g, a function of an array of totals.
+    subject_to: Pairs of such a function and the limit on its mean.
+    grid: Forces a grid, of this many points.
+    bounds: Forces a grid, from this lowest to this highest total. One pair, or a pair for
+        each step and the end.
+    tolerance: An infinite horizon is cut where the rest of B is this share of its largest size.
 
     Example:
-        >>> u = rr.utilities
-        >>> mdp = rr.UtilityMDP([[[(1.0, 0, 0)], [(0.5, 0, 3), (0.5, 0, -1)]]], horizon=1)
-        >>> round(rr.solve_utility(mdp, u.mean(), [(u.below(0), 0.1)]).value, 6)
-        0.2
+    >>> u = rr.utilities
+    >>> mdp = rr.UtilityMDP([[[(1.0, 0, 0)], [(0.5, 0, 3), (0.5, 0, -1)]]], horizon=1)
+    >>> round(rr.solve_utility(mdp, u.mean(), [(u.below(0), 0.1)]).value, 6)
+    0.2
     """
     try:
         pairs = [(function, limit) for function, limit in subject_to]
@@ -80,20 +79,19 @@ class UtilitySolver:
 
     Each solve builds on the last.
 
-    Args:
-        mdp: The decision process.
-        maximize: g, a function of an array of totals.
-        limited: The functions whose means are limited. Each solve gives their levels.
-        grid: As for `solve_utility`.
-        bounds: As for `solve_utility`.
-        tolerance: As for `solve_utility`.
+    mdp: The decision process.
+    maximize: g, a function of an array of totals.
+    limited: The functions whose means are limited. Each solve gives their levels.
+    grid: As for `solve_utility`.
+    bounds: As for `solve_utility`.
+    tolerance: As for `solve_utility`.
 
     Example:
-        >>> u = rr.utilities
-        >>> mdp = rr.UtilityMDP([[[(1.0, 0, 0)], [(0.5, 0, 3), (0.5, 0, -1)]]], horizon=2)
-        >>> solver = rr.UtilitySolver(mdp, u.mean(), [u.below(-0.5)])
-        >>> round(solver.solve([0.2]).value, 6), round(solver.solve_rule([0.3]).value, 6)
-        (1.6, 2.0)
+    >>> u = rr.utilities
+    >>> mdp = rr.UtilityMDP([[[(1.0, 0, 0)], [(0.5, 0, 3), (0.5, 0, -1)]]], horizon=2)
+    >>> solver = rr.UtilitySolver(mdp, u.mean(), [u.below(-0.5)])
+    >>> round(solver.solve([0.2]).value, 6), round(solver.solve_rule([0.3]).value, 6)
+    (1.6, 2.0)
     """
 
     def __init__(
@@ -152,7 +150,7 @@ class UtilitySolver:
         self,
         levels: Sequence[float] = (),
         also_in: Sequence[UtilityMDP] = (),
-        near: Sequence[float] | None = None,
+        near: ArrayLike | None = None,
     ) -> RuleSolution:
         """One deterministic rule that meets the limits, here and in each model of `also_in`.
 

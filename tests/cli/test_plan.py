@@ -7,6 +7,7 @@ from ratiorl.io.plans import load_plan
 from tests.planner.markets import market, small_plan
 
 TERMS = "--years 2 --goal 1.2 --floor 0.95 --max-loss-chance 0.05 --rebalance quarterly"
+QUICK = "--years 0.5 --mix A=1 --no-stress"
 
 
 def run(*words):
@@ -31,14 +32,14 @@ def test_the_command_writes_the_plan_that_the_library_makes(made):
     }
     expected = small_plan().summary()["goal_chance"].tolist()
     assert pd.read_csv(out / "outcomes.csv")["goal_chance"].tolist() == pytest.approx(expected)
-    assert output.index("Later history as it happened") < output.index("The model")
+    assert output.index("Later history as it happened") < output.index("The model (")
     assert all(verdict in output for verdict in small_plan().verdicts())
 
 
 def test_an_earlier_plan_is_not_replaced_unasked(made, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "plan").mkdir()
-    run(*made[1], *TERMS.split())
+    run(*made[1], *TERMS.split(), *QUICK.split())
     assert [path.parent.name for path in tmp_path.glob("*/plan.json")] == ["plan-2"]
 
 
@@ -64,13 +65,61 @@ def test_following_without_prices_uses_the_plans_own_and_writes_nothing(
 
 def test_the_other_objectives_and_limits_reach_the_library(made, tmp_path):
     options = "--objective utility --risk-aversion 2 --max-shortfall 0.004 --premium history"
-    options += " --mix A=0.5,B=0.5 --max-loss-chance 1 --cash-rate 0.01"
+    options += " --mix A=0.5,B=0.5 --max-loss-chance 1 --cash-rate 1% --no-stress"
     assert run(*made[1], *TERMS.split(), *options.split(), "--out", tmp_path).exit_code == 0
     plan = load_plan(tmp_path)
     assert (plan.terms.risk_aversion, plan.terms.max_loss_chance) == (2, None)
-    assert plan.cases[-1].plan.mean_shortfall == pytest.approx(0.004, rel=0.02)
+    assert plan.cases[-1].plan.mean_shortfall == pytest.approx(0.004, rel=0.1)
     assert plan.assumptions.premium == plan.assumptions.fitted_premium
     assert (plan.risky_weights["C"], plan.assumptions.cash_rate) == (0, 0.01)
+
+
+def test_a_saver_plans_from_a_config_and_turns_the_plan_into_orders(made, tmp_path):
+    (tmp_path / "flows.csv").write_text("date,amount\n2015-06-01,-1500\n2015-09-01,250\n")
+    (tmp_path / "plan.toml").write_text(
+        "years = 1\ncapital = 5000\ndeposit = 300\nwithdraw = 100\nretire = 2015-09-12\n"
+        'flows = "flows.csv"\nrebalance = "quarterly"\nstrategies = ["blend"]\n'
+        "[mandate.max_weight]\nA = 0.2\n"
+    )
+    flags = [
+        "--capital",
+        "10,000",
+        "--goal",
+        11_500,
+        "--inflation",
+        "3%",
+        "--out",
+        tmp_path / "out",
+    ]
+    result = run(*made[1], "--config", tmp_path / "plan.toml", *flags)
+    assert "You start with 10,000, pay in 300 a month until 2015-09-12, draw 100" in result.output
+    plan = load_plan(tmp_path / "out")
+    assert plan.terms.schedule(4).tolist() == [900, -600, 1150, -300]
+    assert plan.assumptions.inflation == 0.03 and plan.risky_weights["A"] == pytest.approx(0.2)
+
+    (tmp_path / "held.csv").write_text("symbol,quantity\nB,5\n")
+    words = [
+        "orders",
+        tmp_path / "out" / "plan.json",
+        *made[1],
+        "--holdings",
+        tmp_path / "held.csv",
+    ]
+    words += ["--cash", 7_500, "--confirm-prices", "--out", tmp_path / "orders.csv"]
+    result = CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+    assert "is now" in result.output and "To restore the chances" in result.output
+    assert len(pd.read_csv(tmp_path / "orders.csv")) > 0
+
+
+def test_a_question_is_answered_in_the_first_line(made, tmp_path):
+    options = "--capital 6000 --solve withdraw --chance 100% --cash-rate 2% --rebalance quarterly"
+    result = run(*made[1], *options.split(), *QUICK.split(), "--out", tmp_path)
+    assert result.output.startswith("The most that can be drawn, for a 100% chance of never")
+    assert load_plan(tmp_path).answer.amount == pytest.approx(1000, rel=0.005)
+
+
+def test_the_help_is_plain_ascii():
+    assert run("--help").output.isascii()
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 import json
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,9 +8,9 @@ import ratiorl as rr
 from ratiorl.errors import InputError
 from ratiorl.io import stored
 from ratiorl.io.plans import load_plan, save_plan
-from tests.planner.markets import small_plan
+from tests.planner.markets import VERSION_1, market, retiree, saver, small_plan
 
-VERSION_1 = Path(__file__).with_name("stored") / "plan_v1.json"
+VERSION_2 = VERSION_1.with_name("plan_v2.json")
 
 
 def test_a_plan_comes_back_as_it_was_saved(tmp_path):
@@ -27,6 +26,60 @@ def test_rr_save_and_rr_load_take_a_plan(tmp_path):
     assert rr.load(tmp_path / "mine.json") == small_plan()
 
 
+@pytest.mark.parametrize("made", [saver, retiree])
+def test_a_plan_in_money_keeps_its_model(tmp_path, made):
+    rr.save(made(), tmp_path / "plan.json")
+    loaded = rr.load(tmp_path / "plan.json")
+    assert loaded == made() and loaded.outlook(1, 90_000) == made().outlook(1, 90_000)
+
+
+def test_one_changed_digit_is_caught_by_the_checksum(tmp_path):
+    text = VERSION_2.read_text(encoding="utf-8")
+    assert '"deposit": 500' in text
+    (tmp_path / "plan.json").write_text(text.replace('"deposit": 500', '"deposit": 501'), "utf-8")
+    with pytest.raises(InputError, match="checksum differs"):
+        load_plan(tmp_path)
+
+
+def test_a_version_2_file_opens_whole():
+    plan = load_plan(VERSION_2)
+    money = plan.terms.money
+    assert (money.capital, money.deposit, money.withdraw) == (10_000, 500, 800)
+    assert (str(money.retire), str(money.flows[0][0])) == ("2015-03-12", "2015-06-01")
+    assert plan.risky.mandate.min_weight == {"B": 0.1} and plan.today.weights["B"] >= 0.1
+    assert plan.outlook(0, 10_000).goal_chance == pytest.approx(plan.figures.goal_chance, abs=0.012)
+    assert 0.05 < plan.figures.goal_chance < 0.95
+
+
+@pytest.mark.parametrize(
+    ("position", "weights"),
+    [  # as release 0.1.0 gave them
+        ((0, 1), [0.19660461, 0.11360216, 0.08979323]),
+        ((0.1, 0.97), [0, 0, 0]),
+        ((0.2, 1.03, None, 0), [0.39320922, 0.22720432, 0.17958646]),
+        ((0.4, 1.08, None, 1), [0.29490691, 0.17040324, 0.13468984]),
+        ((0.3, 1.01, market(16), 0.4), [0.11467472, 0.09029257, 0.19503272]),
+    ],
+)
+def test_a_version_1_plan_follows_as_it_did_and_so_does_its_copy(tmp_path, position, weights):
+    save_plan(load_plan(VERSION_1), tmp_path / "plan.json")
+    assert load_plan(tmp_path) == load_plan(VERSION_1)
+    assert load_plan(VERSION_1).follow(*position).weights.tolist() == pytest.approx(weights)
+
+
+def test_following_a_version_1_rule_that_breaks_its_limit_says_so(tmp_path):
+    whole = json.loads(VERSION_1.read_text())
+    assert not load_plan(VERSION_1).follow(0, 1).notes
+    whole["plan"]["draw"]["figures"]["loss_chance"] = 0.128
+    (tmp_path / "plan.json").write_text(json.dumps(whole))
+    plan = load_plan(tmp_path)
+    orders = rr.orders(plan, market(), cash=1e4, confirm_prices=True)
+    for said in (plan.follow(0, 1).notes, plan.verdicts(), orders.notes):
+        assert "breaks its own limit: in the model, the chance of ending below" in " ".join(said)
+        assert "12.8%, against a limit of 5%" in " ".join(said)
+    assert orders.outlook is None
+
+
 def test_a_version_1_file_is_still_followed_as_it_is_written():
     plan, written = load_plan(VERSION_1), json.loads(VERSION_1.read_text())["plan"]
     assert (plan.terms.goal, plan.steps, plan.regime_names) == (1.1, 2, ["any market"])
@@ -39,10 +92,10 @@ def test_a_version_1_file_is_still_followed_as_it_is_written():
 @pytest.mark.parametrize(
     ("place", "value", "message"),
     [
-        (["version"], 2, "version 2 plan.*Upgrade"),
+        (["version"], 3, "version 3 plan.*Upgrade"),
         (["format"], "other", "not a saved plan"),
         (["plan", "terms", "years"], -1, "damaged.*years"),
-        (["plan", "terms", "goal"], "high", r"damaged.*\$.plan.terms.goal"),
+        (["plan", "terms", "goal"], "high", r"damaged.*\$.terms.goal"),
         (["plan", "regime"], 7, "damaged"),
         (["plan", "signals"], ["moon"], "damaged"),
         (["plan", "risky_weights", "A"], 3, "damaged.*sums to"),

@@ -1,10 +1,91 @@
 from dataclasses import replace
 
+import numpy as np
+import pandas as pd
 import pytest
 
+import ratiorl as rr
 from ratiorl.errors import InputError
 from ratiorl.portfolio.simple import Blend
-from tests.planner.markets import market, small_plan
+from tests.planner.markets import market, quick, retiree, saver, simulate, small_plan
+
+
+def later(weeks: int) -> pd.DataFrame:
+    """The market, with its own last weeks played again."""
+    prices = market()
+    more = prices.iloc[-weeks:] / prices.iloc[-weeks - 1] * prices.iloc[-1]
+    return pd.concat([prices, more.shift(weeks, "W-FRI")])
+
+
+def orders(plan, prices, holdings=None, cash=0, **options):
+    return rr.orders(plan, prices, holdings, cash, confirm_prices=True, fractional=True, **options)
+
+
+def test_orders_work_out_the_time_the_wealth_in_the_plans_money_and_the_share_held():
+    prices, elapsed = later(78), 78 * 7 / 365.25
+    found = orders(saver(), prices, {"A": 8_000 / prices["A"].iloc[-1]}, 12_000)
+    wanted = saver().follow(elapsed, 20_000 / 1.02**elapsed, prices, held=0.4)
+    assert wanted.risky_share > 0
+    assert found.weights.after.tolist() == pytest.approx(wanted.weights.tolist(), abs=1e-3)
+    assert f"worth 20,000, or {20_000 / 1.02**elapsed:,.0f} in the money of" in found.reason
+    assert f"This month's deposit is {500 * 1.02**elapsed:.0f}" in " ".join(found.notes)
+    dearer = orders(saver(), prices, cash=20_000, inflation=0.1)
+    assert dearer.outlook.goal_chance < found.outlook.goal_chance - 0.1
+
+
+def test_at_the_start_the_chances_are_the_plans_and_need_no_restoring():
+    outlook = orders(saver(), market(), cash=10_000).outlook
+    assert outlook.goal_chance == pytest.approx(saver().figures.goal_chance, abs=0.012)
+    assert outlook.restoring_deposit == outlook.restoring_monthly == 0
+
+
+@pytest.mark.parametrize(("made", "wealth"), [(saver, 14_000), (retiree, 68_000)])
+def test_the_restoring_deposit_restores_the_chance_and_less_does_not(made, wealth):
+    plan, fallen = made(), made().outlook(1, wealth)
+    assert fallen.goal_chance < plan.figures.goal_chance - 0.1
+    whole, most = (plan.outlook(1, wealth + x * fallen.restoring_deposit) for x in (1, 0.8))
+    assert most.goal_chance < plan.figures.goal_chance <= whole.goal_chance
+    assert "To restore the chances, pay in" in " ".join(fallen.lines())
+
+
+def test_the_monthly_deposit_restores_the_chance_in_an_independent_simulation():
+    more = saver().outlook(0, 8_500).restoring_monthly
+    money = replace(saver().terms.money, capital=8_500)
+    poorer = replace(saver(), terms=replace(saver().terms, money=money))
+    reached = (simulate(poorer, 0.04, [3 * (500 + more)] * 12) >= 31_000).mean()
+    assert more > 30 and reached == pytest.approx(saver().figures.goal_chance, abs=0.02)
+
+
+def test_a_withdrawal_is_raised_and_the_rule_sees_what_is_left():
+    prices = later(52)
+    assert "give --withdraw 2141.8" in " ".join(orders(retiree(), prices, cash=80_000).notes)
+    raised = orders(retiree(), prices, cash=80_000, withdraw=3_000)
+    assert raised.outlook == orders(retiree(), prices, cash=77_000).outlook
+
+
+def test_a_one_off_flow_is_counted_once_whichever_side_of_the_rebalance_it_falls():
+    made = quick(capital=10_000, goal=16_000, floor=0, flows={"2015-06-20": 5_000})
+    before, after = made.position(0.5, 10_000, 0), made.position(0.55, 15_000, 0)
+    assert before.step == after.step and before.wealth == pytest.approx(after.wealth, rel=1e-3)
+
+
+def test_a_plan_in_multiples_needs_its_starting_amount_once_it_is_under_way():
+    first = orders(small_plan(), market(), cash=5_000)
+    assert first.weights.target.tolist() == pytest.approx(small_plan().today.weights.tolist())
+    with pytest.raises(InputError, match="Give --capital"):
+        orders(small_plan(), later(52), cash=5_000)
+    assert "worth 1.25×" in orders(small_plan(), later(52), cash=5_000, capital=4_000).reason
+    with pytest.raises(InputError, match="before the plan began"):
+        orders(small_plan(), market().iloc[:-9], cash=5_000)
+
+
+def test_a_recent_unadjusted_split_stops_the_following():
+    prices = later(30)
+    split = prices.assign(B=prices.B / np.where(np.arange(len(prices)) > 795, 4, 1))
+    with pytest.raises(InputError, match="--splits adjust"):
+        saver().follow(0.5, 13_000, split)
+    adjusted, clean = (saver().follow(0.5, 13_000, x, splits="adjust") for x in (split, prices))
+    assert adjusted.weights.tolist() == pytest.approx(clean.weights.tolist())
 
 
 def test_today_is_a_share_of_the_backtesters_blend():
@@ -27,8 +108,12 @@ def test_new_prices_set_the_regime_and_the_weights():
     crashed, soared = prices.copy(), prices.copy()
     crashed.iloc[-3:] *= 0.5
     soared.iloc[-3:] *= 2
-    assert small_plan().follow(0, 1, crashed).regime == "high volatility, falling trend"
-    assert small_plan().follow(0, 1, soared).regime == "high volatility, rising trend"
+    assert (
+        small_plan().follow(0, 1, crashed, splits="real").regime == "high volatility, falling trend"
+    )
+    assert (
+        small_plan().follow(0, 1, soared, splits="real").regime == "high volatility, rising trend"
+    )
     shuffled = small_plan().follow(0, 1, prices[["C", "A", "B"]].assign(other=1.0))
     assert shuffled.weights.equals(small_plan().today.weights)
 

@@ -1,31 +1,39 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from ratiorl.market.history import History
 from ratiorl.model.regimes import Regimes
+from ratiorl.planner.evidence import Figures
 from ratiorl.planner.model import Model
-from ratiorl.planner.optimise import in_wealth
-from ratiorl.planner.periods import SHARES, split_history
-from ratiorl.planner.replay import Replay, bootstrap, measure
-from ratiorl.planner.terms import Risky, Terms
+from ratiorl.planner.optimise import PlanProblem
+from ratiorl.planner.periods import PastWeights
+from ratiorl.planner.record import as_rule, as_table
+from ratiorl.planner.replay import Replay, reshuffled
+from ratiorl.planner.risky import SHARES, Risky
+from ratiorl.planner.terms import Terms
 from ratiorl.trading.context import Context
-from ratiorl.utility import solve_utility, utilities
 from tests.planner.markets import market
 
 FEE = 0.005
 PRICES = market(assets=1)
+TERMS = Terms(1, 1.1, 0.95, None, None, "goal", 3)
 
 
 @pytest.fixture(scope="module")
 def periods():
-    context = Context(fee_bps=FEE * 1e4)
-    return split_history(History.of(PRICES), context, Risky(None, 1.0), Regimes(), 1 / 3)[:2]
+    context, history = Context(fee_bps=FEE * 1e4), History.of(PRICES)
+    held = PastWeights.of(history, context, Risky(None, 1.0))
+    return held.split(history, context, Regimes(), 1 / 3)[:2]
 
 
 @pytest.fixture(scope="module")
 def solved(periods):
-    model = Model.fit(periods[0], 4, 1.004)
-    return model, solve_utility(model.mdp(12, 0.001, 2), utilities.at_least(0.1), grid=1001)
+    model = Model.fit(periods[0], 4, 1 / 12, 6).earning(1.004**12 - 1).paying(0.01)
+    problem = PlanProblem(TERMS, model, None, 12, 2)
+    solution = problem.solve()
+    return model, solution.value, problem.in_wealth(solution.rule)
 
 
 def by_hand(closes, share_for):
@@ -41,27 +49,31 @@ def by_hand(closes, share_for):
 
 
 def test_a_replay_of_history_in_order_matches_books_kept_by_hand(periods, solved):
-    later, rule = periods[1], solved[1].policy.draw()
+    later, rule = periods[1], solved[2]
     path = np.arange(12) * later.hop
     closes = PRICES["A"][str(later.dates[0]) :].to_numpy()[:49:4]
-    replay, bands, held = Replay(later, path[:, None], 0.0), in_wealth(rule, 4), [0.0]
+    replay, bands, held = Replay(later, path[:, None], np.zeros(12), 1), as_table(rule), [0.0]
 
     def share_for(step, wealth):
         changes, shares = bands[step][later.regime[path[step]]][list(SHARES).index(held[-1])]
         held.append(shares[np.searchsorted(changes, wealth, "right")])
         return held[-1]
 
-    assert np.exp(replay.final(rule)) == pytest.approx(by_hand(closes, share_for), rel=1e-12)
+    assert replay.final(as_rule(bands)) == pytest.approx(by_hand(closes, share_for), rel=1e-12)
     assert len(set(held)) > 2
-    assert np.exp(replay.constant(0.6)) == pytest.approx(by_hand(closes, lambda *_: 0.6), rel=1e-12)
-    assert np.exp(replay.constant(0.5)) == pytest.approx(by_hand(closes, lambda *_: 0.5), rel=1e-4)
+    assert replay.fixed(0.6) == pytest.approx(by_hand(closes, lambda *_: 0.6), rel=1e-12)
+    assert replay.fixed(0.5) == pytest.approx(by_hand(closes, lambda *_: 0.5), rel=1e-4)
+    glide = np.linspace(0.9, 0.3, 12)
+    assert replay.fixed(glide) == pytest.approx(by_hand(closes, lambda t, _: glide[t]), rel=1e-3)
+    ruined = replace(replay, flows=np.r_[-2, 5, np.zeros(10)])
+    assert ruined.fixed(0.6) == ruined.final(rule) == -np.inf
 
 
 def test_the_models_paths_give_the_solvers_value(solved):
-    model, solution = solved
+    model, value, rule = solved
     paths = model.paths(12, 100_000, 2, np.random.default_rng(0))
-    totals = Replay(model.outcomes, paths, 0.001).final(solution.policy.draw())
-    assert (totals >= 0.1).mean() == pytest.approx(solution.value, abs=0.006)
+    wealth = Replay(model.outcomes, paths, np.zeros(12), 1).final(rule)
+    assert (wealth >= 1.1).mean() == pytest.approx(value, abs=0.006)
 
 
 def test_every_regime_has_the_stated_mean_and_keeps_its_own_risk(periods, solved):
@@ -79,7 +91,7 @@ def test_every_regime_has_the_stated_mean_and_keeps_its_own_risk(periods, solved
 
 def test_the_bootstrap_draws_unbroken_years_and_every_period_alike(periods):
     later = periods[1]
-    paths = bootstrap(later, 26, 20_000, np.random.default_rng(0))
+    paths = reshuffled(later, 26, np.random.default_rng(0))
     follows = np.diff(paths, axis=0) % len(later.relative) == later.hop
     assert np.flatnonzero(~follows.all(axis=1)).tolist() == [12]  # 13 four-week periods a year
     counts = np.bincount(paths.ravel())
@@ -88,6 +100,6 @@ def test_the_bootstrap_draws_unbroken_years_and_every_period_alike(periods):
 
 def test_figures_are_on_wealth():
     terms = Terms(1, 1.4, 0.95, 0.05, None, "goal", 3)
-    figures = measure(terms, np.log([0.75, 0.95, 1.4, 1.5]), np.array([0.1, 0.5, 0.2, 0.2]))
+    figures = Figures.of(terms, np.array([0.75, 0.95, 1.4, 1.5]), np.array([0.1, 0.5, 0.2, 0.2]))
     assert (figures.goal_chance, figures.loss_chance, figures.mean_wealth) == (0.4, 0.1, 1.13)
     assert (figures.loss_depth, figures.median_wealth) == pytest.approx((0.2, 0.95))

@@ -3,17 +3,33 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from ratiorl.io.plans import load_plan
 from ratiorl.report import plan_text
 from ratiorl.report.plan import plan_page, write_plan
-from tests.planner.markets import small_plan
+from tests.planner.markets import VERSION_1, retiree, small_plan
 
 
-def test_the_page_leads_with_the_replay_and_says_where_the_limit_fails():
+def test_the_table_leads_with_the_replay_and_says_where_the_limit_fails():
     plan = small_plan()
     failing = replace(plan.cases[0], plan=replace(plan.cases[0].plan, loss_chance=0.123))
     page = plan_page(replace(plan, cases=(failing, *plan.cases[1:])))
     assert "The limit fails on later history as it happened" in page
-    assert page.index("12.3%") < page.index("The model")
+    assert page.index("12.3%") < page.index("The model (")
+
+
+def test_the_page_opens_with_plain_sentences_and_a_fan_in_money():
+    page = plan_page(retiree())
+    opening = page[: page.index("<table")]
+    assert "You start with 100,000 and draw 2,100 a month." in opening
+    assert opening.index("chance of never running out is") < opening.index('<img class="lead"')
+    assert "draws its own amount: 333 a month" in page and "real rate is 0.00%" in page
+    axes = retiree().plot_fan(-1)
+    assert axes.get_ylabel() == "Wealth, in today's money" and axes.get_ylim()[1] > 100_000
+
+
+def test_a_version_1_plan_still_reads_as_text():
+    text = plan_text.plan_text(load_plan(VERSION_1))
+    assert "Constant 42%" in text and "its table describes the lottery" in text
 
 
 def test_an_assets_name_stays_text_on_the_page_and_in_the_tables(tmp_path):

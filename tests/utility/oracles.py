@@ -31,10 +31,13 @@ class Case:
             self.levels.append(least + random.uniform(-0.03, 0.4) * (most - least) + 1e-3)
         self.limits = list(zip(self.limited, self.levels, strict=True))
 
+    def after(self, t: int, total: float, reward: float) -> float:
+        return total + self.discount**t * reward
+
     def action_values(self, function, t: int, state: int, total: float) -> list[float]:
         """The sums in equation (3.2)."""
         return [
-            sum(p * self.worth(function, t + 1, j, total + self.discount**t * r) for p, j, r in a)
+            sum(p * self.worth(function, t + 1, j, self.after(t, total, r)) for p, j, r in a)
             for a in self.outcomes[state]
         ]
 
@@ -53,13 +56,15 @@ class Case:
             yield (node := pending.pop())
             t, state, total, chance = node
             if t < self.horizon:
-                for p, j, r in self.outcomes[state][rule.action(t, state, total)]:
-                    pending.append((t + 1, j, total + self.discount**t * r, chance * p))
+                for p, j, r in self.outcomes[state][rule.act(t, [state], [total])[0]]:
+                    pending.append((t + 1, j, self.after(t, total, r), chance * p))
 
     def expect(self, policy, function) -> float:
+        return policy.weights @ [self.mean(rule, function) for rule in policy.rules]
+
+    def mean(self, rule, function) -> float:
         return sum(
-            weight * chance * float(function(total))
-            for rule, weight in zip(policy.rules, policy.weights, strict=True)
+            chance * float(function(total))
             for t, _, total, chance in self.histories(rule)
             if t == self.horizon
         )
@@ -74,7 +79,7 @@ class Case:
                 row[variable := len(payoffs)] = 1.0
                 payoffs.append(np.zeros(len(functions)))
                 for p, j, r in action:
-                    after = total + self.discount**t * r
+                    after = self.after(t, total, r)
                     if t + 1 < self.horizon:
                         expand(t + 1, j, after, variable, p)
                     else:

@@ -1,0 +1,45 @@
+"""A plan's settings, from flags and a TOML file. A backtest's config serves too."""
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ratiorl.checks import as_mix
+from ratiorl.errors import InputError
+from ratiorl.io.config import Config, anchored, as_config, merged
+from ratiorl.io.runs import read_settings
+from ratiorl.io.side_tables import read_table
+from ratiorl.planner import plan
+
+_READ_BY_CONFIG = {"prices", "risk_free", "mandate", "flows", "regimes"}
+_NOT_FOR_PLANS = ("target_volatility", "max_tracking_error")
+
+
+def read_plan_settings(
+    path: Path | None, flags: Mapping[str, Any]
+) -> tuple[Config, dict[str, Any]]:
+    """Where the data comes from, and the other arguments of `plan`. Flags override the file."""
+    values = merged(read_settings(path) if path else {}, anchored(flags, Path()))
+    values |= {"mix": flags["mix"]} if "mix" in flags else {}  # A mix is replaced whole.
+    own = inspect.signature(plan).parameters.keys() - _READ_BY_CONFIG
+    settings = {key: value for key in own if (value := values.pop(key, None)) is not None}
+    config = as_config(values, str(path or "the options"))
+    for name in _NOT_FOR_PLANS:
+        if getattr(config, name) is not None:
+            raise InputError(f"A plan cannot keep to {name}. Take it out of {path}.")
+    if config.min_weight > 0:
+        raise InputError(f"A plan takes minimums by asset. In {path}, use [mandate.min_weight].")
+
+    mandate = config.build_mandate()
+    turnovers = {config.max_turnover, mandate.max_turnover} - {None}
+    settings["mandate"] = replace(mandate, max_turnover=min(turnovers, default=None))  # type: ignore[type-var]
+    if settings.get("max_loss_chance") == 1:
+        settings["max_loss_chance"] = None
+    if "mix" in settings:
+        settings["mix"] = as_mix("mix (--mix)", settings["mix"])
+    if config.flows is not None:
+        spelling = {"date_order": config.date_order, "decimal": config.decimal}
+        settings["flows"] = read_table(config.flows, **spelling)
+    return config, settings

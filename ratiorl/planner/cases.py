@@ -1,0 +1,116 @@
+"""The markets that a plan is tried in, and its figures there."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ratiorl.utility import Rule, RuleSolution
+
+from .alternatives import ConstantMixes, four_percent_rule, glide_path
+from .assumptions import INFLATION_HIGHER_BY, RATES_LOWER_BY, lower_premium
+from .evidence import FAN_LEVELS, MODEL, NO_PREMIUM, Assumptions, Case, Figures, Stress
+from .optimise import PlanProblem
+from .periods import Periods
+from .replay import Replay, path_count, reshuffled
+from .terms import Terms
+
+
+@dataclass(frozen=True)
+class Scenario:
+    premium: float
+    replay: Replay
+
+
+def evidence_for(
+    problem: PlanProblem, solution: RuleSolution, later: Periods, facts: Assumptions
+) -> dict[str, Any]:
+    """The fields of a plan that say how its rule fares."""
+    terms, rule = problem.terms, problem.in_wealth(solution.rule)
+    markets = _scenarios(problem, later, facts)
+    solved_in = [MODEL, NO_PREMIUM][: len(solution.distributions)]
+    mixes = ConstantMixes.search(terms, [markets[name].replay for name in solved_in])
+    cases = {name: _case(name, x, terms, rule, mixes.best) for name, x in markets.items()}
+    for name, distribution in zip(solved_in, solution.distributions, strict=True):
+        cases[name] = replace(cases[name], plan=problem.figures(distribution))
+
+    in_model, stress, four_percent = markets[MODEL].replay, None, None
+    solved = [cases[MODEL].plan]
+    if problem.stressed is not None:
+        free = problem.solve(stress=False)
+        stress = Stress(cases[MODEL].plan.goal_chance, cases[NO_PREMIUM].plan.loss_chance)
+        if free.value > solution.value:
+            lost = terms.lost(markets[NO_PREMIUM].replay.final(problem.in_wealth(free.rule)))
+            solved.append(problem.figures(free.distributions[0]))
+            stress = Stress(solved[-1].goal_chance, float(lost.mean()))
+    if terms.money is not None and terms.money.withdraw:
+        four_percent = float(np.median(four_percent_rule(terms.money, terms.years, in_model)[1]))
+    return {
+        "cases": tuple(cases.values()),
+        "stress": stress,
+        "constant_share": mixes.best,
+        "constant_frontier": mixes.curve,
+        "plan_frontier": tuple(problem.frontier(in_model, solved)),
+        "reachable": mixes.reachable,
+        "four_percent_withdrawal": four_percent,
+    }
+
+
+def _scenarios(problem: PlanProblem, later: Periods, facts: Assumptions) -> dict[str, Scenario]:
+    """The later history first and the model last. Each of the two keeps one set of paths."""
+    terms, model, steps = problem.terms, problem.model, problem.steps
+    model_draws, history_draws = np.random.default_rng(facts.seed).spawn(2)
+    drawn = model.paths(steps, path_count(steps), problem.regime, model_draws)
+    in_model = Replay(model.outcomes, drawn, terms.schedule(steps), terms.capital)
+    in_history = replace(in_model, paths=reshuffled(later, steps, history_draws))
+    assumed, inflation = facts.premium, facts.inflation
+
+    def history(premium: float) -> Scenario:
+        # A step is a whole number of rows, so its length is not quite the plan's.
+        periods = replace(later.earning(premium), cash=np.full(len(later.cash), model.cash_growth))
+        return Scenario(premium, replace(in_history, periods=periods))
+
+    def modelled(premium: float = assumed, **changes: float) -> Scenario:
+        periods = model.earning(premium).paying(replace(facts, **changes).real_rate).outcomes  # type: ignore[arg-type]
+        return Scenario(premium, replace(in_model, periods=periods))
+
+    def every() -> Iterator[tuple[str, Scenario]]:
+        happened = replace(in_history, periods=later.deflated(inflation or 0.0))
+        yield "later history as it happened", Scenario(later.premium(), happened)
+        yield "later history at the assumed premium", history(assumed)
+        yield "later history with lower returns", history(lower_premium(assumed, later.premium()))
+        if facts.cash_rate > 0:
+            lower = max(facts.cash_rate - RATES_LOWER_BY, 0)
+            yield "the model with lower rates", modelled(cash_rate=lower)
+        if inflation is not None:
+            higher = inflation + INFLATION_HIGHER_BY
+            yield "the model with higher inflation", modelled(inflation=higher)
+        if assumed > 0:
+            yield NO_PREMIUM, modelled(0.0)
+        yield MODEL, Scenario(assumed, in_model)
+
+    return dict(every())
+
+
+def _case(name: str, scenario: Scenario, terms: Terms, rule: Rule, share: float) -> Case:
+    replay, money = scenario.replay, terms.money
+    fan = [(float(terms.capital),) * len(FAN_LEVELS)]
+    places = (np.array(FAN_LEVELS) * replay.paths.shape[1]).astype(int)
+    for wealth in replay.follow(rule):
+        fan.append(tuple(np.sort(wealth)[places].clip(0).round(2 if money else 5).tolist()))
+    four_percent = None
+    if money is not None and money.withdraw:
+        four_percent = Figures.of(terms, four_percent_rule(money, terms.years, replay)[0])
+    logs = np.log(replay.periods.relative)
+    return Case(
+        name,
+        scenario.premium,
+        float(np.std(sum(logs.take(drawn) for drawn in replay.paths)) / np.sqrt(terms.years)),
+        Figures.of(terms, wealth),
+        Figures.of(terms, replay.fixed(share)),
+        tuple(fan),
+        Figures.of(terms, replay.fixed(glide_path(terms, len(replay.paths)))),
+        four_percent,
+        replay.periods.cash_rate(),
+    )

@@ -1,0 +1,125 @@
+"""From an account to this month's orders: the time elapsed and the wealth are worked out here."""
+
+import numpy as np
+
+from ratiorl.checks import check_number, check_positive
+from ratiorl.errors import InputError
+from ratiorl.market.dates import DAYS_PER_YEAR
+from ratiorl.portfolio.account import BrokerAccount
+from ratiorl.portfolio.order_list import Orders
+from ratiorl.portfolio.orders import orders_to
+from ratiorl.portfolio.strategy import Decision
+from ratiorl.trading.compliance import Compliance
+
+from .assumptions import ANNUAL
+from .money import in_money
+from .outlook import prospects
+from .record import PlanRecord
+
+
+def plan_orders(
+    plan: PlanRecord,
+    account: BrokerAccount,
+    elapsed: float | None = None,
+    capital: float | None = None,
+    inflation: float | None = None,
+    splits: str | None = None,
+) -> Orders:
+    """This month's orders for an account, with the updated chances as their `outlook`.
+
+    Call it through `rr.orders(plan, prices, holdings, cash)`, which passes these on:
+
+    elapsed: Years since the plan began. By default, up to the last price.
+    capital: The starting amount, for a plan that was made in multiples.
+    inflation: The yearly inflation since the plan began. By default, what the plan assumed.
+    splits: "adjust" or "real", for a move that looks like a split and changes the weights.
+    """
+    if elapsed is None:
+        elapsed = (account.date.date() - plan.as_of).days / DAYS_PER_YEAR
+        if elapsed < 0:
+            raise InputError(
+                f"The prices end on {account.date:%Y-%m-%d}, before the plan began on "
+                f"{plan.as_of}. Give prices up to today."
+            )
+    check_number("elapsed (--elapsed)", elapsed, 0, np.inf, "It is in years.")
+    left = account.wealth - (account.withdraw or 0)
+    level = _price_level(plan, elapsed, inflation)
+    unit = level * _starting_amount(plan, elapsed, capital, left)
+
+    day = plan.market_day(account.history, splits)
+    base, risky = day.weights.sum(axis=1)
+    held = float(np.clip((account.weights.sum() - base) / ((risky - base) or 1), 0, 1))
+    at = plan.position(elapsed, left / unit, held)
+    allocation = plan.allocation(at, day)
+    context = plan.risky.context(plan.assumptions.fee_bps)
+    compliance = Compliance(context, context.limits(account.assets), account.history)
+    target, _ = compliance.apply(allocation.weights.to_numpy(), account.weights, True)
+
+    worth = plan.terms.amount(left / unit, ".2f")
+    if plan.terms.money is not None and level != 1:
+        worth = f"{in_money(left)}, or {worth} in the money of {plan.as_of}"
+    reasons = [
+        f"After {elapsed:.1f} of the plan's {plan.terms.years:g} years, the account is worth "
+        f"{worth}. The rule puts {allocation.risky_share:.0%} in the risky portfolio.",
+        *compliance.reasons,
+    ]
+    decision = Decision(
+        target, " ".join(reasons), allocation.regime, "; ".join(compliance.exceptions)
+    )
+    outlook = prospects(plan, at, day.regime, unit)
+    notes = [*plan.warnings_on_following(), *_flow_notes(plan, account, elapsed, level)]
+    if outlook is None:
+        notes.append("A version 1 plan holds no model, so its chances cannot be updated.")
+    return orders_to(account, decision, context, notes=notes, outlook=outlook)
+
+
+def _price_level(plan: PlanRecord, elapsed: float, inflation: float | None) -> float:
+    if inflation is None:
+        return (1 + (plan.assumptions.inflation or 0.0)) ** elapsed
+    if plan.assumptions.inflation is None:
+        raise InputError("This plan leaves inflation out, so it takes no --inflation.")
+    check_number("inflation (--inflation)", inflation, -0.05, 0.3, ANNUAL)
+    return (1 + inflation) ** elapsed
+
+
+def _starting_amount(plan: PlanRecord, elapsed: float, capital: float | None, now: float) -> float:
+    """What a wealth of 1 stands for."""
+    if plan.terms.money is not None:
+        if capital is not None:
+            raise InputError("This plan is in money and has its own capital. Leave out --capital.")
+        return 1.0
+    if capital is not None:
+        check_positive("capital (--capital)", capital)
+        return capital
+    if round(elapsed / plan.terms.years * plan.steps) > 0:
+        raise InputError(
+            "This plan is in multiples of the starting wealth. Give --capital (capital=): what "
+            f"the account was worth on {plan.as_of}."
+        )
+    return now
+
+
+def _flow_notes(
+    plan: PlanRecord, account: BrokerAccount, elapsed: float, level: float
+) -> list[str]:
+    """What the plan counts on being paid in or drawn, in the day's money."""
+    if (money := plan.terms.money) is None:
+        return []
+    notes, month = [], round(12 * elapsed)
+    if month > money.saving_months(plan.terms.years) and money.withdraw:
+        if account.withdraw is None:
+            amount = f"{money.withdraw * level:.2f}"
+            notes.append(
+                f"This month's withdrawal is {in_money(money.withdraw * level)}. If it is still in "
+                f"the account, give --withdraw {amount} to raise it."
+            )
+    elif 0 < month <= money.saving_months(plan.terms.years) and money.deposit:
+        notes.append(
+            f"This month's deposit is {in_money(money.deposit * level)}. The holdings are taken to "
+            "include it; if they do not, add it to --cash."
+        )
+    return notes + [
+        f"A one-off flow of {in_money(amount * level)} is due on {date}."
+        for date, amount in money.flows
+        if 0 < money.elapsed(date) - elapsed <= plan.terms.years / plan.steps
+    ]

@@ -1,0 +1,106 @@
+"""A plan's chances from where the account now stands, and what would restore them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .evidence import Figures, chance
+from .money import in_money
+from .record import PlanRecord, Standing, as_rule
+from .replay import Replay, path_count
+
+SAMPLING_ERRORS = 3  # a smaller fall could be the simulation's own noise
+TOLERANCE = 0.01  # of a restoring deposit
+DOUBLINGS = 12
+
+
+@dataclass(frozen=True)
+class Prospects:
+    """`now` is from a simulation of the saved rule in its model. Amounts are in the day's money.
+
+    Either deposit alone restores the chances. Both are 0 where they have not fallen.
+    """
+
+    aim: str
+    loss: str
+    now: Figures
+    at_start: Figures
+    restoring_deposit: float  # once, today
+    restoring_monthly: float  # each month from now on: more paid in, or less drawn
+
+    @property
+    def goal_chance(self) -> float:
+        return self.now.goal_chance
+
+    @property
+    def loss_chance(self) -> float:
+        return self.now.loss_chance
+
+    def lines(self) -> list[str]:
+        pairs = [
+            (self.aim, self.now.goal_chance, self.at_start.goal_chance),
+            (self.loss, self.now.loss_chance, self.at_start.loss_chance),
+        ]
+        lines = [
+            f"In the model, the chance of {event} is now {chance(now)}; it began at {chance(then)}."
+            for event, now, then in pairs[: 1 + (self.aim != f"never {self.loss}")]
+        ]
+        ways = [
+            f"{in_money(amount)} {when}"
+            for amount, when in [
+                (self.restoring_deposit, "once, today"),
+                (self.restoring_monthly, "a month more (or draw that much less)"),
+            ]
+            if 0 < amount < np.inf
+        ]
+        if ways:
+            lines.append(f"To restore the chances, pay in {', or '.join(ways)}.")
+            lines.append(
+                "That is for this rule. A new plan, made for the new amounts, may need less."
+            )
+        return lines
+
+
+def prospects(plan: PlanRecord, at: Standing, regime: int, unit: float = 1.0) -> Prospects | None:
+    """None for a version 1 plan, which kept no model. `unit` is the day's money per the plan's."""
+    if plan.model is None:
+        return None
+    terms, left, start = plan.terms, plan.steps - at.step, plan.figures
+    random, count = np.random.default_rng(plan.assumptions.seed), path_count(left)
+    paths, rule = plan.model.paths(left, count, regime, random), as_rule(plan.rule)
+    flows, months = terms.schedule(plan.steps)[at.step :], 12 * terms.years / plan.steps
+    replay = Replay(plan.model.outcomes, paths, flows, at.wealth, at.held)
+    most_lost = 1.0 if terms.max_loss_chance is None else terms.max_loss_chance
+
+    def restored(wealth: np.ndarray, errors: float = 0.0) -> bool:
+        goal, loss = np.array([start.goal_chance, most_lost])
+        goal_noise, loss_noise = errors * np.sqrt(
+            [goal * (1 - goal), loss * (1 - loss)] / np.array(count)
+        )
+        reached, lost = terms.reached(wealth).mean(), terms.lost(wealth).mean()
+        return bool(reached >= goal - goal_noise - 1e-9 and lost <= loss + loss_noise)
+
+    final, once, monthly = replay.final(rule), 0.0, 0.0
+    if not restored(final, SAMPLING_ERRORS):
+        guess = (at.wealth or terms.scale) / 8
+        once = _least(lambda x: restored(replace(replay, capital=at.wealth + x).final(rule)), guess)
+        monthly = _least(
+            lambda x: restored(replace(replay, flows=flows + x * months).final(rule)),
+            min(once, 8 * guess) / (left * months),
+        )
+    return Prospects(
+        terms.aim, terms.loss, Figures.of(terms, final), start, once * unit, monthly * unit
+    )
+
+
+def _least(enough: Callable[[float], bool], guess: float) -> float:
+    low, high = 0.0, guess
+    while not enough(high):
+        low, high = high, 2 * high
+        if high > guess * 2**DOUBLINGS:
+            return np.inf
+    while high - low > TOLERANCE * max(high, guess / 100):
+        middle = (low + high) / 2
+        low, high = (low, middle) if enough(middle) else (middle, high)
+    return high
