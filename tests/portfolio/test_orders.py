@@ -164,3 +164,23 @@ def test_a_withdrawal_that_cannot_be_raised_is_refused(withdraw, message):
     fitted = rr.EqualWeight().fit(prices, rr.Context(fee_bps=100))
     with pytest.raises(rr.InputError, match=message):
         rr.orders(fitted, prices, {"A": 100}, withdraw=withdraw)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_a_long_short_account_keeps_its_leverage_and_borrows_no_more_than_its_target(seed):
+    rng = np.random.default_rng(seed)
+    prices = flat(**dict(zip("ABCDE", rng.lognormal(4, 1, 5), strict=True)))
+    mix = rng.normal(0.2, 0.4, 5)
+    mix *= rng.uniform(0.8, 2) / np.abs(mix).sum() * np.sign(mix.sum())
+    context = rr.Context(fee_bps=30, min_weight=-2, max_leverage=2)
+    fitted = rr.FixedMix(dict(zip("ABCDE", mix, strict=True))).fit(prices, context)
+    held = pd.Series(rng.choice([-40, -0.5, 0, 7.25, 300], 5), prices.columns)
+    cash, withdraw = 20_000 - held @ prices.iloc[-1], rng.choice([0, 5000])
+    found = rr.orders(fitted, prices, held, cash, withdraw=withdraw, min_trade=0)
+    values = held.add(found.table.set_index("asset").shares, fill_value=0) * prices.iloc[-1]
+    wealth = 20_000 - withdraw - 0.003 * found.table.value.abs().sum()
+    assert found.cash_after == pytest.approx(wealth - values.sum())
+    assert values.sum() / wealth <= max(mix.sum(), 1) + 1e-4
+    assert values.abs().sum() / wealth <= 2 + 1e-4 and (values * mix >= 0).all()
+    sales_alone = withdraw and min(*held, *mix) >= 0
+    assert sales_alone or np.abs(values - mix * wealth).max() <= prices.iloc[-1].sum()
