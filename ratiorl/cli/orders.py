@@ -26,7 +26,7 @@ _account_options = together(
 
 _trading_options = together(
     click.option("--withdraw", type=NUMBER, help="Raise this sum, with the fewest sales."),
-    click.option("--rebalance", is_flag=True, help="With --withdraw: trade to the target as well."),
+    click.option("--to-target", is_flag=True, help="With --withdraw: rebalance as well."),
     click.option("--fractional", is_flag=True, help="Allow parts of a share."),
     click.option("--min-trade", type=NUMBER, help="The least value traded. [default: 10]"),
     click.option(

@@ -60,8 +60,8 @@ def refuse_overwriting(
             raise InputError(f"{path} is an input of this run. Choose another --out.")
         if folders and _is_table(path) and _identity(path.parent) in read:
             raise InputError(
-                f"{path} would lie in a folder of inputs, and be read as one next time. "
-                "Choose another --out."
+                f"{path.parent} is a folder of inputs, and a table written there would be read as "
+                "one next time. Choose another --out."
             )
 
 
@@ -115,6 +115,8 @@ def unused_folder(name: str) -> Path:
 def check_folder(folder: Path | str) -> Path:
     """Refuse, before a long run, a folder that could not be written at its end."""
     path = Path(folder).expanduser()
+    if path != Path():  # Here, a run that names no folder makes a new one.
+        refuse_overwriting([path / f"{uuid.uuid4().hex}.csv"])
     nearest = next(each for each in (path, *path.absolute().parents) if os.path.exists(each))  # noqa: PTH110 (never raises)
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise InputError(

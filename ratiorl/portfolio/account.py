@@ -23,7 +23,7 @@ class Request:
     """How the owner wants the account traded. `rr.orders` describes each field."""
 
     withdraw: float | None = None
-    rebalance: bool = False
+    to_target: bool = False
     fractional: bool = False
     min_trade: float = MIN_TRADE
     confirm_prices: bool = False

@@ -44,7 +44,7 @@ def orders(
     cash: float | None = None,
     *,
     withdraw: float | None = None,
-    rebalance: bool = False,
+    to_target: bool = False,
     fractional: bool = False,
     min_trade: float = MIN_TRADE,
     confirm_prices: bool = False,
@@ -62,7 +62,7 @@ def orders(
     holdings: Quantities by symbol, with shorts negative, as `rr.read_holdings` gives.
     cash: The cash in the account, below zero if borrowed. By default the holdings' cash rows.
     withdraw: A sum to take out. It is raised by the fewest sales that move toward the target.
-    rebalance: With `withdraw`, trade all the way to the target. A plan always does.
+    to_target: With `withdraw`, trade all the way to the target. A plan always does.
     fractional: Trade in millionths of a share.
     min_trade: The least value of a trade.
     confirm_prices: Go on although the prices are old, have jumped, or are not the broker's.
@@ -78,7 +78,7 @@ def orders(
     [-40.0, 80.0]
     """
     check_choice("splits (--splits)", splits, ("adjust", "real"), optional=True)
-    request = Request(withdraw, rebalance, fractional, min_trade, confirm_prices)
+    request = Request(withdraw, to_target, fractional, min_trade, confirm_prices)
     terms = {"risk_free": risk_free, "benchmark": benchmark}
     terms = {name: value for name, value in terms.items() if value is not None}
     if not isinstance(fitted, Fitted | FollowedPlan):
@@ -92,7 +92,7 @@ def orders(
 
     if not isinstance(fitted, Fitted):
         history = History.of(Market.of(prices).select(fitted.assets, "the plan was made on"))
-        request = replace(request, rebalance=True)
+        request = replace(request, to_target=True)
         account = BrokerAccount.of(_restated(history, splits), holdings, cash, request)
         return fitted.orders(account, splits="real" if settled else None, **plan_options)
 
@@ -134,14 +134,14 @@ def orders_to(
     )
     trade(position, decision.weights, tradable, linear, impact)
 
-    sales_alone = bool(withdraw) and not (request.rebalance and decision.trades)
+    sales_alone = bool(withdraw) and not (request.to_target and decision.trades)
     if sales_alone and min(account.values.min(), decision.weights.min()) < 0:
         notes.append("Sales alone would raise the leverage, so the whole account is rebalanced.")
         sales_alone = False
     shares = sizer.fewest_sales(position) if sales_alone else sizer.rebalance(position, limits)
     cash_after, value = sizer.cash_after(shares), shares * account.price
     fees = sizer.costs(value)
-    may_borrow = max(decision.weights.sum(), account.weights.sum()) > 1 + 1e-9
+    may_borrow = decision.weights.sum() > 1 + 1e-9
     if withdraw and cash_after < -1e-9 * account.wealth and not may_borrow:
         raise InputError(
             f"Selling all that can be traded today leaves {withdraw + cash_after:,.2f} after "
@@ -237,7 +237,7 @@ def _unmet(weights: pd.DataFrame) -> list[str]:
 
 
 def _not_rebalanced(weights: pd.DataFrame, limits: Limits) -> list[str]:
-    note = "Only the withdrawal is raised. Give --rebalance to trade to the target as well."
+    note = "Only the withdrawal is raised. Give --to-target to rebalance as well."
     if len(over := weights.index[weights.after > limits.high + 1e-9]):
         note += f" Still above max_weight: {listed(over)}."
     return [note]

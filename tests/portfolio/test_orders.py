@@ -33,7 +33,7 @@ def test_cash_and_holdings_never_go_negative(seed):
     holdings = pd.Series(rng.choice([0, 0.5, 3, 40.25, 100], 8), prices.columns)
     cash, least = rng.choice([0, 50, 1e5]), rng.choice([0, 10, 500])
     withdraw = (seed % 2) * rng.uniform(0, 0.9) * (holdings @ prices.iloc[-1] + cash)
-    options = {"fractional": fractional, "min_trade": least, "rebalance": seed % 4 == 1}
+    options = {"fractional": fractional, "min_trade": least, "to_target": seed % 4 == 1}
     table = rr.orders(fitted, prices, holdings, cash, withdraw=withdraw, **options).table
     assert cash - table.value.sum() - fee_bps / 1e4 * table.value.abs().sum() >= withdraw - 1e-9
     after = holdings.add(table.set_index("asset").shares, fill_value=0)
