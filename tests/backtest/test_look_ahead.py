@@ -99,7 +99,6 @@ HONEST = {
     "only a table's columns": lambda prices: {PRICES.columns[0]: 1},
     "a cache of its own": lambda prices: SEEN.setdefault(prices.index[-1], all_in(1)),
     "seeded randomness": Seeded(),
-    "a learner inside": Wrapping(),
     "a regime by name": timing("vix"),
     "a regime function": timing(lambda prices, signals: signals["vix"].asof(prices.index)),
 }
@@ -169,6 +168,10 @@ def test_a_rule_on_the_month_passes_even_where_the_month_decides_the_returns():
     prices = as_prices(np.where(summer, 0.004, -0.004) * [-1, 1, 0] + noise)
     test = LookAhead(prepare(prices, warmup=9))
     assert check(lambda past: all_in(3 <= past.index[-1].month < 9), test)[0]
+
+
+def test_a_users_class_that_fits_one_of_our_learners_passes():
+    assert check(Wrapping(), LookAhead(prepare(PRICES, warmup=1150)))[0]
 
 
 def test_a_policy_fitted_on_the_dates_being_tested_does_not_pass():

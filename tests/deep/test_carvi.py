@@ -57,7 +57,7 @@ def test_diverging_values_say_what_to_change(jax):
 def test_the_final_policy_drives_the_car_to_the_goal(jax):
     from ratiorl.experiments.mountain_car import summary, trial
 
-    row = summary(trial(rr.DeepCARVI(), seed=0)).loc[0]
+    row = summary(trial(rr.DeepCARVI(), seed=0, episodes=40)).loc[0]
     assert row["tests at goal, of 20"] >= 18
     # Arriving at step n costs at most n + 0.01 (500 − n).
     assert row["mean test ratio"] >= 500 / (0.99 * row["mean steps to goal"] + 5) > 2

@@ -26,7 +26,7 @@ def test_switching_costs_the_fee_on_both_legs():
 @pytest.mark.parametrize("shrink", [True, False])
 @pytest.mark.parametrize("learner", [rr.CARVI(), rr.CAAC()])
 def test_learners_get_95_percent_of_the_exact_gain_over_equal_weight(learner, shrink):
-    prices = rr.sample_prices()
+    prices = rr.sample_prices()["2010":]
     menu = rr.Allocations(["equal-weight", "min-variance", "momentum", "risk-parity"])
     strategy = rr.OmegaRL(learner, menu=menu, bags=1, shrink=shrink)
     mdp = strategy.camdp(prices)

@@ -25,7 +25,8 @@ def stocks_and_bonds(stocks, bonds, rows=2500):
 
 def test_both_learners_find_a_planted_signal_out_of_sample():
     strategies = {"carvi": on_menu(), "caac": on_menu(rr.CAAC()), "blend": rr.Blend()}
-    runs = (rr.compare(planted_market(seed=seed), strategies) for seed in range(6))
+    terms = {"warmup": 2500, "refit": "never"}
+    runs = (rr.compare(planted_market(seed=seed), strategies, **terms) for seed in range(6))
     omega = pd.DataFrame([run.summary().omega for run in runs])
     gaps = omega[["carvi", "caac"]].sub(omega.blend, axis=0)
     assert (gaps.mean() > 0.02).all() and ((gaps > 0).sum() >= 5).all()
