@@ -7,10 +7,10 @@ from ratiorl.backtest.formats import style_of
 from ratiorl.backtest.plots import (
     Chart,
     ErrorBars,
+    Heatmap,
     Lines,
     Ribbons,
     RowBars,
-    Shares,
     Stack,
     YearBars,
 )
@@ -68,29 +68,36 @@ def sources(attribution: pd.DataFrame) -> Chart:
     return RowBars("Largest contributions to growth, a year", largest.to_frame())
 
 
-def effects(table: pd.DataFrame) -> Chart:
-    effect, reach = table.effect.to_numpy(), Z_95 * table.error.to_numpy()
-    bars = pd.DataFrame(
-        np.c_[effect, effect - reach, effect + reach], table.signal + ", " + table.regime
-    )
-    return ErrorBars("Each signal's effect at the last refit, with 95% intervals", bars)
+def effects(table: pd.DataFrame) -> Heatmap:
+    """Signals x regimes, deepest at four standard errors."""
+    (rows, signals), (columns, regimes) = (table[x].factorize() for x in ("signal", "regime"))
+    depth = np.full((len(signals), len(regimes)), np.nan)
+    labels = np.full(depth.shape, "", dtype=object)
+    depth[rows, columns] = table.effect / table.error / 4
+    pairs = zip(table.effect, table.error, strict=True)
+    labels[rows, columns] = [f"{x:+z.3f} ±{error:.3f}".replace("-", "−") for x, error in pairs]
+    grid = pd.DataFrame(depth, signals.rename("signal"), regimes)
+    return Heatmap("Each signal's effect at the last refit, by regime", grid, labels)
 
 
 def effects_by_refit(table: pd.DataFrame, regime: str, end: pd.Timestamp) -> Chart:
-    wide = _held_until(table.xs(regime, level="regime").unstack("signal").fillna(0), end)
-    order = table.index.unique("signal")
-    title = "Each signal's effect by refit, with a 95% band" + f": {regime}" * (
-        regime != EVERY_REGIME
+    chosen = table.xs(regime, level="regime")
+    wide, order = (
+        _held_until(chosen.unstack("signal").fillna(0), end),
+        chosen.index.unique("signal"),
     )
+    within = "" if regime == EVERY_REGIME else f": {regime}"
+    title = f"Each signal's effect by refit, with a 95% band{within}"
     return Ribbons(title, wide["effect"][order], Z_95 * wide["error"][order])
 
 
-def shares(policy: pd.DataFrame) -> Chart:
+def shares(policy: pd.DataFrame) -> Heatmap:
     # The allocation that the policy most often chooses is the one it is most often holding.
     held = policy.sum().idxmax()
     table = policy.xs(held, level="held")
-    used = np.sort(np.argsort(-table.max().to_numpy(), kind="stable")[:_MOST_ROWS])
-    return Shares(f"Share of each allocation, when holding {held}", table.iloc[:, used])
+    used = table.iloc[:, np.sort(np.argsort(-table.max().to_numpy(), kind="stable")[:_MOST_ROWS])]
+    title = f"Share of each allocation, when holding {held}"
+    return Heatmap(title, used, used.map("{:.0%}".format).to_numpy())
 
 
 def learning(curve: pd.DataFrame) -> Chart:

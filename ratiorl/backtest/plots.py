@@ -309,15 +309,22 @@ class Ribbons(Chart):
 
 
 @dataclass(frozen=True, eq=False)
-class Shares(Chart):
-    """A table of shares from 0 to 1, shaded."""
+class Heatmap(Chart):
+    """`labels` in a grid, shaded by the table's values: orange at -1, and blue at 1."""
+
+    labels: np.ndarray
+
+    @property
+    def rows(self) -> int:
+        return 2 * len(self.table) + 2
 
     def mark(self, ax: Axes) -> None:
-        shares = self.table.to_numpy()
-        ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
-        for (row, column), share in np.ndenumerate(shares):
-            colour = "white" if share > 0.55 else "black"
-            ax.text(column, row, f"{share:.0%}", ha="center", va="center", color=colour)
+        from matplotlib.colors import LinearSegmentedColormap
+
+        shades = LinearSegmentedColormap.from_list("signed", ["#eda26c", "white", "#6fb0d6"])
+        ax.imshow(self.table.to_numpy(), cmap=shades, vmin=-1, vmax=1, aspect="auto")
+        for (row, column), label in np.ndenumerate(self.labels):
+            ax.text(column, row, label.replace(" ", "\n"), ha="center", va="center", fontsize=8)
 
     def scale(self, ax: Axes) -> None:
         rows, columns = ([_short(name, 36) for name in names] for names in self.table.axes)

@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from ratiorl.backtest import charts
 from ratiorl.backtest.result import Comparison
 from ratiorl.model.conditions import EVERY_REGIME
 from ratiorl.portfolio.menu_policy import RegimePolicy
 from ratiorl.report.overlay import Easel, Overlay
-from ratiorl.report.tables import PageCell, PageRow, PageTable, shade, signed, table
+from ratiorl.report.tables import PageTable, heat_table, table
 
 MOST_VIEWS = 20
 
@@ -52,12 +51,13 @@ def learned_sections(result: Comparison, easel: Easel) -> list[LearnedPart]:
 
 def _on_assets(result: Comparison, name: str) -> Findings:
     learned, views = result.fitted[name].learned, result.views(name)
+    effects = charts.effects(learned.effects())
     tables = [
         (
-            "Each signal's effect at the last refit, by regime",
+            effects.title,
             "What one standard deviation of the signal adds to an asset's monthly Sharpe ratio, "
             "± its standard error. The deeper the colour, the surer.",
-            _effects(learned.effects()),
+            heat_table(effects),
         )
     ]
     if len(views):
@@ -76,16 +76,6 @@ def _on_assets(result: Comparison, name: str) -> Findings:
     return Findings(learned.in_words(), tables)
 
 
-def _effects(effects: pd.DataFrame) -> PageTable:
-    cells: dict[str, list[PageCell]] = {}
-    for row in effects.itertuples():
-        text = f"{signed(f'{row.effect:+z.3f}')} ±{row.error:.3f}"
-        sure = row.effect / row.error if row.error > 0 else 0
-        cells.setdefault(row.signal, []).append(PageCell(text, style=shade(sure / 4)))
-    rows = [PageRow([signal], each, "") for signal, each in cells.items()]
-    return PageTable(["Signal"], [PageCell(regime) for regime in effects.regime.unique()], rows)
-
-
 def _on_menu(policy: RegimePolicy) -> Findings:
     words = [
         "It shares the portfolio among its menu's allocations, by regime.",
@@ -93,5 +83,4 @@ def _on_menu(policy: RegimePolicy) -> Findings:
     ]
     how = "Rows that are alike mean that history gave no sign that the regime changes what pays."
     shares = charts.shares(policy.table())
-    shown = table(shares.table, ".0%", shaded=dict.fromkeys(shares.table.columns, 1))
-    return Findings(words, [(shares.title, how, shown)])
+    return Findings(words, [(shares.title, how, heat_table(shares))])

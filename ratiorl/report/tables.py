@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ratiorl.backtest.formats import style_of, written
+from ratiorl.backtest.plots import Heatmap
 
 _REST = " other assets"
 _NUMBER = re.compile(r"[-+]?[\d,.]+%?|n/a|inf|")
@@ -57,7 +58,7 @@ def table(
         )
         styles = [""] * len(values)
         if shaded and name in shaded:
-            styles = [shade(x / shaded[str(name)]) for x in values]
+            styles = [_shade(x / shaded[str(name)]) for x in values]
         elif name in barred:
             kind, styles = (
                 "bar",
@@ -79,12 +80,24 @@ def table(
     return PageTable([style_of(name or "")[0] for name in frame.index.names], headings, rows)
 
 
+def heat_table(chart: Heatmap) -> PageTable:
+    """A heat map as a table, whose text can be read at any width."""
+    rows = [
+        PageRow(
+            [name], [PageCell(x, style=_shade(depth)) for x, depth in zip(*row, strict=True)], ""
+        )
+        for name, *row in zip(chart.table.index, chart.labels, chart.table.to_numpy(), strict=True)
+    ]
+    headings = [PageCell(name) for name in chart.table.columns]
+    return PageTable([style_of(chart.table.index.name)[0]], headings, rows)
+
+
 def signed(number: str) -> str:
     """With a true minus sign."""
     return "−" + number[1:] if number[:1] == "-" else number
 
 
-def shade(depth: float) -> str:
+def _shade(depth: float) -> str:
     if np.isnan(depth):
         return ""
     return f"background:#{'0072b2' if depth > 0 else 'd55e00'}{round(min(abs(depth), 1) * 110):02x}"
