@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ratiorl.market.history import History
-from ratiorl.model.regimes import Cuts, Regimes, _market
+from ratiorl.model.regimes import Cuts, Regimes, market_returns
 from ratiorl.storable import storable
 
 EVERY_REGIME = "all"
@@ -99,7 +99,7 @@ class Conditions:
 
 def _year(history: History) -> np.ndarray:
     """The equal-weight market's log return over the last year."""
-    level = np.cumsum(np.log1p(_market(history).clip(-0.99)))
+    level = np.cumsum(np.log1p(market_returns(history).clip(-0.99)))
     return level - level[history.days.searchsorted(history.days - 365)]
 
 

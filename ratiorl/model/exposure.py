@@ -12,7 +12,7 @@ from ratiorl.core.lean import Lesson, Log
 from ratiorl.market.history import History
 from ratiorl.model.asset_model import Calendar
 from ratiorl.model.ratios import Ratio
-from ratiorl.model.regimes import SIGNALS, _market
+from ratiorl.model.regimes import SIGNALS, market_returns
 from ratiorl.trading.context import Context
 
 # Mean and deviation of each effect on the market's monthly Sharpe ratio.
@@ -31,7 +31,7 @@ _USUAL_TURBULENCE = 0.25
 
 def _turbulence(history: History) -> np.ndarray:
     """The log of the market's recent volatility over its usual one, in standard deviations."""
-    squares = pd.Series(_market(history) ** 2)
+    squares = pd.Series(market_returns(history) ** 2)
     gap = float(np.diff(history.days[:61]).mean())
     recent, usual = (
         squares.ewm(halflife=max(days / gap, rows)).mean().to_numpy() + 1e-18

@@ -28,18 +28,18 @@ def _trailing_mean(history: History, values: np.ndarray, days: int, rows: int) -
     return (totals[stop] - totals[start]) / (stop - start)
 
 
-def _market(history: History) -> np.ndarray:
+def market_returns(history: History) -> np.ndarray:
     """Each row's mean return over the investable assets."""
     investable = history.investable
     return (history.returns * investable).sum(axis=1) / np.maximum(investable.sum(axis=1), 1)
 
 
 def _volatility(history: History) -> np.ndarray:
-    return np.sqrt(np.maximum(_trailing_mean(history, _market(history) ** 2, 91, 6), 0))
+    return np.sqrt(np.maximum(_trailing_mean(history, market_returns(history) ** 2, 91, 6), 0))
 
 
 def _trend(history: History) -> np.ndarray:
-    level = np.cumprod(1 + _market(history))
+    level = np.cumprod(1 + market_returns(history))
     return level / _trailing_mean(history, level, 290, 9) - 1
 
 
