@@ -25,7 +25,7 @@ def _run(folder: Path) -> Iterator[Row]:
         (" with `--rebalance daily`", ("--rebalance", "daily"), 1),
     ]
     if large := panel("us593"):
-        backtests.append((" on `us593`", ("--prices", large, "--splits", "real"), 1))
+        backtests.append((" on `us593`", ("--prices", large, "--splits", "real"), 2))
     for label, flags, repeats in backtests:
         used = ratiorl("backtest", *flags, repeats=repeats)
         yield Row(f"`ratiorl backtest`{label}", used.seconds, SCRIPT, peer, note=used.memory)
