@@ -51,7 +51,8 @@ def best_omega(
         return None
     with suppress(RatioRLError):  # These steps only save time.
         search.approach_least_loss()
-    search.minimise_loss()
+    if search.ever_loses():
+        search.minimise_loss()
     return search.weights()
 
 
@@ -189,11 +190,13 @@ class _Search:
         """Each period is a rule: that the portfolio does not lose in it."""
         z = self.y[self.chosen] @ self.legs
         barred, net = np.zeros(len(z), dtype=bool), self.cone.sign * self.weight
+        near = _NEAR_PERIODS + 2 * np.count_nonzero(self.y)
+        self.y[:] = 0  # The least variance is far from this optimum, and a poor start.
         while True:
-            barred[np.argsort(z)[: _NEAR_PERIODS + 2 * np.count_nonzero(self.y)]] = True
+            barred[np.argsort(z)[:near]] = True
             rules = np.concatenate([self.rules, -self.legs[:, barred].T])
             y, best, prices = programs.most_reward(
-                self.reward[self.chosen], rules, net[self.chosen]
+                self.reward[self.chosen], rules, net[self.chosen], self.y[self.chosen]
             )
             self.y[self.chosen], z = y, y @ self.legs
             periods = np.zeros(len(z))
@@ -201,6 +204,9 @@ class _Search:
             benefit = self._benefit(periods, 1, prices[: len(self.rules)]) - best * net
             if not self._admit(benefit, 1e-8) and z[~barred].min(initial=0) >= -1e-9 * y.sum():
                 return
+
+    def ever_loses(self) -> bool:
+        return bool((self.y[self.chosen] @ self.legs).min() < 0)
 
     def is_rewarded(self) -> bool:
         return bool(self.reward @ self.y > 1e-8)

@@ -102,32 +102,35 @@ def _degenerate_variance(
 def least_loss(
     returns: np.ndarray, reward: np.ndarray, rules: np.ndarray, start: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, float, np.ndarray]:
-    """The best sizes; then how far each period counts as losing, the loss, and the rules' prices.
-
-    The simplex method starts from the basis of the vertex nearest to the sizes `start`.
-    """
+    """The best sizes, how far each period counts as losing, the loss, and the rules' prices."""
     size, periods = padded(len(reward)), padded(len(returns))
     shapes = ((periods, size), (size,), (padded(len(rules)), size))
     data = canonical_form(_loss_model, "HIGHS", shapes).fill(returns, reward, rules)
-    highs = _load(data)
-    highs.setBasis(_basis_near(np.concatenate([start, np.zeros(size - len(start))]), data))
-    y, found = _solve(highs)
+    y, found = _simplex(data, start)
     prices = found[periods + 1 :][: len(rules)]
     return y[: len(reward)], found[: len(returns)], found[periods], prices
 
 
 def most_reward(
-    reward: np.ndarray, rules: np.ndarray, net: np.ndarray
+    reward: np.ndarray, rules: np.ndarray, net: np.ndarray, start: np.ndarray
 ) -> tuple[np.ndarray, float, np.ndarray]:
     """The best sizes with `net @ y` at 1, their reward, and the rules' prices; or zeros."""
     size = padded(len(reward))
     shapes = ((size,), (padded(len(rules)), size), (size,))
-    y, found = _solve(_load(canonical_form(_mean_model, "HIGHS", shapes).fill(reward, rules, net)))
+    data = canonical_form(_mean_model, "HIGHS", shapes).fill(reward, rules, net)
+    y, found = _simplex({"upper_bounds": np.full(len(data["c"]), np.inf)} | data, start)
     return y[: len(reward)], found[-1], found[: len(rules)]
 
 
-def _solve(highs: highspy.Highs) -> tuple[np.ndarray, np.ndarray]:
-    """The sizes, which are the duals of a dual program, and its own variables."""
+def _simplex(data: dict[str, np.ndarray], start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sizes, which are the duals of a dual program, and its own variables.
+
+    It starts from the basis of the vertex nearest to the sizes `start`.
+    """
+    highs = _load(data)
+    if start.any():
+        padding = np.zeros(len(data["b"]) - len(start))
+        highs.setBasis(_basis_near(np.concatenate([start, padding]), data))
     highs.run()
     if (status := highs.getModelStatus()) != highspy.HighsModelStatus.kOptimal:
         raise RatioRLError(f"The linear solver, HiGHS, stopped with status {status.name}.")
@@ -152,7 +155,7 @@ def _load(data: dict[str, np.ndarray]) -> highspy.Highs:
         0.0,
         data["c"],
         data["lower_bounds"],
-        data["upper_bounds"] if "upper_bounds" in data else np.full(columns, np.inf),
+        data["upper_bounds"],
         np.full(rows, -np.inf),
         data["b"],
         *_dense_pattern(rows, columns),

@@ -202,3 +202,17 @@ def test_a_return_across_missing_dates_is_left_out(kind):
     decision = kind().fit(gapped).explain(gapped)
     np.testing.assert_allclose(decision.weights, kind().fit(joined).weights(joined), atol=1e-8)
     assert "119 returns" in decision.reason
+
+
+@KINDS
+@pytest.mark.parametrize("seed", range(12))
+def test_singular_returns_under_limits_that_pin_the_weights_stay_within_them(kind, seed):
+    rng = np.random.default_rng(seed)
+    rows, assets = rng.choice([4, 20, 60]), int(rng.choice([4, 10, 60]))
+    prices = random_market(rows, assets, seed).assign(A1=lambda table: table.A0)
+    fixed = rr.Mandate(groups={"fixed": rr.Group(["A1", "A2"], 2 / assets, 2 / assets)})
+    cap = rng.choice([1 / assets, 0.5])
+    terms = rr.Context(max_weight=cap, mandate=fixed, **LONG_SHORT)
+    weights = kind().fit(prices, terms).weights(prices)
+    assert weights.sum() == pytest.approx(1) and weights.abs().sum() <= 1.6 + 1e-9
+    assert weights.iloc[1:3].sum() == pytest.approx(2 / assets) and weights.max() <= cap + 1e-9
