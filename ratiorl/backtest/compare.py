@@ -3,22 +3,24 @@
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import ThreadpoolController
 
+from ratiorl.backtest.aside import aside
 from ratiorl.backtest.engine import Engine, Run, StrategyError
 from ratiorl.backtest.metrics import growth_rate
 from ratiorl.backtest.preparation import check_strategies, prepare
 from ratiorl.backtest.result import Comparison
+from ratiorl.checks import check_count
 from ratiorl.errors import InputError
 from ratiorl.market.anomalies import adjusted, likely_splits
 from ratiorl.market.data import Market
 from ratiorl.market.history import History
-from ratiorl.portfolio.strategy import BuiltIn
+from ratiorl.portfolio.neutral import Neutral
+from ratiorl.portfolio.strategy import BuiltIn, one_thread
 from ratiorl.trading.options import takes_options
 
 # Told what is being worked on, and how many steps of how many are done.
@@ -38,6 +40,7 @@ def compare(
     strategies: Mapping[str, Any] | None = None,
     *,
     progress: Progress | None = None,
+    cores: int = 1,
     **options: Any,
 ) -> Comparison:
     """Walk each strategy forward through the prices, with one calendar and one ledger for all.
@@ -47,6 +50,7 @@ def compare(
     prices: Adjusted closes by date and asset, or an `rr.Market`.
     strategies: Strategies by name: ours, your classes or your functions. None runs the default set.
     progress: A function that is told the stage, the steps done and their total.
+    cores: With 2 or more, on Linux, the baselines run in a second process. Results are the same.
     {options}
 
     Example:
@@ -54,31 +58,38 @@ def compare(
     >>> result = rr.compare(rr.sample_prices(), strategies, start="2015-01-01", fee_bps=5)
     >>> table = result.summary()
     """
+    check_count("cores", cores)
     engine = prepare(prices, **options)
-    result = backtest(engine, check_strategies(strategies, engine), progress)
+    result = backtest(engine, check_strategies(strategies, engine), progress, cores)
     for failure in result.failures.values():
         warnings.warn(f"{failure} The other strategies' results are kept.", StrategyFailed, 2)
     return result
 
 
 def backtest(
-    engine: Engine, strategies: Mapping[str, BuiltIn], progress: Progress | None = None
+    engine: Engine,
+    strategies: Mapping[str, BuiltIn],
+    progress: Progress | None = None,
+    cores: int = 1,
 ) -> Comparison:
     """`walk_all`, refused if the result rests on what may be an unadjusted split."""
-    result = walk_all(engine, strategies, progress)
+    result = walk_all(engine, strategies, progress, cores)
     if engine.options.splits is None:
         _refuse_splits_that_matter(engine, result.runs, result.years)
     return result
 
 
-_thread_pools = cache(ThreadpoolController)  # Finding the libraries takes milliseconds.
-
-
 def walk_all(
-    engine: Engine, strategies: Mapping[str, BuiltIn], progress: Progress | None = None
+    engine: Engine,
+    strategies: Mapping[str, BuiltIn],
+    progress: Progress | None = None,
+    cores: int = 1,
 ) -> Comparison:
-    runs, errors = {}, {}
-    done, total = 0, len(strategies) * len(engine.trade_rows)
+    # The learners and their control share much of their work. The other baselines share none of it.
+    others = [k for k, x in strategies.items() if x.baseline and not isinstance(x, Neutral)]
+    apart = cores > 1 and 0 < len(others) < len(strategies)
+    own = [name for name in strategies if not apart or name not in others]
+    done, total = 0, len(own) * len(engine.trade_rows)
 
     def advance(name: str) -> None:
         nonlocal done
@@ -86,13 +97,19 @@ def walk_all(
         if progress:
             progress(name, done, total)
 
-    # Threaded linear algebra sums in another order, and is slower at these sizes.
-    with _thread_pools().limit(limits=1):
-        for name, strategy in strategies.items():
+    def walk(names: list[str], tell: Callable[[str], None]) -> dict[str, Run | StrategyError]:
+        outcomes: dict[str, Run | StrategyError] = {}
+        for name in names:
             try:
-                runs[name] = engine.walk(name, strategy, partial(advance, name))
+                outcomes[name] = engine.walk(name, strategies[name], partial(tell, name))
             except StrategyError as error:
-                errors[name] = error
+                outcomes[name] = error
+        return outcomes
+
+    with one_thread(), aside(partial(walk, others * apart, lambda name: None), apart) as wait:
+        found = walk(own, advance) | wait()
+    runs = {name: run for name in strategies if isinstance(run := found[name], Run)}
+    errors = {name: error for name in strategies if isinstance(error := found[name], StrategyError)}
     if not runs:
         raise next(iter(errors.values()))
     return Comparison(engine, runs, {name: str(error) for name, error in errors.items()})

@@ -81,7 +81,9 @@ class Ledger:
         costs = self.context.costs(self.history)
         self.costs = costs if self.context.capital else costs._replace(impact=0.0)
         self._tape, self._tick = venue.tape, 2 * self.first - 1
-        self._latest, self._latest_row = self.targets[0], -1
+        self._spans = [*self.trade_rows.tolist(), rows]
+        self._has_members = self.history.market.members is not None
+        self._latest, self._latest_row, self._number = self.targets[0], -1, -1
         self._status = self.account.status[0]
         self._turnover_left = np.inf
         self.turnover_bound: set[int] = set()
@@ -107,21 +109,21 @@ class Ledger:
         return position[:-1] / invested if invested > 0 else 0 * position[:-1]
 
     def order(self, number: int, target: np.ndarray, placed: bool = True) -> None:
-        row = self.trade_rows[number]
+        row, until = self._spans[number : number + 2]
+        self._orders.order_on_row[row:until] = self._number = number if placed else self._number
         if not placed:  # Part of an earlier order may still await a price.
             self.targets[number] = self._latest if self.account.waiting.any() else target
             return
         self._latest, self._latest_row = target, row
-        self._orders.order_on_row[row:] = number
-        self.placed[number] = True
-        # An asset can leave the index between a decision and its trade.
-        np.multiply(target, self.history.member[row], out=self.targets[number])
+        self.placed[number], self.targets[number] = True, target
+        if self._has_members:  # An asset can leave the index between a decision and its trade.
+            self.targets[number] *= self.history.member[row]
 
     def order_all(self, targets: np.ndarray, placed: np.ndarray) -> None:
         order_on_row = self._orders.order_on_row
         self.targets[:], self.placed[:] = targets, placed
         numbers = np.flatnonzero(placed & (self.trade_rows < len(order_on_row)))
-        if self.history.market.members is not None:
+        if self._has_members:
             self.targets[numbers] *= self.history.member[self.trade_rows[numbers]]
         order_on_row[self.trade_rows[numbers]] = numbers
         np.maximum.accumulate(order_on_row, out=order_on_row)

@@ -19,6 +19,7 @@ def softmax(scores: np.ndarray) -> np.ndarray:
     return weights / weights.sum(axis=-1, keepdims=True)
 
 
+@storable
 def with_constant(observation: Any) -> np.ndarray:
     """The observation, flattened, and then a 1. Of a state s, the paper's affine features."""
     return np.append(observation, 1.0)

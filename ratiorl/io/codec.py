@@ -36,13 +36,15 @@ def encode(value: Any) -> Any:
         return [encode(item) for item in value]
     if isinstance(value, Mapping):  # As pairs, since their order numbers a menu's actions.
         return {"pairs": [[str(key), encode(item)] for key, item in value.items()]}
+    if STORABLE.get(name := getattr(value, "__name__", "")) is value:
+        return {"function": name}
     if STORABLE.get(kind.__name__) is kind:
         parts = {
             each.name: encode(getattr(value, each.name)) for each in fields(value) if each.init
         }
         return {"type": kind.__name__, **parts}
     raise InputError(
-        f"{getattr(value, '__name__', kind.__name__)} is your own code, and a policy file holds "
+        f"{name or kind.__name__} is your own code, and a policy file holds "
         "none. Only built-in strategies, signals, sleeves and ratios can be saved; fit this one "
         "again in Python when you need it."
     )
@@ -58,6 +60,8 @@ def decode(value: Any) -> Any:
     if value.keys() == {"dates", "columns", "rows"}:
         dates = pd.DatetimeIndex(value["dates"])
         return pd.DataFrame(np.array(value["rows"], float), dates, value["columns"])
+    if value.keys() == {"function"}:
+        return STORABLE[value["function"]]
     if "array" in value:
         return np.array(value["array"], dtype=value["dtype"])
     if "pairs" in value:

@@ -49,8 +49,9 @@ def check_one_frequency(history: History) -> None:
     usual = np.sort(stretches.reshape(-1, _STRETCH), axis=1)[:, (_STRETCH - 1) // 2]
     if (other := np.flatnonzero((usual > 2.5 * usual[-1]) | (usual * 2.5 < usual[-1]))).size:
         date = history.dates[min((other[-1] + 1) * _STRETCH, len(gaps))]
+        earlier = np.median(usual[other])
         raise InputError(
-            f"The table has a row about every {np.median(usual[other]):.0f} days before {date:%Y-%m-%d} or "
+            f"The table has a row about every {earlier:.0f} days before {date:%Y-%m-%d} or "
             f"so, and every {usual[-1]} after. Omega depends on the frequency, so the two cannot "
             "be mixed. Keep the rows on one side, or give them all at the slower frequency."
         )

@@ -136,9 +136,13 @@ class Weights(BuiltIn):
             )
 
     def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
-        days = day_numbers(self.table.index)
-        latest = np.searchsorted(days, history.days[-1], "right") - 1
-        row = self.table.iloc[latest]
-        weights = as_weights("The table", row[row != 0], history.assets, *fitted.limits.gearing)
+        def arrays() -> tuple[np.ndarray, np.ndarray]:
+            table = self.table.reindex(columns=history.assets, fill_value=0.0)
+            return day_numbers(table.index), np.ascontiguousarray(table)
+
+        days, targets = history.shared((Weights, self), arrays)
+        latest = days.searchsorted(history.days[-1], "right") - 1
+        weights = as_weights("The table", targets[latest], history.assets, *fitted.limits.gearing)
         exception = OLD_ROW if history.days[-1] - days[latest] > _OLD_ROW_DAYS else ""
-        return Decision(weights, f"The table's row of {row.name:%Y-%m-%d}.", exception=exception)
+        reason = f"The table's row of {days[latest].astype('M8[D]')}."
+        return Decision(weights, reason, exception=exception)

@@ -1,14 +1,17 @@
 """The strategy protocol, and what the built-in strategies share."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from html import escape
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import ThreadpoolController
 
 from ratiorl.checks import as_weights
 from ratiorl.errors import InputError
@@ -24,6 +27,17 @@ from ratiorl.trading.limits import Limits
 
 _RECENT_ROWS = 60
 _TABLES = ("members", "volumes", "spreads")
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules: int) -> ThreadpoolController:
+    """Finding the libraries takes milliseconds, and only an import can bring a new one."""
+    return ThreadpoolController()
+
+
+def one_thread() -> AbstractContextManager[object]:
+    """Threaded linear algebra sums in another order, and is slower at these sizes."""
+    return _thread_pools(len(sys.modules)).limit(limits=1)
 
 
 class Weigher(Protocol):
@@ -82,7 +96,8 @@ class BuiltIn(ABC):
         check_assets(history.prices)
         check_one_frequency(history)
         self.check(history.assets, context)
-        return self.fit_history(history, context)
+        with one_thread():
+            return self.fit_history(history, context)
 
     def fit_history(self, history: History, context: Context) -> "Fitted":
         history = history.latest(context.window if self.learns else None)
@@ -154,7 +169,7 @@ class Fitted:
 
     def weights(self, prices: pd.DataFrame | Market, held: pd.Series | None = None) -> pd.Series:
         """Target weights as of the last row of `prices`; cash is 1 minus their sum."""
-        decision = self.decide(self.history(prices), self._holding(held))
+        decision = self._decide_on(self.history(prices), held)
         return pd.Series(decision.weights, index=list(self.assets), name="weight")
 
     def explain(
@@ -162,11 +177,15 @@ class Fitted:
     ) -> Any:
         """The target with its regime and reason and, for a learner, what it has learned."""
         history = None if prices is None else self.history(prices)
-        decision = None if history is None else self.decide(history, self._holding(held))
+        decision = None if history is None else self._decide_on(history, held)
         return self.strategy.explain(self, history, decision)
 
-    def _holding(self, held: pd.Series | None) -> np.ndarray:
-        return as_weights("held", {} if held is None else held, self.assets, *self.limits.gearing)
+    def _decide_on(self, history: History, held: pd.Series | None) -> Decision:
+        holding = as_weights(
+            "held", {} if held is None else held, self.assets, *self.limits.gearing
+        )
+        with one_thread():
+            return self.decide(history, holding)
 
     def history(self, prices: pd.DataFrame | Market) -> History:
         """The market of the policy's own assets, in its order."""

@@ -96,3 +96,15 @@ def test_compare_has_a_real_signature_and_names_near_misses():
         rr.compare(random_market(), leverage=2)
     with pytest.raises(rr.InputError, match=r"rr.Market\(prices, volumes="):
         rr.compare(random_market(), volumes=pd.DataFrame())
+
+
+def test_a_second_process_changes_no_result_and_loses_no_failure():
+    class Broken(rr.EqualWeight):
+        def decide(self, history, held, fitted):
+            raise ZeroDivisionError
+
+    strategies = {"omega": rr.MaxOmega(), "broken": Broken(), "spy": Spy()} | EVEN
+    with pytest.warns(UserWarning, match="broken failed"):
+        one, two = (rr.compare(random_market(), strategies, cores=n) for n in (1, 2))
+    assert one.returns.equals(two.returns) and one.failures == two.failures
+    assert two.fitted["omega"].weights(random_market()).sum() == pytest.approx(1)

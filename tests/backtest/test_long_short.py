@@ -44,7 +44,7 @@ def test_the_ledger_matches_an_account_kept_share_by_share(seed):
     prices, rng = random_market(260, 4, seed), np.random.default_rng(seed)
     noise = [pd.DataFrame(rng.uniform(1, 3, prices.shape), *prices.axes) for _ in range(2)]
     market = rr.Market(prices, volumes=2e4 * noise[0], spreads=4e-4 * noise[1])
-    table = pd.DataFrame(rng.uniform(-0.1, 0.1, prices.shape), *prices.axes) + [0.7, 0.6, -0.3, 0]
+    table = pd.DataFrame(rng.normal([0.7, 0.6, -0.3, 0], 0.04, prices.shape), *prices.axes)
     flows = pd.Series([3e5, -5e5], pd.to_datetime(["2000-07-03", "2000-10-02"]))
     days = pd.Series(1.03 ** (1 / (365.25 * 5 / 7)) - 1, prices.index)
     terms = {"capital": 2e6, "borrow_bps": 300, "margin_bps": 200, "flows": flows} | GEARED

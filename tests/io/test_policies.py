@@ -70,3 +70,8 @@ def test_a_users_function_cannot_be_saved(tmp_path):
     with pytest.raises(rr.InputError, match="your own code"):
         rr.save(fitted, tmp_path / "policy.json")
     assert not list(tmp_path.iterdir())
+
+
+def test_the_papers_settings_can_be_saved(tmp_path):
+    rr.save(fitted := rr.OmegaRL(rr.CAAC.paper()).fit(PRICES), path := tmp_path / "policy.json")
+    assert rr.load(path).weights(PRICES).equals(fitted.weights(PRICES))

@@ -1,0 +1,47 @@
+"""Doing one job on a second core, while this process goes on with another."""
+
+import multiprocessing
+import signal
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+@contextmanager
+def aside(job: Callable[[], T], wanted: bool) -> Iterator[Callable[[], T]]:
+    """Start `job` in a fork, and give a function that waits for its result.
+
+    That function does the job itself where forks are unsafe, or if this one failed. A process that
+    is not a fork would spend its gain on importing the libraries again.
+    """
+    if not wanted or sys.platform != "linux" or multiprocessing.current_process().daemon:
+        yield job
+        return
+    forking = multiprocessing.get_context("fork")
+    receiver, sender = forking.Pipe(duplex=False)
+
+    def work() -> None:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        with suppress(Exception):
+            sender.send(job())
+
+    def wait() -> T:
+        with suppress(EOFError):
+            return receiver.recv()
+        return job()
+
+    child = forking.Process(target=work, daemon=True)
+    # The other threads are idle pools of numerical libraries, and the progress bar's.
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        child.start()
+    sender.close()
+    try:
+        yield wait
+    finally:
+        child.kill()
+        child.join()
+        receiver.close()
