@@ -13,14 +13,28 @@ def printable(text: str) -> str:
 
 
 class RatioRLError(Exception):
-    """The base of all our errors. The command line prints these without a traceback."""
+    """The base of all our errors. The command line prints these without a traceback.
+
+    Example:
+    >>> try:
+    ...     rr.read_prices("no-such-file.csv")
+    ... except rr.RatioRLError as error:
+    ...     message = str(error)
+    """
 
     def __str__(self) -> str:
         return printable(super().__str__())
 
 
 class InputError(RatioRLError, ValueError):
-    """Data or a setting that cannot be used."""
+    """Data or a setting that cannot be used.
+
+    Example:
+    >>> try:
+    ...     rr.Context(fee_bps=-1)
+    ... except rr.InputError as error:
+    ...     message = str(error)
+    """
 
 
 def listed(names: Iterable[object], most: int = 8) -> str:

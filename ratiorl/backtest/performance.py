@@ -79,10 +79,14 @@ def trailing_returns(wealth: pd.DataFrame) -> pd.DataFrame:
 
 
 def crisis_returns(wealth: pd.DataFrame) -> pd.DataFrame:
-    """The return through each of `CRISES` that lies wholly within the run."""
+    """The return through each of `CRISES` that lies wholly within the run.
+
+    Where no row falls on its dates, the span is widened to the rows on either side.
+    """
     spans = pd.DataFrame(CRISES, ["start", "end"]).T.apply(pd.to_datetime)
-    starts, ends = _rows_on(wealth, spans.start), _rows_on(wealth, spans.end)
-    within = (starts >= 0) & (ends > starts) & (spans.end <= wealth.index[-1]).to_numpy()
+    starts = _rows_on(wealth, spans.start)
+    ends = np.searchsorted(day_numbers(wealth.index), day_numbers(spans.end))
+    within = (starts >= 0) & (ends < len(wealth))
     starts, ends = starts[within], ends[within]
     index = pd.MultiIndex.from_arrays(
         [spans.index[within], wealth.index[starts], wealth.index[ends]],

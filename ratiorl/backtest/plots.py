@@ -116,7 +116,7 @@ class Chart(ABC):
         ax.tick_params(axis="y", left=False)
         self.scale(ax)
 
-    def plot(self, ax: Axes | None = None) -> Axes:
+    def plot(self, ax: Axes | None = None, whose: str = "") -> Axes:
         from matplotlib.patches import Patch
 
         if ax is None:
@@ -127,7 +127,8 @@ class Chart(ABC):
             )[1]
         self.mark(ax)
         self.frame(ax)
-        ax.set_title(self.title, loc="left", fontsize=11, parse_math=False)
+        title = f"{_short(whose)}: {self.title}" if whose else self.title
+        ax.set_title(title, loc="left", fontsize=11, parse_math=False)
         if key := self.key():
             # Names are users' text: a leading _ must not hide one, nor $ start a formula.
             swatches = [Patch(color=colour, label="name") for _, colour in key]
@@ -191,6 +192,7 @@ class Lines(Chart):
         if isinstance(self.table.index, pd.DatetimeIndex):
             _date_axis(ax)
         else:
+            ax.locator_params(axis="x", integer=True, steps=[1, 2, 5, 10])
             ax.set_xlabel(str(self.table.index.name).capitalize())
 
 
@@ -226,6 +228,11 @@ class YearBars(Chart):
 class Stack(Chart):
     """Weights by date, each held to the next: longs above zero and shorts below."""
 
+    steps: int | None = None  # the most dates drawn
+
+    def thinned(self) -> Chart:
+        return replace(self, steps=_MOST_STEPS)
+
     def _largest(self) -> np.ndarray:
         size = np.abs(self.table.to_numpy()).mean(axis=0)
         return np.argsort(-size, kind="stable")[: min(len(COLOURS), np.count_nonzero(size))]
@@ -240,7 +247,8 @@ class Stack(Chart):
         return self._ranges(self.table.iloc[:, self._largest()], ".0%")
 
     def mark(self, ax: Axes) -> None:
-        rows = np.unique(np.linspace(0, len(self.table) - 1, _MOST_STEPS).round().astype(int))
+        count = len(self.table)
+        rows = np.unique(np.linspace(0, count - 1, self.steps or count).round().astype(int))
         dates = np.repeat(self.table.index.to_numpy()[rows], 2)
         weights, largest = self.table.to_numpy()[rows[:-1]], self._largest()
         colours = [*COLOURS[: len(largest)], GREY]

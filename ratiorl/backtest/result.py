@@ -65,7 +65,9 @@ class Comparison(Analysis):
 
     def verdict_sentences(self) -> list[str]:
         """The verdict in words, after any strategy that was ruined or ran out of money."""
-        return [*wording.endings(self).values(), *verdict.in_words(self._verdict, self.ruined)]
+        fixed = set(self._verdict.baseline) - {*self.runs, verdict.BENCHMARK}
+        judged = verdict.in_words(self._verdict, self.ruined, fixed)
+        return [*wording.endings(self).values(), *judged]
 
     def notes(self) -> list[str]:
         """What else changed the figures: rules that stood in, and events in the prices."""
@@ -165,27 +167,27 @@ class Comparison(Analysis):
     def plot_weights(self, name: str, ax: Axes | None = None) -> Axes:
         """The targets of the strategy `name` over time. Shorts are below zero."""
         self.run(name)
-        return charts.weights(self.weights[name], self.dates[-1]).plot(ax)
+        return charts.weights(self.weights[name], self.dates[-1]).plot(ax, name)
 
     def plot_attribution(self, name: str, ax: Axes | None = None) -> Axes:
         """What added most to the growth of the strategy `name`, or took most from it."""
-        return charts.sources(self.attribution(name)).plot(ax)
+        return charts.sources(self.attribution(name)).plot(ax, name)
 
     def plot_effects(self, name: str, ax: Axes | None = None, regime: str = EVERY_REGIME) -> Axes:
         """Each signal's effect in `regime` at each refit of the learner `name`, with a 95% band."""
         effects = self.effects(name)
         check_choice("regime", regime, list(effects.index.unique("regime")))
-        return charts.effects_by_refit(effects, regime, self.dates[-1]).plot(ax)
+        return charts.effects_by_refit(effects, regime, self.dates[-1]).plot(ax, name)
 
     def plot_policy(self, name: str, ax: Axes | None = None) -> Axes:
         """The last fit of the learner `name`: its signals' effects, or its menu's shares."""
         if name in self.asset_learners:
-            return charts.effects(self.fitted[name].learned.effects()).plot(ax)
-        return charts.shares(self._learned(name, "table").table()).plot(ax)
+            return charts.effects(self.fitted[name].learned.effects()).plot(ax, name)
+        return charts.shares(self._learned(name, "table").table()).plot(ax, name)
 
     def plot_learning(self, name: str, ax: Axes | None = None) -> Axes:
         """How the last fit of the learner `name` improved as it trained, in sample."""
-        return charts.learning(self._learned(name, "curve").curve()).plot(ax)
+        return charts.learning(self._learned(name, "curve").curve()).plot(ax, name)
 
     def _learned(self, name: str, method: str) -> Any:
         self.run(name)

@@ -109,19 +109,22 @@ def seen_from(verdict: pd.DataFrame, name: str) -> pd.DataFrame:
     return pd.DataFrame(list(found.values()), index, verdict.columns[2:], dtype=float)
 
 
-def _possessive(name: str) -> str:
-    fixed = name.startswith("always ")
-    return f"its best fixed action's ({name})" if fixed else f"{title(name)}'s"
+def in_words(
+    verdict: pd.DataFrame, ruined: Collection[str] = (), fixed: Collection[str] = ()
+) -> list[str]:
+    """A sentence each: the benchmark, the first two baselines, and any other beyond luck.
 
-
-def in_words(verdict: pd.DataFrame, ruined: Collection[str] = ()) -> list[str]:
-    """A sentence each: the benchmark, the first two baselines, and any other beyond luck."""
+    `fixed` names the baselines that are a menu's fixed actions.
+    """
     sentences = []
     judged = verdict[~verdict.strategy.isin(list(ruined)) & ~verdict.baseline.isin(list(ruined))]
     for strategy, rows in judged.groupby("strategy", sort=False):
         shown = rows[((rows.baseline != BENCHMARK).cumsum() <= 2) | (rows.p_value <= LEVEL)]
         whose = f"{title(str(strategy), opening=True)}'s Omega"
-        names = [_possessive(name) for name in shown.baseline]
+        names = [
+            f"its best fixed action's ({name})" if name in fixed else f"{title(name)}'s"
+            for name in shown.baseline
+        ]
         if not np.isfinite(shown.omega_diff).all():
             sentences.append(f"{whose} cannot be compared: it, or a baseline, never lost.")
             continue
@@ -144,8 +147,11 @@ def in_words(verdict: pd.DataFrame, ruined: Collection[str] = ()) -> list[str]:
     return sentences
 
 
-def plainly(name: str, other: str, gap: float, p_value: float, lead: float, for_risk: bool) -> str:
-    """One comparison, for a reader who has not heard of Omega. `lead` is the gap in growth."""
+def plainly(name: str, other: str, gap: float, p_value: float, lead: float, relative: bool) -> str:
+    """One comparison, for a reader who has not heard of Omega. `lead` is the gap in growth.
+
+    Omega weighs return against risk, unless it is `relative` to the benchmark.
+    """
     ours, theirs = title(name, opening=True), title(other)
     if not np.isfinite(gap):
         return f"{ours} cannot be judged against {theirs}: one of them never lost."
@@ -157,7 +163,9 @@ def plainly(name: str, other: str, gap: float, p_value: float, lead: float, for_
         how = "no better and no worse"
     pace = "faster than" if lead > 0 else "more slowly than"
     grew = f"grew {pace if abs(lead) >= _LEVEL_GAP else 'as fast as'} {theirs}"
-    basis = "For the risk it took" if for_risk else "On average"
+    basis = "For the risk it took"
+    if relative:
+        basis = "On average" if other == BENCHMARK else "Relative to the benchmark"
     return f"{ours} {grew}. {basis} it did {how}."
 
 

@@ -23,7 +23,15 @@ _UNKNOWN = (
 
 
 class DownloadError(RatioRLError):
-    """Yahoo did not give the prices that were asked for."""
+    """Yahoo did not give the prices that were asked for.
+
+    Example:
+    >>> def prices_or_sample(tickers):
+    ...     try:
+    ...         return rr.download(tickers)
+    ...     except rr.DownloadError:
+    ...         return rr.sample_prices()
+    """
 
 
 class UnavailableError(DownloadError):

@@ -92,7 +92,7 @@ class Focus:
         months, years = self.shared.result.monthly_returns(self.name), self.shared.calendar
         depth = max(np.nanquantile(np.abs(months.to_numpy()), 0.97), 1e-9)
         totals = self._with_gap(years)
-        headings = [*MONTHS, "Year", *totals.columns[1:]]
+        headings = [*MONTHS, "Total", *totals.columns[1:]]
         frame = pd.DataFrame(100 * np.c_[months, totals], months.index, headings)
         return table(frame, ".1f", missing="", shaded=dict.fromkeys(MONTHS, 100 * depth))
 
@@ -209,7 +209,7 @@ def backtest_page(
         easel = Easel()
         figures = _figures(shared, foci, easel)
         learned = learned_sections(result, easel)
-    rows: dict[object, str] = {f.name: f"row-{f.number}" for f in foci} | {BENCHMARK: "total"}
+    rows: dict[object, str] = {BENCHMARK: "total"} | {f.name: f"row-{f.number}" for f in foci}
     summary, events, notable = shared.summary, result.events, wording.notable_events(result)
     relative, names = summary.columns.isin(RELATIVE), list(result.runs)
     listed = pd.concat([notable, events.drop(notable.index)]).head(MOST_EVENTS).sort_index()

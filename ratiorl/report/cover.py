@@ -22,6 +22,7 @@ _FIGURES = {
     "sharpe": ("Sharpe ratio", "return per unit of swing"),
     "fees": ("Costs", "a year"),
 }
+_RELATIVE_OMEGA = {"omega": ("Omega", "leads over lags to the benchmark")}
 
 
 class KeyFigure(NamedTuple):
@@ -53,9 +54,9 @@ def cover(result: Comparison, summary: pd.DataFrame, name: str, other: str | Non
 
     def judgement(rival: str) -> str:
         lead = measures[name]["growth_rate"] - measures[rival]["growth_rate"]
-        for_risk = not (result.engine.context.relative and rival == BENCHMARK)
+        relative = result.engine.context.relative
         return plainly(
-            name, rival, gaps[rival]["omega_diff"], gaps[rival]["p_value"], lead, for_risk
+            name, rival, gaps[rival]["omega_diff"], gaps[rival]["p_value"], lead, relative
         )
 
     gaps = seen_from(result.verdict(), name).to_dict("index")
@@ -76,9 +77,8 @@ def cover(result: Comparison, summary: pd.DataFrame, name: str, other: str | Non
         story.append([_reference(result, name, other), _evidence(*gaps[other].values())])
         if other == BENCHMARK and len(rivals) > 1 and not result.strategies[name].baseline:
             story.append([judgement(rivals[1]), _reference(result, name, rivals[1])])
-    figures = [
-        KeyFigure(*words, figure(name, m), figure(other, m)) for m, words in _FIGURES.items()
-    ]
+    words = _FIGURES | _RELATIVE_OMEGA if result.engine.context.relative else _FIGURES
+    figures = [KeyFigure(*words[m], figure(name, m), figure(other, m)) for m in words]
     return Cover(headline, [" ".join(filter(None, each)) for each in story if any(each)], figures)
 
 
@@ -108,7 +108,7 @@ def _money(result: Comparison, name: str) -> str:
 
 def _reference(result: Comparison, name: str, other: str) -> str:
     """Who the other side is, where its name does not say."""
-    if other == BENCHMARK:
+    if other not in result.runs:
         return f"The benchmark is {result.engine.context.benchmark.name}."
     ours, theirs = result.strategies[name], result.strategies[other]
     who = title(other, opening=True)

@@ -49,6 +49,11 @@ def test_only_crises_wholly_within_the_run_are_given():
     assert found.s.iloc[0] == pytest.approx(prices.KO["2020-03-23"] / prices.KO["2020-02-19"] - 1)
 
 
+def test_monthly_rows_cover_the_whole_of_a_crisis():
+    found = holding([0.1, -0.1, -0.2, 0.3], "2019-12-31", "ME").crises().s
+    assert found.tolist() == pytest.approx([0.9 * 0.8 - 1])
+
+
 def test_rolling_figures_are_those_of_each_window():
     result = rr.compare(random_market(), {"s": rr.EqualWeight()}, benchmark="A0", threshold=0.05)
     found, window = result.rolling().xs("s", axis=1, level=1), result.rolling_window

@@ -133,6 +133,17 @@ def test_one_period_of_one_strategy_has_a_page(weights, tmp_path):
     assert "nothing to judge it against" in page_of(result, tmp_path)
 
 
+def test_a_strategy_may_bear_a_name_that_the_page_uses(tmp_path):
+    names = ["Gap", "benchmark", "always long"]
+    strategies = dict(
+        zip(names, [rr.EqualWeight(), rr.MinVariance(), rr.RiskParity()], strict=True)
+    )
+    prices = random_market(400).rename(columns={"A0": "cash", "A1": "Total", "A2": "strategy"})
+    result = rr.compare(prices, strategies, warmup=260)
+    assert "than the benchmark" in page_of(result, tmp_path)
+    assert "always long's" in result.verdict_sentences()[0]
+
+
 def test_every_plot_draws_on_the_axes_given_with_names_as_text(result):
     plots = {name: () for name in dir(result) if name.startswith("plot_")}
     plots |= {
