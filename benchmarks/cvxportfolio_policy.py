@@ -22,7 +22,9 @@ class SinglePeriod(BuiltIn):
         names = np.array(history.assets)[allowed].tolist()
         past = np.where(history.alive, history.returns, np.nan)[1:, allowed]
         # It takes the last row for today's, whose return is not yet known, and does not read it.
-        returns = pd.DataFrame(np.vstack([past, 0 * past[-1]]), history.dates, names).assign(cash=0.0)
+        returns = pd.DataFrame(np.vstack([past, 0 * past[-1]]), history.dates, names).assign(
+            cash=0.0
+        )
         data = cvx.UserProvidedMarketData(returns, cash_key="cash", min_history=pd.Timedelta(0))
         fee = fitted.context.fee_bps / 1e4 / fitted.context.holding_rows(history.dates)
         objective = cvx.ReturnsForecast() - RISK_AVERSION * cvx.FullCovariance()

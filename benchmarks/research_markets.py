@@ -33,7 +33,9 @@ def risk_free() -> rr.RiskFree:
 def history(name: str) -> History:
     members = FOLDER / f"{name}_members.csv"
     prices = _table(name).loc["1970-01-02":"2025-05-30"]
-    return History.of(rr.Market(prices, members=rr.read_members(members) if members.exists() else None))
+    return History.of(
+        rr.Market(prices, members=rr.read_members(members) if members.exists() else None)
+    )
 
 
 def engine(market: History, **options: object) -> Engine:

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,11 +23,13 @@ def compiled(**options: Any) -> Callable[[Callable[..., Any]], Callable[..., Any
     return decorate
 
 
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Callable[..., Any]:
     """Compile and cache a loop whose callees are in its own file or in `rules.py`.
 
     numba watches the loop's own file alone, but names its cache after the function, so a digest
     of the rules in that name makes an edit to them recompile the loop.
     """
+    if function is None:
+        return partial(kernel, **options)
     function.__qualname__ += f"_{_RULES_DIGEST:08x}"
-    return compiled(error_model="numpy")(function)
+    return compiled(error_model="numpy", **options)(function)

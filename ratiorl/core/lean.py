@@ -5,64 +5,70 @@ state. Each state's score estimates the advantage of leaning toward: half the di
 makes to reward − ρ·cost. Weight decay pulls the scores to a prior.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import count, islice
+from itertools import islice
+from typing import Any
 
 import numpy as np
 
-from ratiorl.core import lean_loops
 from ratiorl.core.caac import CAAC
 from ratiorl.core.carvi import CARVI
-from ratiorl.core.lean_loops import AWAY, TOWARD
+from ratiorl.core.lean_loops import AWAY, TOWARD, caac_sweep, carvi_sweep
 from ratiorl.core.rules import carvi_ratio
 from ratiorl.core.schedules import Decay, step_at
 
 SHARPNESS = 4.0  # the actor's log odds for each unit of score
 MAX_SWEEPS = 500
-_SETTLED = 1e-3  # a sweep's largest move, in standard errors
+_SETTLED = 0.01  # a sweep's largest move, in standard errors
+_CELLS_AT_ONCE = 100_000
 
 
 @dataclass(frozen=True, eq=False)
 class Log:
-    """States and outcomes. Period t holds the samples from `starts[t]` to `starts[t + 1]`."""
+    """States and outcomes. Period t holds the samples from `starts[t]` to `starts[t + 1]`.
 
-    features: np.ndarray  # [sample, feature]
-    reward: np.ndarray  # [sample, action]
-    cost: np.ndarray  # [sample, action]
+    products: [period, feature, feature + 2], the sums of the features times themselves, and times
+        half the difference that the action makes to reward and to cost.
+    totals: [period, 2], the sums of reward and cost at the mean of the two actions.
+    """
+
+    features: np.ndarray  # [feature, sample]
+    reward: np.ndarray  # [action, sample]
+    cost: np.ndarray  # [action, sample]
     starts: np.ndarray
-    products: np.ndarray  # [period, feature, feature + 2]: features times themselves, and times
-    # half the difference that the action makes to reward and to cost
-    totals: np.ndarray  # [period, 2]: reward and cost, at the mean of the actions
+    products: np.ndarray
+    totals: np.ndarray
 
     @classmethod
-    def of(
-        cls, features: np.ndarray, reward: np.ndarray, cost: np.ndarray, seen: np.ndarray
-    ) -> "Log":
-        """From arrays [period, slot, ...], of which the slots `seen` are samples."""
-        features = features * seen[..., None]
-        edges = np.stack([x[..., TOWARD] - x[..., AWAY] for x in (reward, cost)], axis=-1) / 2
-        both = (np.concatenate(pair, axis=1) for pair in zip(features, edges, strict=True))
-        products = np.array([x[:, :-2].T.astype(float) @ x for x in both])
-        totals = np.column_stack(
-            [(x * seen[..., None]).sum(axis=(1, 2), dtype=float) / 2 for x in (reward, cost)]
+    def of(cls, features: np.ndarray, reward: np.ndarray, cost: np.ndarray, seen: np.ndarray) -> "Log":
+        """From arrays [feature or action, period, slot], whose samples are the slots `seen`."""
+        edges = [(x[TOWARD] - x[AWAY]) / 2 for x in (reward, cost)]
+        products, columns = [], (*features, *edges)
+        for part in np.array_split(np.arange(len(seen)), seen.size // _CELLS_AT_ONCE + 1):
+            both = np.stack([x[part] * seen[part] for x in columns], axis=1, dtype=float)
+            products.append(both[:, :-2] @ both.transpose(0, 2, 1))
+        totals = np.column_stack([(x * seen).sum(axis=(0, 2), dtype=float) / 2 for x in (reward, cost)])
+        features, reward, cost = (
+            x.reshape(len(x), -1).compress(seen.ravel(), axis=1).astype(np.float32, copy=False)
+            for x in (features, reward, cost)
         )
         starts = np.r_[0, np.cumsum(seen.sum(axis=1))]
-        return cls(features[seen], reward[seen], cost[seen], starts, products, totals)
+        return cls(features, reward, cost, starts, np.concatenate(products), totals)
 
     def first(self, periods: int) -> "Log":
-        samples = (x[: self.starts[periods]] for x in (self.features, self.reward, self.cost))
-        sums = self.products[:periods], self.totals[:periods]
-        return Log(*samples, self.starts[: periods + 1], *sums)  # type: ignore[call-arg]
+        """The same samples, of which only those of the first periods are reached."""
+        sums = {"products": self.products[:periods], "totals": self.totals[:periods]}
+        return replace(self, starts=self.starts[: periods + 1], **sums)
 
     def swapped(self, periods: np.ndarray) -> "Log":
         """The same log, with the two actions' outcomes exchanged in the periods marked."""
-        marked = np.repeat(periods, np.diff(self.starts))[:, None]
-        reward, cost = (np.where(marked, x[:, ::-1], x) for x in (self.reward, self.cost))
-        products = self.products.copy()
+        marked = np.flatnonzero(np.repeat(periods, np.diff(self.starts)))
+        reward, cost, products = self.reward.copy(), self.cost.copy(), self.products.copy()
+        reward[:, marked], cost[:, marked] = reward[::-1, marked], cost[::-1, marked]
         products[periods, :, -2:] *= -1
-        return Log(self.features, reward, cost, self.starts, products, self.totals)
+        return replace(self, reward=reward, cost=cost, products=products)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,10 +107,17 @@ class Lesson:
         side = self.prior.size
         return summed.transpose(0, 2, 1, 3).reshape(side, side) + np.diag(self.spread.ravel() ** -2)
 
+    @cached_property
+    def longest_steps(self) -> np.ndarray:
+        """For each weight, the step at which sweeps converge fastest."""
+        diagonal = np.diag(self.curvature)
+        least, most = np.linalg.eigvalsh(self.curvature / np.sqrt(np.outer(diagonal, diagonal)))[[0, -1]]
+        return (min(2 / (least + most), 1.8 / most) / diagonal).reshape(self.prior.shape)
+
     def pulls(self, ratio: float) -> np.ndarray:
         """[period, weight]: each period's update to the flattened weights, were they all zero."""
-        edge = self.log.products[:, :, -2:] @ [1, -ratio] * (self.evidence / self.unit)[:, None]
-        return self._in_context(edge)
+        edge = self.log.products[:, :, -2] - ratio * self.log.products[:, :, -1]
+        return self._in_context(edge * (self.evidence / self.unit)[:, None])
 
     def explained(self, weights: np.ndarray) -> np.ndarray:
         """[period, weight]: how much of each period's pull these weights account for."""
@@ -145,55 +158,44 @@ def learn_lean(learner: CARVI | CAAC, lesson: Lesson, sweeps: int | None = None)
     return Lean(path[-1], float(ratio), 1 - shortfall / max(shortfall[0], 1e-300))
 
 
-class _Steps:
-    """A sweep's steps. The default is the largest that converges; a learner's own step is taken
-    once for each sample, as in the paper, up to that."""
+class _Sweeper:
+    """Runs a sweep and moves the weights. The default step is the largest that converges; a
+    learner's own is taken once for each sample, as in the paper, up to that."""
 
     def __init__(self, lesson: Lesson) -> None:
-        self.lesson, diagonal = lesson, np.diag(lesson.curvature)
-        spectrum = np.linalg.eigvalsh(lesson.curvature / np.sqrt(np.outer(diagonal, diagonal)))
-        longest = min(2 / (spectrum[0] + spectrum[-1]), 1.8 / spectrum[-1])
-        self.longest = (longest / diagonal).reshape(lesson.prior.shape)
+        self.lesson, log = lesson, lesson.log
+        self.weights, self.sweeps = np.zeros_like(lesson.prior), 0
+        self._data = log.features, log.reward, log.cost, log.starts, lesson.evidence, lesson.unit
+        self._updates = np.empty((len(lesson.context), len(log.features)))
+        self._scratch = np.empty(np.diff(log.starts).max())
+        self._counted = lesson.context.T * lesson.evidence
 
-    def share(self, step: float | Decay | None, sweep: int) -> float:
-        samples = len(self.lesson.log.features)
-        return 1.0 if step is None else min(step_at(step, sweep * samples) * samples, 1.0)
+    def share(self, step: float | Decay | None) -> float:
+        samples = int(self.lesson.log.starts[-1])
+        return 1.0 if step is None else min(step_at(step, self.sweeps * samples) * samples, 1.0)
 
-    def moved(
-        self, weights: np.ndarray, update: np.ndarray, step: float | Decay | None, sweep: int
-    ) -> np.ndarray:
-        decay = (weights - self.lesson.prior) / self.lesson.spread**2
-        return weights + self.share(step, sweep) * self.longest * (update - decay)
-
-
-def _arrays(lesson: Lesson) -> tuple:
-    log = lesson.log
-    return (
-        log.features,
-        log.reward,
-        log.cost,
-        log.starts,
-        lesson.context,
-        lesson.evidence,
-        lesson.unit,
-    )
+    def sweep(self, loop: Callable[..., Any], step: float | Decay | None, *memory: float) -> Any:
+        """Returns the mean of the loop's TD errors."""
+        lesson, slopes = self.lesson, self.lesson.context @ self.weights
+        errors = loop(*self._data, slopes, self._updates, self._scratch, *memory)
+        update = self._counted @ self._updates - (self.weights - lesson.prior) / lesson.spread**2
+        self.weights = self.weights + self.share(step) * lesson.longest_steps * update
+        self.sweeps += 1
+        return np.divide(errors, lesson.size)
 
 
 def _carvi(learner: CARVI, lesson: Lesson) -> Iterator[tuple[np.ndarray, float]]:
-    steps, weights, (reward, cost) = _Steps(lesson), np.zeros_like(lesson.prior), lesson.means
+    sweeper, (reward, cost) = _Sweeper(lesson), lesson.means
     ratio, reference_value = reward / cost, 0.0
-    for sweep in count():
-        update, error = lean_loops.carvi_sweep(*_arrays(lesson), weights, ratio, reference_value)
-        weights = steps.moved(weights, update, learner.step, sweep)
-        reference_value += error
-        ratio = carvi_ratio(ratio, steps.share(learner.ratio_step, sweep) / cost, reference_value)
-        yield weights, ratio
+    while True:
+        reference_value += sweeper.sweep(carvi_sweep, learner.step, ratio, reference_value)
+        ratio = carvi_ratio(ratio, sweeper.share(learner.ratio_step) / cost, reference_value)
+        yield sweeper.weights, ratio
 
 
 def _caac(learner: CAAC, lesson: Lesson) -> Iterator[tuple[np.ndarray, float]]:
-    steps, weights, means = _Steps(lesson), np.zeros_like(lesson.prior), lesson.means
-    for sweep in count():
-        update, *errors = lean_loops.caac_sweep(*_arrays(lesson), weights, *means, SHARPNESS)
-        weights = steps.moved(weights, update, learner.actor_step, sweep)
-        means = means + steps.share(learner.mean_step, sweep) * np.array(errors)
-        yield weights, means[0] / means[1]
+    sweeper, means = _Sweeper(lesson), lesson.means
+    while True:
+        errors = sweeper.sweep(caac_sweep, learner.actor_step, *means, SHARPNESS)
+        means = means + sweeper.share(learner.mean_step) * errors
+        yield sweeper.weights, means[0] / means[1]

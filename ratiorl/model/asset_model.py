@@ -100,7 +100,7 @@ class Experience:
         price, moves = np.array([1, -reward / cost]), self.move_squares[:periods].sum()
         squares = price @ self.edge_squares[:periods].sum(axis=0) @ price
         unit = float(np.sqrt(squares / moves)) if squares > 0 and moves > 1e-12 else 1.0
-        spread = spread[:, None].repeat(log.features.shape[1], axis=1)
+        spread = spread[:, None].repeat(len(log.features), axis=1)
         return Lesson(log, codes, evidence, unit, 0 * spread, spread)
 
 
@@ -117,7 +117,10 @@ def lessons(
     assets, market = history.shared(key, lambda: _replay(history.whole(), context, calendar, ratio))
     # The market's own signals share one regime's worth of prior, however many they are.
     spread = REGIME_SPREAD / np.sqrt(np.where(is_given, is_given.sum(), 1))[1:]
-    sizes, months = np.diff(assets.log.starts[: len(codes) + 1]).clip(1), calendar.months / calendar.hop
+    sizes, months = (
+        np.diff(assets.log.starts[: len(codes) + 1]).clip(1),
+        calendar.months / calendar.hop,
+    )
     evidence = months * sizes.clip(max=_MOST_INDEPENDENT) / (2 * sizes)
     variance = max(market.move_squares[: len(codes)].mean() * calendar.months, 0.1)
     return (
@@ -137,12 +140,12 @@ def _replay(
     market = (panel.market - context.omega_hurdle(history))[:, None]
 
     def leaning(features: np.ndarray, moves: np.ndarray, seen: np.ndarray) -> Experience:
-        reward, cost = np.empty((2, *seen.shape, 2), np.float32)
+        reward, cost = np.empty((2, 2, *seen.shape), np.float32)
         for action, sign in ((TOWARD, 1), (AWAY, -1)):
             excess = market + sign * LEAN * risk * moves
-            reward[..., action] = calendar.sums(ratio.reward(excess) * weight, rows)
-            cost[..., action] = calendar.sums(ratio.cost(excess) * weight, rows)
-        edges = np.array([x[..., TOWARD] - x[..., AWAY] for x in (reward, cost)], float) * seen / 2
+            reward[action] = calendar.sums(ratio.reward(excess) * weight, rows)
+            cost[action] = calendar.sums(ratio.cost(excess) * weight, rows)
+        edges = np.array([x[TOWARD] - x[AWAY] for x in (reward, cost)], float) * seen / 2
         return Experience(
             Log.of(features, reward, cost, seen),
             ((calendar.sums(moves, rows) * seen / scale) ** 2).sum(axis=1),
@@ -150,11 +153,12 @@ def _replay(
         )
 
     signals, at_once = calendar.signals(history), max(1, _CELLS_AT_ONCE // len(history.assets))
-    features = np.empty((len(rows), len(history.assets), len(signals.names)), np.float32)
+    features = np.empty((len(signals.names), len(rows), len(history.assets)), np.float32)
     for first in range(0, len(rows), at_once):
-        features[first : first + at_once] = signals.scores(history, panel, rows[first:][:at_once])
+        part = slice(first, first + at_once)
+        features[:, part] = signals.scores(history, panel, rows[part]).transpose(1, 0, 2)
     seen = panel.scored[rows] & ~calendar.sums(history.spans_hole, rows).astype(bool)[:, None]
-    ones = np.ones((len(rows), 1, 1), np.float32)
+    ones = np.ones((1, len(rows), 1), np.float32)
     return (
         leaning(features, np.diff(panel.moves, axis=0), seen),
         leaning(ones, panel.common[:, None], seen.any(axis=1, keepdims=True)),
@@ -190,13 +194,13 @@ def binned(lesson: Lesson, bins: int = 5) -> CAMDP:
     """The CAMDP with a state for each quantile of the exact view. The next is a fresh draw."""
     log, sizes = lesson.log, np.diff(lesson.log.starts)
     by_period = lesson.context @ lesson.exact(lesson.means[0] / lesson.means[1])
-    views = (log.features * by_period.repeat(sizes, axis=0)).sum(axis=1)
+    views = (log.features[:, : log.starts[-1]].T * by_period.repeat(sizes, axis=0)).sum(axis=1)
     cuts = np.quantile(views, np.arange(1, bins) / bins)
     states = np.unique(cuts.searchsorted(views), return_inverse=True)[1]
     evidence = lesson.evidence.repeat(sizes)
     visits = np.bincount(states, evidence)
     reward, cost = (
-        np.column_stack([np.bincount(states, evidence * column) / visits for column in x.T])
+        np.column_stack([np.bincount(states, evidence * row[: len(views)]) / visits for row in x])
         for x in (log.reward, log.cost)
     )
     return CAMDP(np.tile(visits / visits.sum(), (len(visits), 2, 1)), reward, cost)

@@ -1,12 +1,14 @@
 """What is known of each asset on a date, as standard scores against the other assets."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from ratiorl.market.dates import DAYS_PER_YEAR
 from ratiorl.market.history import History
+from ratiorl.model.signal_loops import fill_scores
 from ratiorl.storable import storable
 from ratiorl.trading.context import Context
 
@@ -17,7 +19,7 @@ HORIZONS = {
     "last week": (6, 0),
     "long run": (1826, 365),
 }
-BUILT_IN = (*HORIZONS, "season", "nearness to high", "volatility")
+_OTHERS = ("season", "nearness to high", "volatility")
 BETA = "beta"
 SEASON_YEARS = 20
 DAYS_NEEDED = 366 * (SEASON_YEARS + 4)  # the oldest season, and the volatility that scales it
@@ -26,7 +28,7 @@ LEAST_VOLATILITY = 1e-7  # a row; below it, a price is constant
 _VOLATILITY_DAYS, _VOLATILITY_ROWS = 365, 24
 _BETA_DAYS = 1095
 _YOUNGEST_DAYS, _YOUNGEST_ROWS = 85, 6
-_WILDEST_MOVE, _WILDEST_SCORE = 8.0, 3.0  # standard deviations
+_WILDEST_MOVE = 8.0  # standard deviations
 
 
 def _totals(values: np.ndarray) -> np.ndarray:
@@ -46,16 +48,6 @@ def _window_starts(days: np.ndarray, span: int, at_least: int) -> np.ndarray:
     return np.clip(by_rows, 0, days.searchsorted(days - span, "right"))
 
 
-def standard_scores(values: np.ndarray, among: np.ndarray) -> np.ndarray:
-    """Scores along the last axis. Those outside `among`, and all where none differ, are zero."""
-    count = np.maximum(among.sum(axis=-1, keepdims=True), 1)
-    values = values * among
-    centred = (values - values.sum(axis=-1, keepdims=True) / count) * among
-    deviation = np.sqrt((centred * centred).sum(axis=-1, keepdims=True) / count)
-    scores = centred / np.where(deviation > 1e-7, deviation, np.inf)
-    return scores.clip(-_WILDEST_SCORE, _WILDEST_SCORE)
-
-
 class Panel:
     """Tables [row, asset] whose row t uses rows up to t alone, so that all fits can share them.
 
@@ -65,16 +57,16 @@ class Panel:
 
     @classmethod
     def of(cls, history: History, context: Context) -> "Panel":
-        whole, stand_in = history.whole(), context.threshold if context.risk_free is None else None
+        stand_in = context.threshold if context.risk_free is None else None
         key = (cls, context.risk_free, stand_in, stand_in is not None and context.min_exposure < 1)
-        return history.shared(key, lambda: cls(whole, context.sharpe_hurdle(whole)))
+        return history.shared(key, lambda: cls(history.whole(), context))
 
-    def __init__(self, history: History, cash: np.ndarray) -> None:
+    def __init__(self, history: History, context: Context) -> None:
         days = self.days = history.days
         live = history.alive & ~history.frozen & ~history.spans_hole[:, None]
         live[1:] &= history.alive[:-1]
         live[0] = False
-        excess = (history.returns - cash[:, None]) * live
+        excess = (history.returns - context.sharpe_hurdle(history)[:, None]) * live
         year = self.year_starts = _window_starts(days, _VOLATILITY_DAYS, _VOLATILITY_ROWS)
         seen = _trailing(live, year)
         self.volatility = np.sqrt(_trailing(excess**2, year).clip(0) / seen.clip(1))
@@ -96,13 +88,16 @@ class Panel:
         scaled = (excess / before).clip(-_WILDEST_MOVE, _WILDEST_MOVE) * live
         del excess, before, seen
         self.common = (scaled * counted).sum(axis=1) / count
-        common, years = self.common[:, None] * live, _window_starts(days, _BETA_DAYS, _VOLATILITY_ROWS)
+        common = self.common[:, None] * live
+        years = _window_starts(days, _BETA_DAYS, _VOLATILITY_ROWS)
         # A fortnight's worth of a beta of 1 steadies a young asset's.
         doubt = _trailing(self.common**2, year)[:, None] / 25 + 1e-9
-        self.beta = (_trailing(scaled * common, years) + doubt) / (_trailing(common**2, years) + doubt)
+        self.beta = _trailing(scaled * common, years) + doubt
+        self.beta /= _trailing(common**2, years) + doubt
         moves = scaled - np.roll(self.beta, 1, axis=0) * common
         self.moves, self.seen = _totals(moves), _totals(live)
-        self.own_risk = np.sqrt(_trailing(moves**2, year).clip(1e-6) / _trailing(live, year).clip(1))
+        squares = _trailing(moves**2, year).clip(1e-6)
+        self.own_risk = np.sqrt(squares / (self.seen[1:] - self.seen[year]).clip(1))
 
 
 @storable
@@ -119,40 +114,37 @@ class AssetSignals:
     weekly: bool  # whether rows are close enough to tell last week from last month
     given: tuple[str, ...] = ()
 
-    @property
+    @cached_property
+    def _horizons(self) -> dict[str, tuple[int, int]]:
+        return {name: span for name, span in HORIZONS.items() if self.weekly or name != "last week"}
+
+    @cached_property
     def names(self) -> tuple[str, ...]:
-        built_in = (name for name in BUILT_IN if self.weekly or name != "last week")
-        return (*built_in, *(f"given {x}" if x in (*BUILT_IN, BETA, "view", "weight") else x for x in self.given))
+        taken = (*HORIZONS, *_OTHERS, BETA, "view", "weight")
+        return (*self._horizons, *_OTHERS, *(f"given {x}" if x in taken else x for x in self.given))
+
+    @cached_property
+    def _windows(self) -> np.ndarray:
+        """[window, 2]: days from the decision to each horizon's bounds, then each past season's."""
+        back = self.wait_days - DAYS_PER_YEAR * np.arange(1, SEASON_YEARS + 1)
+        seasons = np.column_stack([back, np.minimum(back + self.hold_days, 1)]).astype(np.int32)
+        return np.vstack([1 - np.array([*self._horizons.values()], np.int32), seasons])
 
     def scores(self, history: History, panel: Panel, rows: np.ndarray) -> np.ndarray:
-        """[row, asset, signal]. A value that is missing counts as average."""
-        days, among = panel.days[rows], panel.scored[rows]
-        spans = np.array([span for name, span in HORIZONS.items() if name in self.names], np.int32)
-        ends = panel.moves[panel.days.searchsorted(days - spans.T[:, :, None], "right")]
-        high = np.array([panel.level[panel.year_starts[t] : t + 1].max(axis=0) for t in rows])
-        volatility = panel.volatility[rows]
-        own = np.concatenate([ends[1] - ends[0], self._season(panel, rows)[None]])
-        values = np.concatenate(
-            [own / panel.own_risk[rows], [(panel.level[rows] - high) / volatility, np.log(volatility)]]
-        )
-        given = [_normal_scores(history.signal(name)[rows], among) for name in self.given]
-        scores = np.concatenate([standard_scores(values, among), *given])
-        return np.ascontiguousarray(scores.transpose(1, 2, 0), dtype=np.float32)
-
-    def _season(self, panel: Panel, rows: np.ndarray) -> np.ndarray:
-        """The moves in the coming period's weeks of past years, over the root of their number."""
-        back = self.wait_days - DAYS_PER_YEAR * np.arange(1, SEASON_YEARS + 1)[:, None]
-        edges = np.array([back, back + self.hold_days]).astype(np.int32) + panel.days[rows]
-        first, last = np.minimum(panel.days.searchsorted(edges, "left"), rows + 1)
-        total, seen = ((x[last] - x[first]).sum(axis=0) for x in (panel.moves, panel.seen))
-        return total / np.sqrt(seen + (last[0] - first[0])[:, None].clip(1))
+        """[row, signal, asset]. A value that is missing counts as average."""
+        scores = np.empty((len(rows), len(self.names), len(history.assets)))
+        for k, name in enumerate(self.given, len(self.names) - len(self.given)):
+            scores[:, k] = _normal_scores(history.signal(name)[rows], panel.scored[rows])
+        windows = panel.days.searchsorted(panel.days[rows, None, None] + self._windows)
+        tables = panel.moves, panel.seen, panel.own_risk, panel.level, panel.volatility
+        fill_scores(tables, panel.scored, rows, panel.year_starts, windows, len(self._horizons), scores)
+        return scores
 
 
 def _normal_scores(values: np.ndarray, among: np.ndarray) -> np.ndarray:
-    """Scores [1, row, asset] from ranks, so that scale, skew and outliers don't matter."""
+    """Scores from ranks, so that a signal's scale, skew and outliers don't matter."""
     from scipy.special import ndtri
 
     among = among & ~np.isnan(values)
     ranks = pd.DataFrame(np.where(among, values, np.nan)).rank(axis=1).to_numpy()
-    quantiles = np.where(among, ranks / (among.sum(axis=1, keepdims=True) + 1), 0.5)
-    return standard_scores(ndtri(quantiles), among)[None]
+    return ndtri(np.where(among, ranks / (among.sum(axis=1, keepdims=True) + 1), 0.5))

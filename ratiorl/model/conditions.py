@@ -1,7 +1,9 @@
 """Regimes as contrasts: each signal's level adds its own term, so many signals stay cheap."""
 
+import math
+from bisect import bisect_left
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -82,10 +84,19 @@ class Conditions:
 
     def today(self, regimes: Regimes, history: History) -> tuple[np.ndarray, str]:
         """The last row's codes, and its regime in words."""
-        added = _added(regimes, self.given, history, -1)
-        labels = self.labels(np.array([[*regimes.latest(history), *added]]))
-        words = [names[k] for names, k in zip(self.levels, labels[0], strict=True) if k >= 0]
-        return self.codes(labels)[0], ", ".join(words) or "any market"
+        values = (*regimes.latest(history).tolist(), *_added(regimes, self.given, history, -1))
+        labels = tuple(
+            bisect_left(points, value) if not math.isnan(value) else -1
+            for points, value in zip(self.cuts, values, strict=True)
+        )
+        if labels not in self._seen:
+            words = [names[k] for names, k in zip(self.levels, labels, strict=True) if k >= 0]
+            self._seen[labels] = self.codes(np.array([labels], int))[0], ", ".join(words) or "any market"
+        return self._seen[labels]
+
+    @cached_property
+    def _seen(self) -> dict[tuple[int, ...], tuple[np.ndarray, str]]:
+        return {}
 
     def each(self) -> tuple[list[str], np.ndarray]:
         """Every level in words after `EVERY_REGIME`, and its codes with the rest unknown."""
@@ -103,12 +114,15 @@ def _year(history: History) -> np.ndarray:
     return level - level[history.days.searchsorted(history.days - 365)]
 
 
-def _added(regimes: Regimes, given: tuple[str, ...], history: History, rows: Any) -> list[np.ndarray]:
+def _added(
+    regimes: Regimes, given: tuple[str, ...], history: History, rows: Any
+) -> list[np.ndarray]:
     """The values of the signals that join those of `regimes`."""
     slower = [history.running(_year)] if "trend" in regimes.signals else []
     return [values[rows] for values in (*slower, *map(history.signal, given))]
 
 
+@cache
 def _helmert(levels: int) -> np.ndarray:
     """Each level against those below it, with mean zero and variance one, and a row of zeros."""
     level, rank = np.arange(levels)[:, None], np.arange(1, levels)

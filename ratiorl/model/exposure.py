@@ -72,7 +72,7 @@ def exposure_lesson(
     if not (seen.any() and advantage.std() > 0):
         return None
     features = exposure_features(history, rows, calendar.signals(history).hold_days, given)
-    log = Log.of(*(x[:, None].astype(np.float32) for x in (features, reward, cost)), seen)
+    log = Log.of(features.T[..., None], reward.T[..., None], cost.T[..., None], seen)
     shared = GIVEN_SPREAD / np.sqrt(max(given.shape[1], 1))
     prior, spread = np.array([*PRIOR.values(), *[(0, shared)] * given.shape[1]]).T[:, None].copy()
     evidence = np.full(len(rows), calendar.months / calendar.hop)

@@ -49,7 +49,9 @@ class AssetLearning:
         lessons, rows = [], calendar.rows(history)
         if len(rows):
             conditions, codes = Conditions.fit(self.regimes, history, rows)
-            found = asset_model.lessons(history, context, calendar, self.ratio, codes, conditions.is_given)
+            found = asset_model.lessons(
+                history, context, calendar, self.ratio, codes, conditions.is_given
+            )
             lessons = [lesson for lesson in found if lesson]
         if len(lessons) < 2:
             raise InputError(
@@ -67,7 +69,11 @@ class AssetLearning:
 
     def learn(self, history: History, context: Context) -> AssetPolicy:
         calendar = Calendar.of(history, context)
-        conditions, lessons = self._lessons(history, context, calendar)
+        # Learners that differ in nothing else share their lessons.
+        kept = history.shared((Lesson, context, replace(self, learner=CARVI())), dict)
+        if history.length not in kept:
+            kept[history.length] = self._lessons(history, context, calendar)
+        conditions, lessons = kept[history.length]
         codes, rng = lessons[0].context, np.random.default_rng([context.seed, history.length])
         blocks = calendar.blocks(len(codes))
         leans = [self._bagged(lesson, blocks, rng) for lesson in lessons]

@@ -53,7 +53,7 @@ class AssetPolicy:
     def __repr__(self) -> str:
         return f"AssetPolicy on {', '.join(self.names)}"
 
-    @property
+    @cached_property
     def names(self) -> tuple[str, ...]:
         return (*self.signals.names, BETA)
 
@@ -62,7 +62,7 @@ class AssetPolicy:
         last = history.length - 1
         scores = self.signals.scores(history, panel, np.array([last]))[0]
         beta = panel.beta[last] * panel.scored[last]
-        return np.concatenate([scores, beta[:, None]], axis=1, dtype=np.float32)
+        return np.concatenate([scores, beta[None]], dtype=np.float32).T
 
     @cached_property
     def needs(self) -> tuple[str, ...]:
@@ -83,12 +83,14 @@ class AssetPolicy:
         """
         regimes, codes = self.conditions.each()
         errors = np.sqrt(np.einsum("ra,sab,rb->sr", codes, self.covariance, codes))
-        index = pd.MultiIndex.from_product(
-            [self.names, regimes], names=["signal", "regime"]
-        )
-        columns = {"effect": (codes @ self.weights).T.ravel(), "error": errors.ravel()}
-        effects = pd.DataFrame(columns, index).drop((BETA, EVERY_REGIME))  # It has none to learn.
-        return effects.reset_index()
+        columns = {
+            "signal": np.repeat(self.names, len(regimes)),
+            "regime": np.tile(regimes, len(self.names)),
+            "effect": (codes @ self.weights).T.ravel(),
+            "error": errors.ravel(),
+        }
+        learned = errors.ravel() > 0  # Beta has no effect of its own, but only by regime.
+        return pd.DataFrame({name: values[learned] for name, values in columns.items()})
 
     def exposure_effects(self) -> pd.DataFrame:
         """What each state of the market adds to the case for full exposure, prior included."""

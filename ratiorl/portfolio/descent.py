@@ -6,8 +6,9 @@ import numpy as np
 
 from ratiorl.core.compiled import compiled
 
-_TOLERANCE = 2e-9
-_MAX_ROUNDS, _MAX_SWEEPS = 400, 30
+_TOLERANCE = 5e-9
+_MAX_ROUNDS, _MAX_SWEEPS, _MAX_ATTEMPTS = 400, 30, 120
+_REACH = 9.0  # how far the log of the risk tolerance is searched
 
 
 class Program(NamedTuple):
@@ -20,7 +21,6 @@ class Program(NamedTuple):
 
     factors: np.ndarray  # [asset, factor], with squared lengths of at most 1 − ridge
     ridge: float
-    held: np.ndarray
     linear: np.ndarray
     impact: np.ndarray
     borrow: np.ndarray
@@ -31,7 +31,7 @@ class Program(NamedTuple):
     row_high: np.ndarray
 
 
-@compiled(inline="always")
+@compiled(fastmath=True, error_model="numpy")
 def _after_costs(wanted: float, held: float, linear: float, impact: float) -> float:
     """The x that minimises ½(x − wanted)² + linear·|x − held| + impact·|x − held|^1.5."""
     size = abs(wanted - held) - linear
@@ -42,7 +42,7 @@ def _after_costs(wanted: float, held: float, linear: float, impact: float) -> fl
     return held + size if wanted > held else held - size
 
 
-@compiled(inline="always")
+@compiled(fastmath=True, error_model="numpy")
 def _price(total: float, multiplier: float, penalty: float, low: float, high: float) -> float:
     """The slope of a row's term in the augmented Lagrangian."""
     shifted = total + multiplier / penalty
@@ -51,24 +51,28 @@ def _price(total: float, multiplier: float, penalty: float, low: float, high: fl
 
 @compiled(fastmath=True, error_model="numpy")
 def descend(
-    program: Program, pull: np.ndarray, weight: float, x: np.ndarray, multipliers: np.ndarray
+    program: Program, pull: np.ndarray, weight: float, held: np.ndarray, x: np.ndarray, multipliers: np.ndarray
 ) -> tuple[float, bool]:
     """Improve `x` and the rows' `multipliers` in place. Returns ‖factorsᵀx‖², and if it settled.
 
     The covariance is never formed, so a sweep takes time linear in the assets. They come in random
     order, which converges many times faster than a fixed one when a market factor ties them.
     """
-    factors, ridge, held, linear, impact, borrow, low, high, rows, row_low, row_high = program
-    assets, last = len(x), len(rows) - 1
-    exposures, totals = np.zeros(factors.shape[1]), np.zeros(last + 1)
+    factors, ridge, linear, impact, borrow, low, high, rows, row_low, row_high = program
+    assets, last, draw = len(x), len(rows) - 1, 12345
+    exposures, totals, penalties = np.zeros(factors.shape[1]), np.zeros(last + 1), np.zeros(last + 1)
+    order = np.empty(assets, np.int64)
+    for j in range(last + 1):
+        penalties[j] = 1
     for i in range(assets):
+        order[i] = i
         if x[i] != 0:
             for k in range(len(exposures)):
                 exposures[k] += x[i] * factors[i, k]
             for j in range(last + 1):
                 totals[j] += rows[j, i] * (x[i] if j < last else max(-x[i], 0.0))
-    penalties, order, draw = np.ones(last + 1), np.arange(assets), 12345
 
+    settled = False
     for _ in range(_MAX_ROUNDS):
         count, first_move = assets, 0.0
         for sweep in range(_MAX_SWEEPS):  # The first is over all assets, the rest over the free.
@@ -133,6 +137,60 @@ def descend(
                 penalties[j] = 1 / largest
             elif miss > _TOLERANCE:
                 penalties[j] = min(4 * penalties[j], 1e9)
-        if first_move <= _TOLERANCE and missed <= _TOLERANCE:
-            return (exposures**2).sum(), True
-    return (exposures**2).sum(), False
+        settled = first_move <= _TOLERANCE and missed <= _TOLERANCE
+        if settled:
+            break
+    variance = 0.0
+    for exposure in exposures:
+        variance += exposure**2
+    return variance, settled
+
+
+class Aim(NamedTuple):
+    """Where to stop on the frontier: at the best ratio, or at the risk floor if that is higher."""
+
+    sharpe: np.ndarray
+    hurdle: float  # taken off the portfolio's mean
+    appetite: float  # the risk tolerance wanted, over the one that is tangent
+    least_variance: float  # of ‖factorsᵀx‖²
+    most_tolerance: float
+    risk_reward: float  # what a unit of risk earns past that tolerance
+
+
+@compiled(error_model="numpy")
+def climb(
+    program: Program, aim: Aim, held: np.ndarray, x: np.ndarray, multipliers: np.ndarray
+) -> tuple[bool, bool]:
+    """Solve at the risk tolerance that meets the aim. Returns if it settled, and if the floor bound.
+
+    The search is on the log of the tolerance: by secant steps, kept inside what is bracketed.
+    """
+    start = point = np.log(aim.most_tolerance / 4)
+    below, above, last_point, last_gap = -np.inf, np.inf, 0.0, 0.0
+    pull = np.zeros(len(x))
+    for attempt in range(_MAX_ATTEMPTS):
+        # Past the cap only risk itself is rewarded, so no fee or view can defeat the floor.
+        tolerance = np.exp(point)
+        capped = min(tolerance, aim.most_tolerance)
+        for i in range(len(x)):
+            pull[i] = capped * aim.sharpe[i] + (tolerance - capped) * aim.risk_reward
+        variance, settled = descend(program, pull, capped, held, x, multipliers)
+        mean, shrunk = -aim.hurdle, variance
+        for i in range(len(x)):
+            mean, shrunk = mean + aim.sharpe[i] * x[i], shrunk + program.ridge * x[i] ** 2
+        tangent = min(aim.appetite * shrunk / max(mean, 1e-12), aim.most_tolerance)
+        to_tangent = np.log(max(tangent, 1e-12) / tolerance)
+        to_floor = np.log(max(aim.least_variance, 1e-300) / max(variance, 1e-18)) / 2
+        gap = max(to_tangent, to_floor)
+
+        below, above = (point, above) if gap > 0 else (below, point)
+        if abs(gap) < 1e-7 or above - below < 1e-8 or abs(point - start) > _REACH:
+            break
+        step = 1.5 * gap
+        if attempt:
+            closing = (last_gap - gap) * (point - last_point) > 0
+            step = gap * (point - last_point) / (last_gap - gap) if closing else np.sign(gap)
+        last_point, last_gap, point = point, gap, point + min(max(step, -2.0), 2.0)
+        if above - below < np.inf and (not below < point < above or (attempt > 6 and attempt % 2)):
+            point = (below + above) / 2
+    return settled, to_floor > to_tangent

@@ -6,7 +6,8 @@ import numpy as np
 
 from ratiorl.checks import check_number
 from ratiorl.market.history import History
-from ratiorl.portfolio.allocator import HURDLE_ROWS, RISK_FLOOR, allocate, risk_days
+from ratiorl.portfolio.allocator import HURDLE_ROWS, RISK_FLOOR, allocate
+from ratiorl.portfolio.risk_units import risk_days
 from ratiorl.portfolio.strategy import BuiltIn, Decision, Fitted
 from ratiorl.storable import storable
 
