@@ -8,7 +8,6 @@ from .core.camdp import CAMDP as CAMDP
 from .core.carvi import CARVI as CARVI
 from .core.linear import LinearCARVI as LinearCARVI
 from .core.schedules import Decay as Decay
-from .core.training import train as train
 from .deep.carvi import DeepCARVI as DeepCARVI
 from .envs.camdp import CAMDPEnv as CAMDPEnv
 from .envs.mountain_car import CostAwareMountainCar as CostAwareMountainCar
@@ -17,6 +16,7 @@ from .errors import RatioRLError as RatioRLError
 from .exact.evaluation import UndefinedRatio as UndefinedRatio
 from .exact.evaluation import evaluate as evaluate
 from .exact.ratio import solve as solve
+from .exact.training import train as train
 from .io.holdings import read_holdings as read_holdings
 from .io.policies import load as load
 from .io.policies import save as save

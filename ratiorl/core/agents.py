@@ -14,7 +14,15 @@ FeatureMap = Callable[[Any], Any]
 
 
 class DivergenceError(RatioRLError, ArithmeticError):
-    """A learner's values grew without bound."""
+    """A learner's values grew without bound. The message names the settings to lower.
+
+    Example:
+    >>> mdp = rr.CAMDP([[[1.0], [1.0]]], reward=[[2.0, 3.0]], cost=[[1.0, 2.0]])
+    >>> try:
+    ...     rr.train(rr.CARVI(step=5, ratio_step=5), mdp)
+    ... except rr.DivergenceError as error:
+    ...     message = str(error)
+    """
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,10 @@ class CAAC:
     scale_free: divide the actor's signal by its scale, and steps by the features' squared length.
     features: a function from an observation to a vector φ, for critics V(s) = φ(s) · ν. The
         actor is a table where states are numbered, and linear in φ elsewhere.
+
+    Example:
+    >>> mdp = rr.CAMDP([[[1.0], [1.0]]], reward=[[2.0, 3.0]], cost=[[1.0, 2.0]])
+    >>> policy = rr.train(rr.CAAC(), mdp, steps=500, synchronous=True).policy
     """
 
     actor_step: float | Decay | None = None
@@ -105,16 +109,8 @@ class CAACAgent(CompiledAgent):
             self.memory["mean_reward"] = mdp.reward.mean()
             self.memory["mean_cost"] = mdp.cost.mean()
         scratch = np.empty_like(self.critic), np.empty((mdp.n_actions, 2)), np.empty(mdp.n_actions)
-        caac_loops.sweep(
-            self.theta,
-            self.critic,
-            *scratch,
-            self.memory,
-            *mdp.sampler,
-            mdp.reward,
-            mdp.cost,
-            draws,
-        )
+        problem = mdp.sampler, mdp.reward, mdp.cost
+        caac_loops.sweep(self.theta, self.critic, scratch, self.memory, *problem, draws)
 
     def estimate(self) -> float:
         reward, cost = float(self.memory[0]["mean_reward"]), float(self.memory[0]["mean_cost"])

@@ -157,77 +157,110 @@ def walk(
     return state, earned, paid
 
 
+@rule
+def softmax_weight(logit: float, floor: float, least_weight: float) -> float:
+    """exp(logit). Most logits sit at 0 or at the floor, where that is already known."""
+    return least_weight if logit == floor else 1.0 if logit == 0 else np.exp(logit)
+
+
+@rule
+def expected_errors(
+    theta: np.ndarray, scratch: Any, memory: Any, rewards: np.ndarray, costs: np.ndarray,
+    state: int, least_weight: float,
+) -> tuple[float, float]:  # fmt: skip
+    """δ^r and δ^c of one state, averaged over the policy. Leaves each action's ψ in `signals`."""
+    before, ahead, signals = scratch
+    mean_reward, mean_cost = memory["mean_reward"], memory["mean_cost"]
+    total, reward_errors, cost_errors = 0.0, 0.0, 0.0
+    for a in range(len(signals)):
+        reward_error = critic_td_error(
+            rewards[state, a], mean_reward, ahead[a, REWARD], before[state, REWARD]
+        )
+        cost_error = critic_td_error(
+            costs[state, a], mean_cost, ahead[a, COST], before[state, COST]
+        )
+        signals[a] = actor_signal(reward_error, cost_error, mean_reward, mean_cost)
+        weight = softmax_weight(theta[state, a], -2 * memory["bound"], least_weight)
+        total += weight
+        reward_errors += weight * reward_error
+        cost_errors += weight * cost_error
+    return reward_errors / total, cost_errors / total
+
+
+@rule
+def natural_gradient(
+    theta: np.ndarray, state: int, signals: np.ndarray, baseline: float, step: float
+) -> float:
+    """The actor's step, which for a softmax table is ψ less its mean. Returns ψ's total size."""
+    size = 0.0
+    for a in range(len(signals)):
+        size += abs(signals[a] - baseline)
+        theta[state, a] += step * (signals[a] - baseline)
+    return size
+
+
+@rule
+def project_logits(theta: np.ndarray, state: int, floor: float) -> None:
+    """Γ of Assumption 5: a state's best logit is kept at 0, and no other below the floor."""
+    top = largest(theta, None, state)
+    for a in range(theta.shape[1]):
+        theta[state, a] = floor if theta[state, a] - top < floor else theta[state, a] - top
+
+
+@rule
+def sweep_actor_step(memory: Any) -> float:
+    """β, divided by the mean size of ψ if scale-free. It is zero until there is a mean cost."""
+    step = rate(memory["actor_step"], memory["count"]) if memory["mean_cost"] > 0 else 0.0
+    if memory["scale_free"]:
+        return step / memory["scale"] if memory["scale"] > 0 else 0.0
+    return step
+
+
+@rule
+def follow_errors(memory: Any, reward_error: float, cost_error: float, signal_size: float) -> None:
+    """With no path to average along, μr and μc are the offsets that zero the mean TD errors."""
+    step = rate(memory["mean_step"], memory["count"])
+    memory["mean_reward"] += step * reward_error
+    memory["mean_cost"] += step * cost_error
+    memory["scale"] += (signal_size - memory["scale"]) * 2 / (memory["count"] + 2)
+    memory["count"] += 1
+
+
 @kernel
 def sweep(
     theta: np.ndarray,
     critic: np.ndarray,
-    before: np.ndarray,
-    ahead: np.ndarray,
-    signals: np.ndarray,
+    scratch: Any,
     memories: np.ndarray,
-    rows: Any,
-    repeats: np.ndarray,
+    sampler: Any,
     rewards: np.ndarray,
     costs: np.ndarray,
     draws: np.ndarray,
 ) -> None:
     """Algorithm 2 on every state-action pair at once, one sweep for each draw.
 
-    The actor takes the natural gradient, which for a softmax table is ψ itself. A state's best
-    logit is kept at 0, and the others no more than twice the bound below it.
+    `scratch` holds the critic before the sweep, its values after each action, and each action's ψ.
     """
-    memory = memories[0]
-    n_states, n_actions = theta.shape
-    floor = -2 * memory["bound"]
+    memory, (rows, repeats), (before, ahead, signals) = memories[0], sampler, scratch
+    (n_states, n_actions), floor = theta.shape, -2 * memory["bound"]
     least_weight = np.exp(floor)
     for t in range(len(draws)):
-        count, mean_reward, mean_cost = memory["count"], memory["mean_reward"], memory["mean_cost"]
-        critic_step = rate(memory["critic_step"], count)
-        actor_step = rate(memory["actor_step"], count) if mean_cost > 0 else 0.0
-        if memory["scale_free"]:
-            actor_step = actor_step / memory["scale"] if memory["scale"] > 0 else 0.0
+        critic_step = rate(memory["critic_step"], memory["count"])
+        actor_step = sweep_actor_step(memory)
         for s in range(n_states):
             before[s, REWARD], before[s, COST] = critic[s, REWARD], critic[s, COST]
-        all_reward_errors, all_cost_errors, spread = 0.0, 0.0, 0.0
+        reward_errors, cost_errors, size = 0.0, 0.0, 0.0
         for s in range(n_states):
             if not repeats[s]:
                 for a in range(n_actions):
                     state = successor(rows, s * n_actions + a, draws[t])
                     ahead[a, REWARD], ahead[a, COST] = before[state, REWARD], before[state, COST]
-            total, reward_errors, cost_errors = 0.0, 0.0, 0.0
-            for a in range(n_actions):
-                reward_error = critic_td_error(
-                    rewards[s, a], mean_reward, ahead[a, REWARD], before[s, REWARD]
-                )
-                cost_error = critic_td_error(
-                    costs[s, a], mean_cost, ahead[a, COST], before[s, COST]
-                )
-                signals[a] = actor_signal(reward_error, cost_error, mean_reward, mean_cost)
-                logit = theta[s, a]  # most sit at an end, where the exponential is known
-                weight = least_weight if logit == floor else 1.0 if logit == 0 else np.exp(logit)
-                total += weight
-                reward_errors += weight * reward_error
-                cost_errors += weight * cost_error
-            reward_errors, cost_errors = reward_errors / total, cost_errors / total
-            critic[s, REWARD] += critic_step * reward_errors
-            critic[s, COST] += critic_step * cost_errors
-            all_reward_errors += reward_errors
-            all_cost_errors += cost_errors
-            if mean_cost <= 0:
-                continue
-
-            baseline = actor_signal(reward_errors, cost_errors, mean_reward, mean_cost)
-            top = -np.inf
-            for a in range(n_actions):
-                spread += abs(signals[a] - baseline)
-                theta[s, a] += actor_step * (signals[a] - baseline)
-                top = theta[s, a] if theta[s, a] > top else top
-            for a in range(n_actions):
-                theta[s, a] = floor if theta[s, a] - top < floor else theta[s, a] - top
-
-        # With no path to average along, the means are the offsets that zero the TD errors.
-        mean_step = rate(memory["mean_step"], count)
-        memory["mean_reward"] += mean_step * all_reward_errors / n_states
-        memory["mean_cost"] += mean_step * all_cost_errors / n_states
-        memory["scale"] += (spread / theta.size - memory["scale"]) * 2 / (count + 2)
-        memory["count"] += 1
+            errors = expected_errors(theta, scratch, memory, rewards, costs, s, least_weight)
+            critic[s, REWARD] += critic_step * errors[REWARD]
+            critic[s, COST] += critic_step * errors[COST]
+            reward_errors, cost_errors = reward_errors + errors[REWARD], cost_errors + errors[COST]
+            if memory["mean_cost"] > 0:
+                baseline = actor_signal(*errors, memory["mean_reward"], memory["mean_cost"])
+                size += natural_gradient(theta, s, signals, baseline, actor_step)
+                project_logits(theta, s, floor)
+        follow_errors(memory, reward_errors / n_states, cost_errors / n_states, size / theta.size)

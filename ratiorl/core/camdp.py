@@ -15,12 +15,16 @@ SUM_TOLERANCE = 1e-6
 class CAMDP:
     """A finite MDP whose goal is the best ratio of long-run mean reward to long-run mean cost.
 
-    `transition` is an array [s, a, s'], or a scipy sparse array of that shape or of shape
-    [s * n_actions + a, s']. `reward` and `cost` are arrays [s, a]. Rewards may have any sign; a
-    cost may be zero but not negative. The inputs are copied.
+    The inputs are copied. Transitions are kept as compressed rows: pair `s * n_actions + a` leads
+    to `next_states[starts[pair]:starts[pair + 1]]`, with the matching `probabilities`.
 
-    Transitions are kept as compressed rows: pair `s * n_actions + a` leads to
-    `next_states[starts[pair]:starts[pair + 1]]`, with the matching `probabilities`.
+    transition: An array [s, a, s'], or a scipy sparse array of that shape or of shape
+        [s * n_actions + a, s'].
+    reward: An array [s, a], of any sign.
+    cost: An array [s, a]. It may be zero, but not negative.
+
+    Example:
+    >>> mdp = rr.CAMDP([[[1.0], [1.0]]], reward=[[2.0, 3.0]], cost=[[1.0, 2.0]])
     """
 
     def __init__(self, transition: Any, reward: ArrayLike, cost: ArrayLike) -> None:

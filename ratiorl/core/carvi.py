@@ -36,6 +36,10 @@ class CARVI:
     scale_free: divide β by the mean cost, and α by the features' mean squared length.
     reference_state: s_ref. None takes the first state, and later any visited twice as often.
     features: a function from an observation to a vector φ, for Q(s, a) = φ(s) · w[:, a].
+
+    Example:
+    >>> mdp = rr.CAMDP([[[1.0], [1.0]]], reward=[[2.0, 3.0]], cost=[[1.0, 2.0]])
+    >>> policy = rr.train(rr.CARVI(epsilon=0.2), mdp, steps=5_000).policy
     """
 
     step: float | Decay | None = None

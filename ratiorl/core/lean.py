@@ -42,14 +42,18 @@ class Log:
     totals: np.ndarray
 
     @classmethod
-    def of(cls, features: np.ndarray, reward: np.ndarray, cost: np.ndarray, seen: np.ndarray) -> "Log":
+    def of(
+        cls, features: np.ndarray, reward: np.ndarray, cost: np.ndarray, seen: np.ndarray
+    ) -> "Log":
         """From arrays [feature or action, period, slot], whose samples are the slots `seen`."""
         edges = [(x[TOWARD] - x[AWAY]) / 2 for x in (reward, cost)]
         products, columns = [], (*features, *edges)
         for part in np.array_split(np.arange(len(seen)), seen.size // _CELLS_AT_ONCE + 1):
             both = np.stack([x[part] * seen[part] for x in columns], axis=1, dtype=float)
             products.append(both[:, :-2] @ both.transpose(0, 2, 1))
-        totals = np.column_stack([(x * seen).sum(axis=(0, 2), dtype=float) / 2 for x in (reward, cost)])
+        totals = np.column_stack(
+            [(x * seen).sum(axis=(0, 2), dtype=float) / 2 for x in (reward, cost)]
+        )
         features, reward, cost = (
             x.reshape(len(x), -1).compress(seen.ravel(), axis=1).astype(np.float32, copy=False)
             for x in (features, reward, cost)
@@ -111,7 +115,9 @@ class Lesson:
     def longest_steps(self) -> np.ndarray:
         """For each weight, the step at which sweeps converge fastest."""
         diagonal = np.diag(self.curvature)
-        least, most = np.linalg.eigvalsh(self.curvature / np.sqrt(np.outer(diagonal, diagonal)))[[0, -1]]
+        least, most = np.linalg.eigvalsh(self.curvature / np.sqrt(np.outer(diagonal, diagonal)))[
+            [0, -1]
+        ]
         return (min(2 / (least + most), 1.8 / most) / diagonal).reshape(self.prior.shape)
 
     def pulls(self, ratio: float) -> np.ndarray:

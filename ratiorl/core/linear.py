@@ -17,6 +17,13 @@ class LinearCARVI:
     """`CARVI` whose features are the observation and a constant. It holds plain values only.
 
     Centre the observation, and give its entries similar sizes.
+
+    step: α, as a number, a `Decay`, or None for the default.
+    ratio_step: β, likewise.
+    epsilon: The chance of a random action.
+
+    Example:
+    >>> strategy = rr.OmegaRL(rr.LinearCARVI(epsilon=0.3), menu=rr.Sleeves())
     """
 
     step: float | Decay | None = None

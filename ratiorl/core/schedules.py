@@ -19,6 +19,13 @@ class Decay:
 
     With a power in (1/2, 1] the steps sum to infinity and their squares do not. Assumption 2 of
     the paper asks that, and a larger power for the slow step than for the fast one.
+
+    initial: The first step.
+    delay: How many updates pass before it falls much.
+    power: How fast it then falls.
+
+    Example:
+    >>> learner = rr.CARVI(step=rr.Decay(0.5, 100, 0.75))
     """
 
     initial: float

@@ -31,16 +31,31 @@ class Curve:
     policies: np.ndarray | None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Training:
     """A learned policy and its curve.
 
     Where states are numbered, `policy` is an array [s, a] of probabilities. Elsewhere it is a
-    function from an observation to action probabilities.
+    function from an observation to action probabilities. `ratio` and `optimum` are the policy's
+    exact ratio and the best one, from a uniform start, or None where they are not known.
     """
 
     policy: Any
     curve: Curve
+    ratio: float | None = None
+    optimum: float | None = None
+
+    @property
+    def gap(self) -> float | None:
+        if self.ratio is None or self.optimum is None:
+            return None
+        return max(self.optimum - self.ratio, 0.0)
+
+    def __repr__(self) -> str:
+        known = (
+            f": ratio {self.ratio:.4g} of a best {self.optimum:.4g}" if self.gap is not None else ""
+        )
+        return f"Training of {self.curve.steps[-1]:,} steps{known}"
 
 
 def train(
@@ -51,11 +66,7 @@ def train(
     synchronous: bool = False,
     checkpoints: int = 20,
 ) -> Training:
-    """Train on a CAMDP, or on a Gymnasium environment that gives its cost in `info["cost"]`.
-
-    With `synchronous`, a step is a sweep over all of a CAMDP's state-action pairs. The curve has
-    `checkpoints` evenly spaced points, whose number does not change what is learned.
-    """
+    """`rr.train`, without its check against the exact answer."""
     check_count("steps", steps)
     check_count("checkpoints", checkpoints)
     if isinstance(learner, type) or not hasattr(learner, "start"):

@@ -23,6 +23,7 @@ from ratiorl.trading.options import PERIODS_A_YEAR
 LEAN = 0.1  # the size of a lean, as a share of a typical asset's risk
 # Prior deviations of an effect, in monthly Sharpe ratio for each standard deviation of a signal.
 SPREAD, REGIME_SPREAD = 0.02, 0.012
+GIVEN_SPREAD = 0.05  # of the market's own signals by asset, all together; each has SPREAD at least
 _MOST_INDEPENDENT = 50  # a date's assets are worth half as many observations, up to this many
 _STRONG = 3.0  # standard errors, beyond which an effect's prior is widened
 _BURN_IN_DAYS, _LEAST_DAYS = 182, 300
@@ -100,7 +101,6 @@ class Experience:
         price, moves = np.array([1, -reward / cost]), self.move_squares[:periods].sum()
         squares = price @ self.edge_squares[:periods].sum(axis=0) @ price
         unit = float(np.sqrt(squares / moves)) if squares > 0 and moves > 1e-12 else 1.0
-        spread = spread[:, None].repeat(len(log.features), axis=1)
         return Lesson(log, codes, evidence, unit, 0 * spread, spread)
 
 
@@ -122,10 +122,13 @@ def lessons(
         calendar.months / calendar.hop,
     )
     evidence = months * sizes.clip(max=_MOST_INDEPENDENT) / (2 * sizes)
+    by_signal = np.r_[SPREAD, spread][:, None].repeat(len(assets.log.features), axis=1)
+    if given := len(calendar.signals(history).given):
+        by_signal[0, -given:] = max(GIVEN_SPREAD / np.sqrt(given), SPREAD)
     variance = max(market.move_squares[: len(codes)].mean() * calendar.months, 0.1)
     return (
-        assets.lesson(codes, evidence, np.r_[SPREAD, spread]),
-        market.lesson(codes, np.full(len(codes), months / variance), np.r_[1, spread]),
+        assets.lesson(codes, evidence, by_signal),
+        market.lesson(codes, np.full(len(codes), months / variance), np.r_[1, spread][:, None]),
     )
 
 
@@ -169,11 +172,17 @@ def _block_sums(values: np.ndarray, blocks: np.ndarray) -> np.ndarray:
     return np.add.reduceat(values, np.flatnonzero(np.diff(blocks, prepend=-1)))
 
 
-def widened(lesson: Lesson, blocks: np.ndarray) -> Lesson:
-    """The lesson, with a looser prior on any effect that is too strong to be chance."""
+def widened(lesson: Lesson, blocks: np.ndarray, given: int = 0) -> Lesson:
+    """The lesson, with a looser prior on any effect that is too strong to be chance.
+
+    Chance is measured between blocks. The built-in signals are well known and have faded before,
+    so for all but the last `given` features it is also no less than the lesson's evidence assumes.
+    """
     pulls = _block_sums(lesson.pulls(lesson.means[0] / lesson.means[1]), blocks)
     information = (np.diag(lesson.curvature) - lesson.spread.ravel() ** -2).clip(1e-6)
-    chance = np.maximum((pulls**2).sum(axis=0), information)  # as measured, or as assumed
+    features = lesson.spread.shape[1]
+    built_in = np.arange(len(information)) % features < features - given
+    chance = np.maximum((pulls**2).sum(axis=0), information * built_in)
     surplus = (pulls.sum(axis=0) ** 2 - _STRONG**2 * chance).clip(0)
     if not surplus.any():
         return lesson

@@ -137,7 +137,9 @@ class AssetSignals:
             scores[:, k] = _normal_scores(history.signal(name)[rows], panel.scored[rows])
         windows = panel.days.searchsorted(panel.days[rows, None, None] + self._windows)
         tables = panel.moves, panel.seen, panel.own_risk, panel.level, panel.volatility
-        fill_scores(tables, panel.scored, rows, panel.year_starts, windows, len(self._horizons), scores)
+        fill_scores(
+            tables, panel.scored, rows, panel.year_starts, windows, len(self._horizons), scores
+        )
         return scores
 
 

@@ -91,7 +91,10 @@ class Conditions:
         )
         if labels not in self._seen:
             words = [names[k] for names, k in zip(self.levels, labels, strict=True) if k >= 0]
-            self._seen[labels] = self.codes(np.array([labels], int))[0], ", ".join(words) or "any market"
+            self._seen[labels] = (
+                self.codes(np.array([labels], int))[0],
+                ", ".join(words) or "any market",
+            )
         return self._seen[labels]
 
     @cached_property

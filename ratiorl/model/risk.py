@@ -8,7 +8,7 @@ SHRINKAGE = 0.2
 
 
 @compiled(fastmath=True)
-def _descend(scores: np.ndarray, pull: np.ndarray, parity: bool, shrinkage: float) -> np.ndarray:
+def _descend(scores: np.ndarray, pull: np.ndarray, parity: bool) -> np.ndarray:
     """Minimise x'Cx/2 - pull'x over x >= 0, or x'Cx/2 - sum(log x), one coordinate at a time.
 
     C is the correlation of `scores` [asset, row], shrunk toward the identity. It is never formed,
@@ -25,7 +25,7 @@ def _descend(scores: np.ndarray, pull: np.ndarray, parity: bool, shrinkage: floa
             others = -x[i]
             for t in range(rows):
                 others += scores[i, t] * portfolio[t]
-            others *= 1 - shrinkage
+            others *= 1 - SHRINKAGE
             best = (np.sqrt(others**2 + 4) - others) / 2 if parity else max(pull[i] - others, 0.0)
             step = best - x[i]
             if step != 0:
@@ -49,17 +49,8 @@ def standardise(returns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _portfolio(
     scores: np.ndarray, volatility: np.ndarray, pull: np.ndarray, parity: bool = False
 ) -> np.ndarray:
-    weights = _descend(scores, pull, parity, SHRINKAGE) / volatility
+    weights = _descend(scores, pull, parity) / volatility
     return weights / weights.sum()
-
-
-def promise(returns: np.ndarray, reward: np.ndarray) -> np.ndarray:
-    """Positive for assets in the portfolio with the best reward to volatility; the less negative,
-    the nearer to entering it."""
-    scores, volatility = standardise(returns)
-    pull, shrinkage = reward / volatility, 0.02
-    held = _descend(scores, pull, False, shrinkage)
-    return np.where(held > 0, held, pull - (1 - shrinkage) * (scores @ (held @ scores)))
 
 
 def minimum_variance(scores: np.ndarray, volatility: np.ndarray) -> np.ndarray:

@@ -25,6 +25,7 @@ HURDLE_ROWS = 21
 
 _MOST_TOLERANCE = 2.0  # risk tolerance, as a multiple of the one that suits equal weight
 _KEPT_BYTES = 40e6
+_ACTIVE_TOLERANCE = 0.5  # against a benchmark; about what the tangency portfolio has
 
 
 @lru_cache(maxsize=16)
@@ -64,7 +65,9 @@ class _Terms:
         equal = exposure / np.count_nonzero(risk.moving) * risk.moving
         limits, budget = _reachable(fitted.limits, allowed, equal)
         costs, per_x = context.costs(history), 1 / (size * risk.typical)
-        linear, impact = (x[allowed] / holding_months(context) for x in costs.at(history.length - 1))
+        linear, impact = (
+            x[allowed] / holding_months(context) for x in costs.at(history.length - 1)
+        )
         rows = np.ones((len(limits.members) + 2, len(size)))
         rows[1:-1] = limits.members
         program = Program(
@@ -132,18 +135,19 @@ def allocate(
         exception = "too few returns to measure risk, so held equal weights"
         return Decision(exposure * allowed / allowed.sum(), exception=exception)
     program, size = terms.program, terms.risk.size
-    tilt = np.zeros(len(size)) if views is None else TRUST * views[allowed]
+    sharpe = SHARPE + (np.zeros(len(size)) if views is None else TRUST * views[allowed])
     before = held[allowed] * size
     x, multipliers = np.minimum(np.maximum(before, program.low), program.high), 0 * program.row_low
 
     if context.relative:
-        # Active return against tracking error, taking the benchmark to be fairly priced.
+        # A relative ratio hardly depends on the size of the bets, so a fixed tolerance sets that.
         anchor = _benchmark(history, context, terms.risk)
-        tolerance = terms.tolerance * min(appetite, _MOST_TOLERANCE)
-        pull = program.factors @ (anchor @ program.factors) + SHRINKAGE * anchor + tolerance * tilt
+        tolerance = terms.tolerance * min(_ACTIVE_TOLERANCE * appetite, _MOST_TOLERANCE)
+        pull = (
+            program.factors @ (anchor @ program.factors) + SHRINKAGE * anchor + tolerance * sharpe
+        )
         settled, floored = descend(program, pull, tolerance, before, x, multipliers)[1], False
     else:
-        sharpe = SHARPE + tilt
         # No floor forces risk on a policy while it expects the whole market to lose.
         least = risk_floor**2 * terms.equal_variance if sharpe @ terms.equal > 0 else 0.0
         hurdle = _hurdle(history, context, terms.risk) * float(program.row_low[0])

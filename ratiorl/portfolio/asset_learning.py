@@ -11,7 +11,7 @@ from ratiorl.core.lean import Lean, Lesson, learn_lean
 from ratiorl.errors import InputError, listed
 from ratiorl.market.history import History
 from ratiorl.model import asset_model
-from ratiorl.model.asset_model import Calendar, Experience
+from ratiorl.model.asset_model import Calendar
 from ratiorl.model.asset_signals import Panel
 from ratiorl.model.conditions import Conditions
 from ratiorl.model.exposure import exposure_features, exposure_for, exposure_lesson
@@ -61,11 +61,16 @@ class AssetLearning:
             )
         blocks = calendar.blocks(len(rows))
         if self.mismatched:
-            swapped = (np.random.default_rng(context.seed).random(blocks[-1] + 1) < 0.5)[blocks]
+            first = np.random.default_rng(context.seed).integers(2, size=blocks[-1] // 2 + 1)
+            swapped = first[blocks // 2] == blocks % 2  # one block of each pair
             lessons = [replace(each, log=each.log.swapped(swapped)) for each in lessons]
         if not self.shrink:
             return conditions, [replace(each, spread=_UNSHRUNK * each.spread) for each in lessons]
-        return conditions, [asset_model.widened(each, blocks) for each in lessons]
+        (assets, market), given = lessons, len(calendar.signals(history).given)
+        return conditions, [
+            asset_model.widened(assets, blocks, given),
+            asset_model.widened(market, blocks),
+        ]
 
     def learn(self, history: History, context: Context) -> AssetPolicy:
         calendar = Calendar.of(history, context)

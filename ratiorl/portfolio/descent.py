@@ -51,7 +51,12 @@ def _price(total: float, multiplier: float, penalty: float, low: float, high: fl
 
 @compiled(fastmath=True, error_model="numpy")
 def descend(
-    program: Program, pull: np.ndarray, weight: float, held: np.ndarray, x: np.ndarray, multipliers: np.ndarray
+    program: Program,
+    pull: np.ndarray,
+    weight: float,
+    held: np.ndarray,
+    x: np.ndarray,
+    multipliers: np.ndarray,
 ) -> tuple[float, bool]:
     """Improve `x` and the rows' `multipliers` in place. Returns ‖factorsᵀx‖², and if it settled.
 
@@ -60,7 +65,11 @@ def descend(
     """
     factors, ridge, linear, impact, borrow, low, high, rows, row_low, row_high = program
     assets, last, draw = len(x), len(rows) - 1, 12345
-    exposures, totals, penalties = np.zeros(factors.shape[1]), np.zeros(last + 1), np.zeros(last + 1)
+    exposures, totals, penalties = (
+        np.zeros(factors.shape[1]),
+        np.zeros(last + 1),
+        np.zeros(last + 1),
+    )
     order = np.empty(assets, np.int64)
     for j in range(last + 1):
         penalties[j] = 1
@@ -161,7 +170,7 @@ class Aim(NamedTuple):
 def climb(
     program: Program, aim: Aim, held: np.ndarray, x: np.ndarray, multipliers: np.ndarray
 ) -> tuple[bool, bool]:
-    """Solve at the risk tolerance that meets the aim. Returns if it settled, and if the floor bound.
+    """Solve at the risk tolerance that meets the aim. Returns: settled, and floor bound.
 
     The search is on the log of the tolerance: by secant steps, kept inside what is bracketed.
     """

@@ -23,7 +23,7 @@ class Neutral(BuiltIn):
     """What `OmegaRL` holds if it learns nothing: a patient maximum-diversification portfolio.
 
     It expects the same Sharpe ratio of every asset, trades only where that pays its costs, obeys
-    the mandate and stays fully invested. With `threshold="benchmark"` it tracks the benchmark.
+    the mandate and stays fully invested. With `threshold="benchmark"` its risk is tracking error.
 
     risk_floor: The least volatility, as a share of equal weight's. 0 is no floor.
 
@@ -45,6 +45,10 @@ class Neutral(BuiltIn):
         return risk_days(history)
 
     def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
-        aim = "to track the benchmark" if fitted.context.relative else "to spread risk widely"
+        aim = (
+            "to beat the benchmark by the reward for risk"
+            if fitted.context.relative
+            else "to spread risk widely"
+        )
         reason = f"With no views, it trades {aim} where that is worth the cost."
         return replace(allocate(history, held, fitted, self.risk_floor), reason=reason)

@@ -101,6 +101,7 @@ def test_linear_features_that_span_the_states_reach_the_optimum(kind):
     assert share_of_optimum(mdp, policy) >= 0.99
 
 
+@pytest.mark.filterwarnings("ignore::ratiorl.exact.training.ShortOfOptimum")
 def test_caac_projects_its_actor_onto_the_box():
     policy = rr.train(rr.CAAC(bound=0.5), random_camdp(0), 100_000).policy
     assert 0.9 < np.log(policy.max(axis=1) / policy.min(axis=1)).max() <= 1 + 1e-12
