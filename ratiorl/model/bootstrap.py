@@ -35,8 +35,12 @@ class BlockBootstrap:
 
         Each draw has the whole number of blocks nearest to `size` samples.
         """
+        from scipy.sparse import csr_array
+
         block_sums = np.zeros(values.shape)
         for within in range(self.block):
             block_sums += np.roll(values, -self.stride * within, axis=0)
         starts = self._starts(rng, draws, max(1, round(self.size / self.block)))
-        return np.array([block_sums[each].sum(axis=0) for each in starts])
+        rows = np.arange(0, starts.size + 1, starts.shape[1])
+        drawn = csr_array((np.ones(starts.size), starts.ravel(), rows), shape=(draws, self.size))
+        return drawn @ block_sums
