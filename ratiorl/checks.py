@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ratiorl.errors import InputError, listed
+from ratiorl.errors import InputError, listed, quoted
 
 
 def check_number(name: str, value: Any, low: float, high: float, hint: str = "") -> None:
     if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
-        message = f"{name} must be a number from {low:g} to {high:g}, not {value!r}. {hint}"
+        message = f"{name} must be a number from {low:g} to {high:g}, not {quoted(value)}. {hint}"
         raise InputError(message.strip())
 
 
@@ -22,13 +22,13 @@ def check_positive(name: str, value: object, most: float = math.inf, *, zero: bo
     if not (math.isfinite(number) and 0 <= number <= most and (zero or number > 0)):
         low = "at least 0" if zero else "above 0"
         high = f" and at most {most:g}" if math.isfinite(most) else ""
-        raise InputError(f"{name} must be a number {low}{high}, not {value!r}.")
+        raise InputError(f"{name} must be a number {low}{high}, not {quoted(value)}.")
 
 
 def check_count(name: str, value: object, least: int = 1) -> None:
     """Refuse a setting that is not a whole number of at least `least`."""
     if not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+        raise InputError(f"{name} must be a whole number of at least {least}, not {quoted(value)}.")
 
 
 def check_share(name: str, value: Any) -> None:
@@ -39,7 +39,7 @@ def check_choice(name: str, value: Any, choices: Collection[str], optional: bool
     if optional and value is None:
         return
     if not isinstance(value, str) or value not in choices:
-        raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
+        raise InputError(f"{name} must be one of {', '.join(choices)}, not {quoted(value)}.")
 
 
 def is_list(value: Any) -> bool:

@@ -37,6 +37,14 @@ class InputError(RatioRLError, ValueError):
     """
 
 
+def quoted(value: object) -> str:
+    """A refused value for a message. Anything long, such as a table, is named by its type."""
+    text = repr(value)
+    if isinstance(value, str):
+        return text if len(text) <= 80 else f"{text[:80]}…"
+    return text if len(text) <= 80 and "\n" not in text else f"this {type(value).__name__}"
+
+
 def listed(names: Iterable[object], most: int = 8) -> str:
     """Names for a message, cut short if there are many."""
     words = [str(name) for name in names]

@@ -15,7 +15,7 @@ from ratiorl.backtest.record import Record
 from ratiorl.backtest.significance import CAUTIOUS_THRESHOLD
 from ratiorl.backtest.verdict import BENCHMARK, judge
 from ratiorl.backtest.wording import rate_is_unknown
-from ratiorl.checks import check_count
+from ratiorl.checks import check_count, is_list
 from ratiorl.errors import InputError, listed
 from ratiorl.market.dates import periods_per_year
 from ratiorl.market.rates import RiskFree
@@ -219,8 +219,8 @@ class Analysis(Record):
         """
         assets, own = self.engine.history.assets, self.engine.context.mandate.groups
         groups = groups or {label: group.assets for label, group in own.items()}
-        if not groups:
-            raise InputError("The mandate has no groups. Give some: {'bonds': ['IEF', 'TLT']}.")
+        if not groups or not isinstance(groups, Mapping) or not all(map(is_list, groups.values())):
+            raise InputError("Give groups, here or in the mandate: {'bonds': ['IEF', 'TLT']}.")
         if unknown := {asset for group in groups.values() for asset in group} - set(assets):
             raise InputError(f"The groups name {listed(sorted(unknown))}, not in the prices.")
         return attribution.by_group(self.attribution(name), groups, len(assets))

@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from ratiorl.errors import InputError
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -125,6 +127,8 @@ class Chart(ABC):
             ax = pyplot.subplots(
                 figsize=(8, max(3.6, 0.7 + 0.22 * self.rows)), layout="constrained"
             )[1]
+        elif isinstance(ax, str):
+            raise InputError(f"ax takes matplotlib axes. Name a strategy with focus={ax!r}.")
         self.mark(ax)
         self.frame(ax)
         title = f"{_short(whose)}: {self.title}" if whose else self.title

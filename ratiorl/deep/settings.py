@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ratiorl.checks import check_count, check_positive
-from ratiorl.errors import InputError
+from ratiorl.errors import InputError, quoted
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class DeepSettings:
 
     def __post_init__(self) -> None:
         if not isinstance(self.hidden, tuple | list):
-            raise InputError(f"hidden must be widths such as (64, 64), not {self.hidden!r}.")
+            raise InputError(f"hidden must be widths such as (64, 64), not {quoted(self.hidden)}.")
         for width in self.hidden:
             check_count("A hidden width", width)
         for name in ("batch", "update_every", "replay", "warmup", "hold"):

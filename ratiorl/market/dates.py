@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ratiorl.errors import InputError
+from ratiorl.errors import InputError, quoted
 
 DAYS_PER_YEAR = 365.25
 
@@ -50,7 +50,7 @@ def as_date(value: Any, name: str) -> pd.Timestamp:
     except (TypeError, ValueError):
         date = pd.NaT
     if date is pd.NaT:
-        raise InputError(f"{name} must be a date such as 2024-12-31, not {value!r}.")
+        raise InputError(f"{name} must be a date such as 2024-12-31, not {quoted(value)}.")
     return date.normalize()
 
 

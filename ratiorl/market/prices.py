@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ratiorl.errors import InputError, listed
+from ratiorl.errors import InputError, listed, quoted
 from ratiorl.market.dates import check_dates, period_before, periods_per_year
 from ratiorl.market.quotes import check_one_currency, vouched_for
 
@@ -101,7 +101,7 @@ def select_assets(prices: pd.DataFrame, assets: Sequence[str], owner: str) -> pd
 def prices_from_returns(returns: pd.DataFrame | pd.Series, unit: str) -> pd.DataFrame:
     """Compound returns into prices that start at 100, one period before the first return."""
     if unit not in RETURN_UNITS:
-        raise InputError(f"--returns is decimal, percent or log, not {unit!r}.")
+        raise InputError(f"--returns is decimal, percent or log, not {quoted(unit)}.")
     table = check_table(returns)
     _check_returns(table, unit)
     if unit == "log":

@@ -6,7 +6,7 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from ratiorl.errors import InputError
+from ratiorl.errors import InputError, quoted
 from ratiorl.market.dates import (
     DAYS_PER_YEAR,
     day_numbers,
@@ -55,7 +55,7 @@ class RiskFree:
         if not isinstance(rate, Real) or not LOWEST_RATE < rate < HIGHEST_RATE:
             raise InputError(
                 f"The risk-free rate is a yearly decimal between {LOWEST_RATE} and "
-                f"{HIGHEST_RATE:g}, such as 0.03 for 3%, not {rate!r}."
+                f"{HIGHEST_RATE:g}, such as 0.03 for 3%, not {quoted(rate)}."
             )
         return cls(f"{rate:.2%} a year", float(rate))
 

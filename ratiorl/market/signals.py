@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ratiorl.checks import check_count
-from ratiorl.errors import InputError
+from ratiorl.errors import InputError, quoted
 from ratiorl.market.dates import DAYS_PER_YEAR, day_numbers
 
 _NEVER = np.iinfo(np.int32).max
@@ -33,7 +33,7 @@ def as_delay(name: str, delay: Any) -> Delay:
     if length is pd.NaT or length < pd.Timedelta(0) or length != length.floor("D"):
         raise InputError(
             f"The delay of {name} must be a number of its periods, or days such as '45 days', "
-            f"not {delay!r}."
+            f"not {quoted(delay)}."
         )
     return length
 

@@ -75,6 +75,10 @@ class Decision:
     asset_reasons: Callable[[int], str] | None = field(default=None, repr=False)
     views: Any = field(default=None, repr=False)
 
+    def __repr__(self) -> str:
+        weights = np.array2string(self.weights, precision=4, threshold=20)
+        return f"Decision(weights={weights}, reason={self.reason!r}, regime={self.regime!r})"
+
 
 class BuiltIn(ABC):
     """A strategy that works on arrays, which spares the engine a DataFrame for each decision."""

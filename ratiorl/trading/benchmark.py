@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ratiorl.checks import as_mix, by_asset, check_share
-from ratiorl.errors import InputError
+from ratiorl.errors import InputError, listed
 from ratiorl.market.dates import day_numbers, usual_gap
 from ratiorl.market.history import GRACE_DAYS, History
 from ratiorl.market.prices import check_prices
@@ -56,7 +56,7 @@ class Benchmark:
             check_share(f"The benchmark's weight in {asset}", weight)
         if abs((total := sum(weights.values())) - 1) > 1e-3:
             raise InputError(f"The benchmark's weights add up to {total:g}. Make them add up to 1.")
-        name = ", ".join(f"{weight * 100:.4g}% {asset}" for asset, weight in weights.items())
+        name = listed(f"{weight * 100:.4g}% {asset}" for asset, weight in weights.items())
         return cls(name, {asset: weight / total for asset, weight in weights.items()})
 
     @classmethod
