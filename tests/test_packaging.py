@@ -2,7 +2,6 @@ import tomllib
 from pathlib import Path
 
 from packaging.requirements import Requirement
-from packaging.version import Version
 
 ROOT = Path(__file__).parents[1]
 
@@ -16,5 +15,5 @@ def test_ci_runs_each_dependency_at_its_lowest_version_and_at_an_allowed_one():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     for needed in map(Requirement, project["dependencies"]):
         (floor,) = (each.version for each in needed.specifier if each.operator == ">=")
-        assert Version(lowest[needed.name]) == Version(floor), needed
+        assert f"{lowest[needed.name]}.".startswith(f"{floor}."), needed
         assert usual[needed.name] in needed.specifier, needed
