@@ -42,6 +42,13 @@ def fair_market(rows=2500, seed=0, assets=6):
     return as_prices(np.clip(noise * scale, -0.5, 0.5))
 
 
+def equal_sharpe_market(rows=2600, assets=10, seed=0):
+    """Every asset earns the same for its risk, and nothing predicts anything."""
+    rng = np.random.default_rng(seed)
+    shocks = 0.6 * rng.normal(size=(rows, 1)) + 0.8 * rng.normal(size=(rows, assets))
+    return as_prices((0.025 + shocks) * np.linspace(0.008, 0.02, assets))
+
+
 def ragged_market(seed=0):
     """A late listing, a death, a long suspension, holidays and a constant price."""
     prices = random_market(1500, 8, seed)

@@ -127,7 +127,7 @@ class AssetSignals:
     def _windows(self) -> np.ndarray:
         """[window, 2]: days from the decision to each horizon's bounds, then each past season's."""
         back = self.wait_days - DAYS_PER_YEAR * np.arange(1, SEASON_YEARS + 1)
-        seasons = np.column_stack([back, np.minimum(back + self.hold_days, 1)]).astype(np.int32)
+        seasons = np.column_stack([back, back + self.hold_days]).clip(max=1).astype(np.int32)
         return np.vstack([1 - np.array([*self._horizons.values()], np.int32), seasons])
 
     def scores(self, history: History, panel: Panel, rows: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ratiorl.checks import check_choice
 from ratiorl.core.caac import CAAC
 from ratiorl.core.camdp import CAMDP
 from ratiorl.core.carvi import CARVI
@@ -12,7 +13,7 @@ from ratiorl.errors import InputError, listed
 from ratiorl.market.history import History
 from ratiorl.model import asset_model
 from ratiorl.model.asset_model import Calendar
-from ratiorl.model.asset_signals import Panel
+from ratiorl.model.asset_signals import BETA, HORIZONS, AssetSignals, Panel
 from ratiorl.model.conditions import Conditions
 from ratiorl.model.exposure import exposure_features, exposure_for, exposure_lesson
 from ratiorl.model.ratios import Ratio
@@ -37,6 +38,7 @@ class AssetLearning:
     steps: int | None
     shrink: bool
     risk_floor: float
+    leave_out: tuple[str, ...]
     mismatched: bool = False
 
     def camdp(self, history: History, context: Context) -> CAMDP:
@@ -64,13 +66,21 @@ class AssetLearning:
             first = np.random.default_rng(context.seed).integers(2, size=blocks[-1] // 2 + 1)
             swapped = first[blocks // 2] == blocks % 2  # one block of each pair
             lessons = [replace(each, log=each.log.swapped(swapped)) for each in lessons]
-        if not self.shrink:
-            return conditions, [replace(each, spread=_UNSHRUNK * each.spread) for each in lessons]
-        (assets, market), given = lessons, len(calendar.signals(history).given)
-        return conditions, [
-            asset_model.widened(assets, blocks, given),
-            asset_model.widened(market, blocks),
-        ]
+        signals = calendar.signals(history)
+        if self.shrink:
+            givens = zip(lessons, (len(signals.given), 0), strict=True)
+            lessons = [asset_model.widened(each, blocks, given) for each, given in givens]
+        else:
+            lessons = [replace(each, spread=_UNSHRUNK * each.spread) for each in lessons]
+        if any(left_out := self._left_out(signals)[:-1]):
+            lessons[0] = replace(lessons[0], spread=np.where(left_out, 1e-9, lessons[0].spread))
+        return conditions, lessons
+
+    def _left_out(self, signals: AssetSignals) -> list[bool]:
+        names = (*signals.names, BETA)
+        for name in self.leave_out:
+            check_choice("A signal in leave_out", name, dict.fromkeys((*HORIZONS, *names)))
+        return [name in self.leave_out for name in names]
 
     def learn(self, history: History, context: Context) -> AssetPolicy:
         calendar = Calendar.of(history, context)
@@ -88,8 +98,9 @@ class AssetLearning:
         )
         # The allocator already expects the market's usual reward: only a change of it is a view.
         weights[0, -1] = covariance[-1, 0] = covariance[-1, :, 0] = 0
-        exposure = self._learn_exposure(history, context, calendar, codes[:, conditions.is_given])
         signals, progress = calendar.signals(history), leans[0].progress
+        weights[:, self._left_out(signals)] = covariance[self._left_out(signals)] = 0
+        exposure = self._learn_exposure(history, context, calendar, codes[:, conditions.is_given])
         return AssetPolicy(signals, conditions, weights, covariance, progress, exposure)
 
     def _bagged(self, lesson: Lesson, blocks: np.ndarray, rng: np.random.Generator) -> Lean:
@@ -109,9 +120,8 @@ class AssetLearning:
         if context.min_exposure == 1 or context.relative or self.steps == 0:
             return None
         market = Panel.of(history, context).market[: history.length]
-        if (
-            lesson := exposure_lesson(history, context, calendar, self.ratio, market, given)
-        ) is None:
+        lesson = exposure_lesson(history, context, calendar, self.ratio, market, given)
+        if lesson is None:
             return None
         lesson = asset_model.widened(lesson, blocks := calendar.blocks(len(given)))
         lean = learn_lean(self.learner, lesson, self.steps)

@@ -89,7 +89,7 @@ class AssetPolicy:
             "effect": (codes @ self.weights).T.ravel(),
             "error": errors.ravel(),
         }
-        learned = errors.ravel() > 0  # Beta has no effect of its own, but only by regime.
+        learned = errors.ravel() > 0  # not a signal left out, nor beta but by regime
         return pd.DataFrame({name: values[learned] for name, values in columns.items()})
 
     def exposure_effects(self) -> pd.DataFrame:

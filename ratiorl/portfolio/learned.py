@@ -1,6 +1,7 @@
 """The learning strategy: its settings, and which of the two models they select."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -8,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from ratiorl.checks import check_choice, check_count
+from ratiorl.checks import check_choice, check_count, is_list
 from ratiorl.core.caac import CAAC
 from ratiorl.core.camdp import CAMDP
 from ratiorl.core.carvi import CARVI
@@ -49,6 +50,7 @@ class OmegaRL(BuiltIn):
     steps: Passes over the past. By default it runs until it settles, or 300 with a menu.
     shrink: Whether to discount what is learned by how little evidence there is for it.
     risk_floor: The least volatility, as a share of equal weight's. 0 is no floor.
+    leave_out: Names of signals by asset not to learn from, such as ["season"].
 
     Example:
     >>> prices = rr.sample_prices()
@@ -65,6 +67,7 @@ class OmegaRL(BuiltIn):
     steps: int | None = None
     shrink: bool = True
     risk_floor: float = RISK_FLOOR
+    leave_out: Sequence[str] = ()
     baseline: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
@@ -82,6 +85,9 @@ class OmegaRL(BuiltIn):
         if self.steps is not None:
             check_count("steps", self.steps, 0 if self.on_assets else 1)
         check_risk_floor(self.risk_floor)
+        if not is_list(self.leave_out) or (len(self.leave_out) and not self.on_assets):
+            raise InputError('leave_out is a list of signals, such as ["season"], and takes no menu.')
+        object.__setattr__(self, "leave_out", tuple(self.leave_out))
         if self.on_assets and self.learner.features not in (None, with_constant):
             raise InputError(
                 "OmegaRL makes its own features, from each asset's signals, so the learner takes "
@@ -109,7 +115,7 @@ class OmegaRL(BuiltIn):
     @cached_property
     def _model(self) -> MenuTiming | AssetLearning:
         ratio = self.ratio if isinstance(self.ratio, Ratio) else RATIOS[self.ratio]
-        settings = (self.bags or 1, self.steps, self.shrink, self.risk_floor)
+        settings = (self.bags or 1, self.steps, self.shrink, self.risk_floor, tuple(self.leave_out))
         return self.timing or AssetLearning(self.learner, self.regimes, ratio, *settings)
 
     def neutral(self) -> Neutral:

@@ -7,7 +7,7 @@ import pytest
 import ratiorl as rr
 from ratiorl.backtest.preparation import prepare
 from ratiorl.market.history import History
-from tests.markets import as_prices, omega, planted_market, ragged_market, random_market
+from tests.markets import as_prices, equal_sharpe_market, omega, planted_market, ragged_market, random_market
 
 LEARNERS = {"carvi": rr.OmegaRL(rr.CARVI()), "caac": rr.OmegaRL(rr.CAAC())}
 WITH_CONTROL = {**LEARNERS, "neutral": rr.Neutral()}
@@ -83,14 +83,9 @@ def test_a_planted_regime_is_found_out_of_sample():
 
 
 def test_on_pure_noise_little_of_neutrals_edge_is_lost_and_the_errors_are_honest():
-    def noise(seed):
-        rng = np.random.default_rng(seed)
-        shocks = 0.6 * rng.normal(size=(2600, 1)) + 0.8 * rng.normal(size=(2600, 10))
-        return as_prices((0.035 + shocks) * np.linspace(0.008, 0.02, 10))
-
-    found = pd.DataFrame([edges(noise(seed)) for seed in range(6)]).mean()
+    found = pd.DataFrame([edges(equal_sharpe_market(seed=seed)) for seed in range(6)]).mean()
     assert (found[list(LEARNERS)] > 0.93 * found.neutral).all()
-    effects = pd.concat([rr.OmegaRL().fit(noise(seed)).learned.effects() for seed in range(6)])
+    effects = pd.concat([rr.OmegaRL().fit(equal_sharpe_market(seed=seed)).learned.effects() for seed in range(6)])
     assert (effects.effect.abs() > 2 * effects.error).mean() < 0.05
 
 
@@ -210,6 +205,15 @@ def test_a_stale_signal_is_named_in_a_backtest_and_stops_live_trading():
     for data in (stale, market.prices):
         with pytest.raises(rr.InputError, match="signal tip"):
             result.fitted["caac"].weights(data)
+
+
+def test_a_signal_that_is_left_out_changes_nothing():
+    market = tipped_market(1, rows=900)
+    fitted, plain = rr.OmegaRL(leave_out=["tip"]).fit(market), rr.OmegaRL().fit(market.prices)
+    assert fitted.weights(market).tolist() == pytest.approx(plain.weights(market).tolist(), abs=1e-3)
+    assert "tip" not in set(fitted.learned.effects().signal)
+    with pytest.raises(rr.InputError, match="leave_out"):
+        rr.OmegaRL(leave_out=["tips"]).fit(market)
 
 
 def test_the_documented_settings_fit_or_say_why_not():
