@@ -13,9 +13,10 @@ from xlsxwriter import Workbook
 
 from ratiorl.backtest.formats import COLUMNS, DATE
 
-# Sheets whose columns are names or months, and the format of all their numbers.
-_ONE_FORMAT = dict.fromkeys(["returns", "crises"], ".2%") | {"omega_curve": ".3f", "rolling": ".3f"}
-_ONE_FORMAT |= {f"{period}_returns": ".2%" for period in ("calendar", "monthly", "trailing")}
+# Sheets whose numbers all take one format, since their columns are names or differ in scale.
+_RETURNS = ["returns", "calendar_returns", "monthly_returns", "trailing_returns", "crises"]
+_PLAIN = ["omega_curve", "rolling", "views", "last_trades"]
+_ONE_FORMAT = dict.fromkeys(_RETURNS, ".2%") | dict.fromkeys(_PLAIN, ",.4f")
 
 
 def _excel_format(form: str) -> str:
@@ -24,6 +25,11 @@ def _excel_format(form: str) -> str:
         return "yyyy-mm-dd"
     digits = ("0." + "0" * int(form[-2])).rstrip(".")
     return "#,##" * ("," in form) + digits + "%" * form.endswith("%")
+
+
+def _own_format(sheet: str, column: object) -> str | None:
+    known = column in COLUMNS and not sheet.startswith("audit_")
+    return COLUMNS[str(column)][1] if known else None
 
 
 def workbook(tables: Mapping[str, pd.DataFrame]) -> bytes:
@@ -37,7 +43,7 @@ def workbook(tables: Mapping[str, pd.DataFrame]) -> bytes:
         index = [table.index.get_level_values(level) for level in table.index.names if level]
         labels = [(level.name, pd.Series(level), None) for level in index]
         columns = [
-            (key, values, _ONE_FORMAT.get(name) or COLUMNS.get(str(key), (None, None))[1])
+            (key, values, _ONE_FORMAT.get(name) or _own_format(name, key))
             for key, values in table.items()
         ]
         for place, (key, values, form) in enumerate(labels + columns):
