@@ -1,5 +1,6 @@
 """From the weights that a strategy would like to those that the run's terms allow."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -76,10 +77,19 @@ class Compliance:
     def _conformed(self, weights: np.ndarray) -> np.ndarray:
         return self._tracked(self.limits.nearest(weights, self.allowed))
 
-    def least_change(self, held: np.ndarray) -> np.ndarray:
-        """The holdings with only what breaks a limit put right; what is sold stays in cash."""
-        inside = np.clip(held, np.minimum(self.limits.low, 0), self.limits.high) * self.allowed
-        return self._conformed(inside)
+    def starting_point(
+        self, held: np.ndarray, turnover: Callable[[np.ndarray], float], most: float
+    ) -> np.ndarray:
+        """The holdings with what breaks a limit put right.
+
+        What is sold is invested again, unless leaving it in cash keeps the turnover within `most`.
+        """
+        invested = self._conformed(held)
+        if turnover(invested) <= most:
+            return invested
+        trimmed = np.clip(held, np.minimum(self.limits.low, 0), self.limits.high) * self.allowed
+        trimmed = self._conformed(trimmed)
+        return trimmed if turnover(trimmed) <= most else invested
 
     def _paced(self, target: np.ndarray, held: np.ndarray) -> np.ndarray:
         """Go only as far as the trade share and turnover limit allow, once other limits hold."""
@@ -91,8 +101,7 @@ class Compliance:
         most = np.inf if most is None else most
         if share == 1 and turnover(target) <= most + TOLERANCE:
             return target
-        if turnover(start := self._conformed(held)) > most:
-            start = self.least_change(held)
+        start = self.starting_point(held, turnover, most)
         self.reasons.append("Turnover limits allow only part of the move.")
         if turnover(start + share * (target - start)) > most:
             self.bound.append("max_turnover")

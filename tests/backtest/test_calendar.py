@@ -108,3 +108,10 @@ def test_a_second_process_changes_no_result_and_loses_no_failure():
         one, two = (rr.compare(random_market(), strategies, cores=n) for n in (1, 2))
     assert one.returns.equals(two.returns) and one.failures == two.failures
     assert two.fitted["omega"].weights(random_market()).sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize(("most", "expected"), [(0.05, [0.5, 0.3, 0.2]), (0.1, [0.5, 0.2, 0.1])])
+def test_what_a_cap_forces_out_stays_in_cash_only_if_that_keeps_the_turnover_limit(most, expected):
+    prices, context = random_market(50, 3), rr.Context(max_weight=0.5, max_turnover=most + 1e-9)
+    weights = rr.EqualWeight().fit(prices, context).weights(prices, [0.7, 0.2, 0.1])
+    np.testing.assert_allclose(weights, expected, atol=1e-6)
