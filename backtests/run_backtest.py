@@ -17,7 +17,7 @@ strategies = {
     "max-omega": rr.MaxOmega(),
     "max-sharpe": rr.MaxSharpe(),
     "equal-weight": rr.EqualWeight(),
-    "blend": rr.Blend(),
+    "neutral": rr.Neutral(),
 }
 result = rr.compare(prices, strategies, rebalance="monthly", fee_bps=10, lag=1)
 print(result)
