@@ -9,7 +9,7 @@ from ratiorl.checks import check_count
 from ratiorl.core.agents import DivergenceError, Learner
 from ratiorl.core.camdp import CAMDP
 from ratiorl.core.experience import Episodes, Sweeps, Walk
-from ratiorl.errors import InputError
+from ratiorl.errors import InputError, quoted
 
 DIVERGED = 1e10  # times a step's reward or cost
 
@@ -70,7 +70,7 @@ def train(
     check_count("steps", steps)
     check_count("checkpoints", checkpoints)
     if isinstance(learner, type) or not hasattr(learner, "start"):
-        raise InputError(f"train needs a learner such as CARVI() or CAAC(), not {learner!r}.")
+        raise InputError(f"train needs a learner such as CARVI() or CAAC(), not {quoted(learner)}.")
     if not isinstance(seed, np.random.SeedSequence | np.random.Generator):
         check_count("seed", seed, 0)
     rng = np.random.default_rng(seed)

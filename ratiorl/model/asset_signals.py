@@ -40,7 +40,8 @@ def _totals(values: np.ndarray) -> np.ndarray:
 
 def _trailing(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
     totals = _totals(values)
-    return totals[1:] - totals[starts]
+    before = totals[starts]
+    return np.subtract(totals[1:], before, out=before)
 
 
 def _window_starts(days: np.ndarray, span: int, at_least: int) -> np.ndarray:
@@ -87,16 +88,19 @@ class Panel:
         self.typical_volatility = (before * counted).sum(axis=1) / count
         scaled = (excess / before).clip(-_WILDEST_MOVE, _WILDEST_MOVE) * live
         del excess, before, seen
+        self.volatility = self.volatility.astype(np.float32)  # Large tables keep to half the memory.
         self.common = (scaled * counted).sum(axis=1) / count
         common = self.common[:, None] * live
         years = _window_starts(days, _BETA_DAYS, _VOLATILITY_ROWS)
         # A fortnight's worth of a beta of 1 steadies a young asset's.
         doubt = _trailing(self.common**2, year)[:, None] / 25 + 1e-9
-        self.beta = _trailing(scaled * common, years) + doubt
+        self.beta = (_trailing(scaled * common, years) + doubt).astype(np.float32)
         self.beta /= _trailing(common**2, years) + doubt
         moves = scaled - np.roll(self.beta, 1, axis=0) * common
-        self.moves, self.seen = _totals(moves), _totals(live)
-        squares = _trailing(moves**2, year).clip(1e-6)
+        del scaled, common
+        self.seen = _totals(live).astype(np.float32)
+        self.moves = _totals(moves)
+        squares = _trailing(moves**2, year).astype(np.float32).clip(1e-6)
         self.own_risk = np.sqrt(squares / (self.seen[1:] - self.seen[year]).clip(1))
 
 

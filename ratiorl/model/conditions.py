@@ -47,6 +47,7 @@ class Conditions:
         values = np.column_stack([own, *_added(regimes, given, history, rows)])
         signals = (*regimes.signals, *[None] * ("trend" in regimes.signals), *given)
         cuts, levels = [], []
+        points: tuple[float, ...]
         for signal, column in zip(signals, values.T, strict=True):
             if signal is None:
                 points, names = (0.0,), ["falling year", "rising year"]

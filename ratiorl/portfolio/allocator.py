@@ -91,7 +91,7 @@ class _Terms:
 
 def _terms(history: History, fitted: Fitted, exposure: float) -> _Terms | None:
     """The date's terms, which the strategies of a run share while they take little memory."""
-    kept = history.shared((_Terms, fitted.context), dict)
+    kept: dict[tuple[int, float], _Terms] = history.shared((_Terms, fitted.context), dict)
     if (terms := kept.get((history.length, exposure))) is None:
         terms = _Terms.of(history, fitted, exposure)
         if terms and (len(kept) + 1) * terms.risk.factors.nbytes < _KEPT_BYTES:

@@ -38,6 +38,10 @@ _WHILE = {
 _CONFIDENCE = {3.0: "is sure", 2.0: "is fairly sure", 1.0: "is not sure"}  # by standard errors
 
 
+def _confidence(standard_errors: float) -> str:
+    return next((words for least, words in _CONFIDENCE.items() if standard_errors >= least), "")
+
+
 @storable
 @dataclass(frozen=True, eq=False, repr=False)
 class AssetPolicy:
@@ -67,8 +71,8 @@ class AssetPolicy:
     @cached_property
     def needs(self) -> tuple[str, ...]:
         """The market's own signals that it has learned something from."""
-        by_asset = self.weights[:, -1 - len(self.signals.given) : -1].any(axis=0)
-        used = (name for name, learned in zip(self.signals.given, by_asset, strict=True) if learned)
+        by_asset = self.weights.T[-1 - len(self.signals.given) : -1]
+        used = (name for name, learned in zip(self.signals.given, by_asset, strict=True) if learned.any())
         return (*used, *self.conditions.given)
 
     def require(self, history: History) -> None:
@@ -109,10 +113,7 @@ class AssetPolicy:
         best = effects.loc[effects.groupby("signal", sort=False).merit.idxmax()]
         sentences, unclear = [], []
         for row in best.sort_values("strength", ascending=False).itertuples():
-            sure = next(
-                (words for least, words in _CONFIDENCE.items() if row.strength >= least), ""
-            )
-            if not sure:
+            if not (sure := _confidence(row.strength)):
                 unclear.append(row.signal)
                 continue
             sides = _FAVOURED.get(
@@ -134,14 +135,20 @@ class AssetPolicy:
     def _exposure_in_words(self) -> list[str]:
         if self.exposure is None:
             return []
-        (trend, _), (turbulence, _), (winter, error) = self.exposure[1:4]
-        season = "May to October" if winter > 0 else "November to April"
-        return [
+        trend, turbulence = self.exposure[1:3, 0]
+        sentences = [
             f"It holds more cash while the market {'falls' if trend > 0 else 'rises'}, and when "
             f"volatility has {'jumped' if turbulence < 0 else 'dropped'}. One market's history "
-            "says little on this, so it rests mostly on the prior.",
-            *[f"It has learned to hold more cash from {season}."] * bool(abs(winter) > error),
+            "says little on this, so it starts from a prior."
         ]
+        for state, effect, error in self.exposure_effects().iloc[3:].itertuples():
+            if sure := _confidence(abs(effect) / error):
+                when = f"from {state}" if state in PRIOR else f"at a {state}"
+                sentences.append(
+                    f"It holds {'less' if effect > 0 else 'more'} cash {when}, and {sure} "
+                    f"({effect:+.3f} ± {error:.3f})."
+                )
+        return sentences
 
     def table(self) -> pd.DataFrame:
         """How strongly it leans to an asset that is average but for one signal, a deviation off."""

@@ -168,4 +168,4 @@ class OmegaRL(BuiltIn):
 
 class _Mismatched(OmegaRL):
     def learn(self, history: History, context: Context) -> Any:
-        return replace(self._model, mismatched=True).learn(history, context)  # type: ignore[call-arg]
+        return replace(self._model, mismatched=True).learn(history, context)  # type: ignore[arg-type]

@@ -71,7 +71,7 @@ class Explanation(Decision):
             index="signal", columns="regime", values="cell"
         )
         by_regime = by_regime.loc[self.effects.signal.unique(), self.effects.regime.unique()]
-        parts = ["\n".join(self.words), by_regime.to_string(max_rows=20, max_cols=7)]
+        parts = ["\n".join(self.words), by_regime.to_string(na_rep="", max_rows=20, max_cols=7)]
         if self.table is not None:
             largest = self.table.sort_values("weight", ascending=False, key=abs, kind="stable")
             today = largest.to_string(max_rows=20, max_cols=12, float_format="{:.3f}".format)

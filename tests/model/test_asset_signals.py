@@ -26,8 +26,8 @@ def test_volatility_and_nearness_to_the_high_match_pandas():
     year = prices.index > prices.index[-1] - pd.Timedelta(days=365)
     volatility, found = (prices.pct_change()[year] ** 2).mean() ** 0.5, scores(prices)
     below = np.log(prices.iloc[-1] / prices[year].max()) / volatility
-    assert found.volatility.to_numpy() == pytest.approx(standardised(np.log(volatility)))
-    assert found["nearness to high"].to_numpy() == pytest.approx(standardised(below))
+    assert found.volatility.to_numpy() == pytest.approx(standardised(np.log(volatility)), abs=1e-5)
+    assert found["nearness to high"].to_numpy() == pytest.approx(standardised(below), abs=1e-5)
 
 
 def test_each_horizon_sees_its_own_days():
