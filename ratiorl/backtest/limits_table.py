@@ -19,7 +19,8 @@ def limits_table(record: Record, summary: pd.DataFrame) -> pd.DataFrame:
         dtype=float,
     )
     dates = bound.dates.to_numpy(dtype=int)
-    return table.assign(dates_bound=dates, share_bound=dates / len(record.engine.trade_rows))
+    decided = [len(record.run(name).decisions) for name in bound.strategy]
+    return table.assign(dates_bound=dates, share_bound=dates / decided)
 
 
 def _set_and_realised(

@@ -163,10 +163,10 @@ def plainly(name: str, other: str, gap: float, p_value: float, lead: float, rela
         how = "no better and no worse"
     pace = "faster than" if lead > 0 else "more slowly than"
     grew = f"grew {pace if abs(lead) >= _LEVEL_GAP else 'as fast as'} {theirs}"
-    basis = "For the risk it took"
+    basis = "Allowing for risk"
     if relative:
         basis = "On average" if other == BENCHMARK else "Relative to the benchmark"
-    return f"{ours} {grew}. {basis} it did {how}."
+    return f"{ours} {grew}. {basis}, it did {how}."
 
 
 def joined(parts: list[str]) -> str:

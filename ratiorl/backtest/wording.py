@@ -143,7 +143,8 @@ def endings(record: Record) -> dict[str, str]:
     """Strategies that did not last the run."""
     return {
         **{
-            name: f"{title(name, opening=True)} ran out of money on {date:%Y-%m-%d}."
+            name: f"{title(name, opening=True)} ran out of money on {date:%Y-%m-%d}. Its "
+            "time-weighted returns go on to the end."
             for name, date in record.exhausted.items()
         },
         **{

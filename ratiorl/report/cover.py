@@ -103,7 +103,8 @@ def _money(result: Comparison, name: str) -> str:
     if name in result.exhausted:
         end = f"ran out on {long_date(result.exhausted[name])}"
     rate = signed(written(money.money_weighted_return, ".1%"))
-    return f"{start}, the account {end}: a money-weighted return of {rate} a year."
+    after = " The other figures follow the strategy to the end." * (name in result.exhausted)
+    return f"{start}, the account {end}: a money-weighted return of {rate} a year.{after}"
 
 
 def _reference(result: Comparison, name: str, other: str) -> str:
@@ -113,7 +114,7 @@ def _reference(result: Comparison, name: str, other: str) -> str:
     ours, theirs = result.strategies[name], result.strategies[other]
     who = title(other, opening=True)
     if isinstance(theirs, Neutral) and name in result.asset_learners:
-        return f"{who} builds its portfolio in the same way, but learns nothing."
+        return f"{who} is the control: a portfolio built in the same way, but with no learning."
     if isinstance(theirs, Blend) and getattr(ours, "menu", None) == theirs.menu:
         return f"{who} holds the same allocations in equal parts, and learns nothing."
     return ""

@@ -83,7 +83,7 @@ def test_the_sentence_shows_any_loss_beyond_luck():
 def test_the_plain_verdict_does_not_hide_slower_growth_behind_a_better_omega():
     assert plainly("carvi", "benchmark", 0.01, 0.4, lead=-0.02, relative=False) == (
         "CARVI grew more slowly than the benchmark. "
-        "For the risk it took it did better, but the gap could be luck."
+        "Allowing for risk, it did better, but the gap could be luck."
     )
     assert "worse, by more than luck" in plainly("a", "b", -0.1, 0.01, 0.02, False)
     assert "too short" in plainly("a", "b", 0.5, np.nan, 0.02, False)
