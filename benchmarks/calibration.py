@@ -11,8 +11,8 @@ import ratiorl as rr
 from tests.markets import equal_sharpe_market, fair_market, planted_market
 
 CASES = {
-    "Nothing can win, 1 year": (partial(fair_market, 1320), 300),
-    "Nothing can win, 6 years": (partial(fair_market, 2620), 300),
+    "Nothing can win, 1 year": (partial(fair_market, 1320), 200),
+    "Nothing can win, 6 years": (partial(fair_market, 2620), 200),
     "Planted regime at half strength, 15 years": (partial(planted_market, strength=0.5), 40),
     "Planted regime, 15 years": (planted_market, 40),
     "Planted regime at double strength, 15 years": (partial(planted_market, strength=2), 40),

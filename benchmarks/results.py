@@ -1,4 +1,4 @@
-"""Prints the tables of docs/results.md: python -m benchmarks.results [folder for the peers' orders]"""
+"""Prints the table of docs/results.md: python -m benchmarks.results [folder for peers' orders]"""
 
 import sys
 from pathlib import Path
@@ -49,6 +49,8 @@ def study(name: str, kept: Path) -> dict[tuple[str, str, str], dict[str, object]
         books |= {("40 bp", x): (dear, dear.walk(x, s).books) for x, s in AWARE_OF_FEES.items()}
         books |= {("40 bp", label): (dear, dear.rebook(runs[label])) for label in BASELINES}
         books |= {("40 bp", peer): (dear, peer_books(peer, dear, kept)) for peer in PEERS}
+        late = engine(market, offset=10)
+        books |= {("late", x): (late, late.walk(x, run.strategy).books) for x, run in runs.items()}
         books |= {("cash", x): (cash, cash.walk(x, s).books) for x, s in LEARNERS.items()}
     return {(name, *key): measure(*pair) for key, pair in books.items()}
 
@@ -76,6 +78,7 @@ def report(found: pd.DataFrame) -> None:
     edge("… the other 8", OTHERS)
     edge("… from 2010", RESEARCH, "edge from 2010")
     edge("… at 40 bp", RESEARCH, terms="40 bp")
+    edge("… trading mid-month", RESEARCH, terms="late")
     edge("… down to half in cash", RESEARCH, terms="cash")
     for label, form in (("growth", ".1%"), ("drawdown", ".0%"), ("turnover", ".0%")):
         row(f"**Mean {label}**", table(label).loc[RESEARCH].mean(), form)
