@@ -49,4 +49,4 @@ def listed(names: Iterable[object], most: int = 8) -> str:
     """Names for a message, cut short if there are many."""
     words = [str(name) for name in names]
     more = f" and {len(words) - most:,} more" if len(words) > most else ""
-    return ", ".join(words[:most]) + more
+    return printable(", ".join(words[:most])) + more

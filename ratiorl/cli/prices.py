@@ -6,6 +6,7 @@ import click
 
 from ratiorl.cli.inputs import reading_options
 from ratiorl.cli.terminal import say
+from ratiorl.errors import printable
 
 
 @click.command()
@@ -21,5 +22,5 @@ def command(files: tuple[str, ...], **options: Any) -> None:
     from ratiorl.market.anomalies import describe_events, suspicious_moves
 
     inputs = Source(prices=files, **options).load()
-    click.echo(to_csv(inputs.prices).encode(), nl=False)
+    click.echo(to_csv(inputs.prices.rename(columns=printable)).encode(), nl=False)
     say(*inputs.notes, *describe_events(suspicious_moves(inputs.prices)), err=True)

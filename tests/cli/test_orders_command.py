@@ -89,6 +89,11 @@ def test_escape_codes_in_names_do_not_reach_the_terminal(row, exit_code):
     assert "\x1b" not in run(ORDERS, exit_code) + run(f"{ORDERS} --cash '\x1b[2J' x\x1b", 2)
 
 
+def test_escape_codes_in_a_price_files_names_do_not_reach_the_terminal():
+    PRICES.rename(columns={"A0": "A\x1b]0;x\x07"}).to_csv("odd.csv", index_label="date")
+    assert run("prices odd.csv").startswith('date,"A ]0;x ",A1')
+
+
 def test_help_survives_a_pipe_in_a_windows_code_page():
     code = (
         "from ratiorl.cli.main import COMMANDS, main\nimport sys\n"
