@@ -81,6 +81,11 @@ def warnings(plan: Plan) -> list[str]:
             f"In the model, most outcomes end below the starting wealth: the median is "
             f"{figures.median_wealth:.2f}×. Only ending below {terms.floor:g}× counts as a loss."
         )
+    if terms.objective == "goal" and terms.draws and not terms.goal:
+        lines.append(
+            "The rule moves to cash as soon as the assumed rate would pay every withdrawal, and "
+            "keeps nothing in reserve for lower rates or a longer life. Use --goal to set a reserve."
+        )
     if figures.loss_chance >= 0.0005 and terms.floor:
         remedy = " Use --max-shortfall to limit that." if terms.max_shortfall is None else ""
         ends = terms.amount(max(terms.floor - figures.loss_depth, 0), ".2f")
