@@ -17,7 +17,7 @@ from ratiorl.utility.grid import Lattice
 from ratiorl.utility.reach import Reach
 
 LOSS_CHANCE = 0.05
-LP_SECONDS = 60
+LP_SECONDS = 8
 LOSS = utilities.below(-0.05)
 
 
@@ -118,7 +118,7 @@ def long_run(horizon: int) -> tuple[float, float]:
 
 
 def run() -> Iterator[Row]:
-    for horizon, points in [(12, 301), (12, 501), (24, 301), (60, 301)]:
+    for horizon, points in [(12, 301), (24, 301)]:
         yield against_one_lp(horizon, points)
     with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as fresh:
         (short, _), (long, megabytes) = fresh.map(long_run, [36, 360])
@@ -128,3 +128,6 @@ def run() -> Iterator[Row]:
     )
     seconds, _ = timed(lambda: rr.plan(rr.sample_prices(), years=5, goal=1.4, floor=0.95))
     yield Row("The default plan, with its replays", seconds)
+    saver = {"years": 40, "capital": 10_000, "deposit": 500, "goal": 500_000}
+    seconds, _ = timed(lambda: rr.plan(rr.sample_prices(), **saver), 1, False)
+    yield Row("A saver's 40-year monthly plan", seconds)

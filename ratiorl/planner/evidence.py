@@ -118,6 +118,7 @@ class Answer:
     question: str
     chance: float
     amount: float
+    limited: bool = False  # whether a limit, and not the chance, rules out the next amount
 
 
 @storable

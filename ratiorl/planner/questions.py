@@ -72,6 +72,7 @@ def _answer(
     """Each amount that is tried gets its own best rule under the limits."""
     terms_for, wanted = wishes.terms, wishes.wanted
     margins: dict[float, float] = {}
+    infeasible: set[float] = set()
     best: tuple[Answer, PlanProblem, RuleSolution] | None = None
     easier, near, failure = 1 if question == "deposit" else -1, None, ""
 
@@ -86,6 +87,7 @@ def _answer(
             solution = tried.solve(near)
         except Infeasible as error:
             failure = "no rule meets the limits"
+            infeasible.add(amount)
             margins[amount] = min(_room(tried.terms, levels - error.closest), -1e-9)
             return margins[amount]
         near, found = solution.multipliers, solution.value - wanted + 1e-12
@@ -117,7 +119,10 @@ def _answer(
             f"Even {doing} {in_money(amount)} a month, {failure}. Lower --chance or --goal, or "
             "ease a limit."
         )
-    return best
+    found, problem, solution = best
+    failed = [amount for amount, value in margins.items() if value < 0]
+    limited = min(failed, key=lambda x: abs(x - found.amount), default=None) in infeasible
+    return replace(found, limited=limited), problem, solution
 
 
 def _in_cash(problem: PlanProblem, wishes: Wishes) -> float | None:

@@ -5,7 +5,6 @@ from .money import in_money
 from .record import PlanRecord
 
 OUT_OF_REACH = 0.25  # with a lower chance of the goal, say what can be reached
-_BINDS = 0.02  # how far above the chance asked for an answer may land without a limit binding
 
 
 def headline(plan: PlanRecord) -> list[str]:
@@ -35,7 +34,7 @@ def _answer(plan: PlanRecord) -> list[str]:
         f"The {what}, for a {100 * answer.chance:g}% chance of {plan.terms.aim} within the "
         f"limits, is {in_money(answer.amount)} a month."
     )
-    if answer.amount and plan.terms.limits and plan.figures.goal_chance > answer.chance + _BINDS:
+    if answer.limited and plan.figures.goal_chance > answer.chance + 0.01:
         where = ", which hold with no premium too," if plan.stress else ""
         line += f" The limits{where} decide that amount, so the chance is higher than you asked."
     return [line]

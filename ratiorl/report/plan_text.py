@@ -84,7 +84,7 @@ def warnings(plan: Plan) -> list[str]:
     if terms.objective == "goal" and terms.draws and not terms.goal:
         lines.append(
             "The rule moves to cash as soon as the assumed rate would pay every withdrawal, and "
-            "keeps nothing in reserve for lower rates or a longer life. Use --goal to set a reserve."
+            "keeps nothing in reserve for lower rates or a longer life. Set one with --goal."
         )
     if figures.loss_chance >= 0.0005 and terms.floor:
         remedy = " Use --max-shortfall to limit that." if terms.max_shortfall is None else ""

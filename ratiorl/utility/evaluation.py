@@ -33,8 +33,8 @@ def evaluate(grid: Lattice, rule: Rule, width: float) -> Atoms:
     reach, mdp, kernel = grid.reach, grid.mdp, grid.mdp.kernel
     if mdp.carry is None:
         window = reach.likely[1:] - grid.anchors[:, None]
-    else:  # No bound is known on where the totals are likely to be, so take thrice the grid's.
-        margin = np.ptp(grid.window, axis=1).max() + np.abs(kernel.reward).max()
+    else:  # No bound is known on where the totals are likely to be, so widen the grid's.
+        margin = np.median(np.ptp(grid.window, axis=1)) / 3 + np.abs(kernel.reward).max()
         window = grid.window[:-1] + np.array([-margin, margin]) - grid.anchors[:, None]
     span, most = np.ptp(window, axis=1).max(), MAX_BINS // mdp.n_states
     widths = np.full(reach.steps, width)
@@ -86,6 +86,7 @@ def _scatter(
     """
     first_band, lower, actions = bands
     last, per_unit, start, band = bins.shape[1] - 1.0, 1 / width, 0, 0
+    places = np.empty(len(states), np.int32)
     while start < len(states):
         here, end = states[start], first_band[states[start] + 1]
         band = max(band, first_band[here])
@@ -99,14 +100,17 @@ def _scatter(
         for o in range(kernel.first_outcome[pair], kernel.first_outcome[pair + 1]):
             state, chance = kernel.next_state[o], kernel.probability[o]
             row, reward = bins[state], discount * kernel.reward[o]
-            low, high = used[state, 0], used[state, 1]
+            # Working out the bins first, in a loop of their own, lets the compiler vectorise it.
             for i in range(len(run_totals)):
-                total, weight = run_totals[i] + reward, run_mass[i] * chance
-                k = int(min(max((total - edge) * per_unit + 1e-6, 0.0), last))
-                row[np.uint64(k), 0] += weight
-                row[np.uint64(k), 1] += weight * total
-                low, high = min(low, k), max(high, k + 1)
-            used[state, 0], used[state, 1] = low, high
+                place = (run_totals[i] + reward - edge) * per_unit + 1e-6
+                places[i] = np.int32(min(max(place, 0.0), last))
+            for i in range(len(run_totals)):
+                k, weight = np.uint32(places[i]), run_mass[i] * chance
+                row[k, 0] += weight
+                row[k, 1] += weight * (run_totals[i] + reward)
+            # A bin to spare on each side, since rounding may have swapped two close totals.
+            used[state, 0] = min(used[state, 0], max(places[0] - 1, 0))
+            used[state, 1] = max(used[state, 1], places[len(run_totals) - 1] + 2)
         start = stop
 
 

@@ -22,6 +22,7 @@ from .result import Infeasible, RuleSolution
 
 ROOM = 0.012  # the share of a limit that is first kept back, for the evaluation's error
 UNUSED = 0.02  # a search ends once a rule leaves at most this share of its limit unused
+GAIN = 0.002  # or once using the rest could add no more than this share to the objective
 JUMP = 0.1  # more than this left unused is worth splicing two rules for
 CHEAPEST, DEAREST = math.log(1e-7), math.log(1e24)  # multipliers, against their natural unit
 TRIES = 14
@@ -41,7 +42,7 @@ class Trials:
         self.grid, self.payoffs = grid, payoffs
         self.values, doubt = payoffs.with_tail(grid.states, grid.totals)
         self.values[1:] += doubt[1:]
-        bins_per_node = np.clip(WORK // int(grid.count.sum()), 2, 16) // 2 * 2
+        bins_per_node = np.clip(WORK // int(grid.count.sum()), 2, 8) // 2 * 2
         self.width = grid.spacing / bins_per_node
         self.rules: dict[bytes, Rule] = {}
         self.means = cache(self._means)
@@ -140,19 +141,24 @@ class RuleSearch:
         """The rule for the least multiple of the `moved` prices that meets those limits."""
         size = float(np.log(prices / self.units)[moved].max())
 
-        def excess(rule: Rule) -> float:
-            return float(self._excess(rule)[moved].max())
-
         def priced(log_size: float, opening: Rule | None = None, until: int = 0) -> Priced:
             scaled = np.where(moved, prices * math.exp(log_size - size), prices)
             rule = source.best_for(scaled)
             return Priced(rule if opening is None else self.spliced(opening, rule, until), scaled)
 
-        broken, met = _bracket(lambda x: excess(priced(x).rule), size)
+        def miss(found: Priced) -> float:
+            """The excess, or next to none if a rule leaves nothing of value unused."""
+            spare = -self._excess(found.rule)[moved]
+            gain = (spare * (self.sizes * found.multipliers)[moved]).sum()
+            if spare.min() > 0 and gain < GAIN * abs(self.watched[0].means(found.rule)[0]):
+                return -UNUSED / 2
+            return -float(spare.min())
+
+        broken, met = _bracket(lambda x: miss(priced(x)), size)
         if met is None:
             return None
         found = [priced(met)]
-        if broken is None or excess(found[0].rule) > -JUMP or not moved.all():
+        if broken is None or miss(found[0]) > -JUMP or not moved.all():
             return found[0]
 
         # One decision carries the rules across the limit. Settle it each way, and price the rest.
@@ -160,11 +166,11 @@ class RuleSearch:
         early, late = 0, careful.steps
         while late - early > max(1, careful.steps // 32):
             step = (early + late) // 2
-            over = excess(self.spliced(careful, bold, step)) > SLACK
+            over = self._excess(self.spliced(careful, bold, step)).max() > SLACK
             early, late = (step, late) if over else (early, step)
         for opening, start in [(careful, met - 0.5), (bold, met + 0.5)]:
             rest = partial(priced, opening=opening, until=late)
-            if (x := _bracket(lambda x, rest=rest: excess(rest(x).rule), start)[1]) is not None:  # type: ignore[misc]
+            if (x := _bracket(lambda x, rest=rest: miss(rest(x)), start)[1]) is not None:  # type: ignore[misc]
                 found.append(rest(x))
         return max(found, key=lambda each: self.models[0].means(each.rule)[0])
 

@@ -12,6 +12,8 @@ from ratiorl.planner import Plan, plan
 VERSION_1 = Path(__file__).parents[1] / "io" / "stored" / "plan_v1.json"
 SMALL = {"years": 2, "goal": 1.2, "floor": 0.95, "risk_free": 0.02, "rebalance": "quarterly"}
 QUICK = {"years": 1, "goal": 1.1, "regimes": Regimes(()), "stress": False}
+MIX = {"A": 0.4, "B": 0.3, "C": 0.3}
+QUICK |= {"mix": MIX}
 SAVER = {"years": 3, "capital": 10_000, "deposit": 500, "goal": 31_000, "floor": 26_000}
 RETIREE = {"years": 4, "capital": 100_000, "withdraw": 2_100, "goal": None, "floor": None}
 RETIREE |= {"max_loss_chance": 0.3}
@@ -33,6 +35,7 @@ def variant(prices=None, **changes) -> Plan:
 
 
 def quick(prices=None, **changes) -> Plan:
+    """A plan of four steps in one regime, on a fixed mix."""
     return variant(prices, **{**QUICK, **changes})
 
 
@@ -43,12 +46,12 @@ def small_plan() -> Plan:
 
 @cache
 def saver() -> Plan:
-    return variant(**SAVER)
+    return variant(**SAVER, mix=MIX)
 
 
 @cache
 def retiree() -> Plan:
-    return variant(**RETIREE)
+    return variant(**RETIREE, mix=MIX)
 
 
 def simulate(made: Plan, premium: float, flows: list[float], count: int = 20_000) -> np.ndarray:

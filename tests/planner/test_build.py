@@ -1,3 +1,5 @@
+from functools import cache
+
 import numpy as np
 import pytest
 
@@ -10,19 +12,24 @@ from ratiorl.utility import Infeasible
 from tests.planner.markets import market, quick, simulate, small_plan, variant
 
 
+@cache
+def unstressed():
+    return variant(stress=False)
+
+
 def in_model(made):
     return made.cases[-1].plan
 
 
 def test_the_plan_uses_its_limit_and_beats_the_best_constant_mix_in_the_model():
-    model = variant(stress=False).cases[-1]
+    model = unstressed().cases[-1]
     assert 0.046 < model.plan.loss_chance <= 0.05
     assert model.constant.loss_chance <= 0.05
     assert model.plan.goal_chance > model.constant.goal_chance + 0.05
 
 
 def test_by_default_the_limit_holds_with_no_premium_and_its_cost_is_shown():
-    made, free = small_plan(), variant(stress=False)
+    made, free = small_plan(), unstressed()
     stressed, broken = (x.summary().loc["the model with no premium", "plan"] for x in (made, free))
     assert 0.045 < stressed.loss_chance <= 0.05 < broken.loss_chance
     lost = (simulate(made, 0.0, [0] * 8) < 0.95).mean()
@@ -74,7 +81,7 @@ def test_lower_returns_give_a_lower_goal_chance():
 
 
 def test_with_no_fees_or_limits_the_wealth_objective_earns_the_stated_premium():
-    made = variant(objective="wealth", max_loss_chance=None, fee_bps=0, premium=0.06)
+    made = quick(years=2, objective="wealth", max_loss_chance=None, fee_bps=0, premium=0.06)
     assert made.today.risky_share == made.constant_share == 1
     assert in_model(made).mean_wealth == pytest.approx((1.02 * 1.06) ** 2, rel=1e-5)
     assert made.verdicts() == ["No limit on losses was set."]
@@ -90,27 +97,27 @@ def test_power_utility_holds_mertons_share():
 
 
 def test_a_goal_that_cash_reaches_is_met_in_cash():
-    made = variant(goal=1.04, floor=1.0, max_loss_chance=0)
+    made = quick(years=2, goal=1.04, floor=1.0, max_loss_chance=0)
     assert made.today.risky_share == 0
     assert {x.plan.goal_chance for x in made.cases if "lower rates" not in x.name} == {1}
     assert in_model(made).mean_wealth == pytest.approx(1.02**2)
 
 
 def test_no_loss_at_all_is_possible_when_cash_earns_nothing():
-    made = variant(risk_free=None, goal=1, floor=1, max_loss_chance=0)
+    made = quick(risk_free=None, goal=1, floor=1, max_loss_chance=0)
     assert (made.today.risky_share, in_model(made).loss_chance) == (0, 0)
 
 
 def test_a_limit_on_the_shortfall_makes_losses_shallower():
-    free = in_model(small_plan())
-    limited = in_model(variant(max_shortfall=free.mean_shortfall / 5))
+    free = in_model(quick())
+    limited = in_model(quick(max_shortfall=free.mean_shortfall / 5))
     assert limited.loss_chance <= 0.05
     assert limited.mean_shortfall <= free.mean_shortfall / 5
     assert limited.loss_depth < free.loss_depth and limited.goal_chance < free.goal_chance
 
 
 def test_fees_lower_the_goal_chance():
-    assert in_model(variant(fee_bps=100)).goal_chance < in_model(small_plan()).goal_chance - 0.01
+    assert in_model(quick(fee_bps=100)).goal_chance < in_model(quick()).goal_chance - 0.01
 
 
 def test_a_floor_out_of_reach_is_infeasible():
@@ -153,7 +160,7 @@ def test_a_high_rate_is_not_counted_on_and_history_is_replayed_with_what_cash_pa
 def test_ragged_prices_are_planned_on_and_a_dead_asset_is_not_bought():
     prices = market(assets=4)
     prices.iloc[:200, 0] = prices.iloc[600:, 1] = prices.iloc[300:302, 2] = np.nan
-    today = quick(prices).today
+    today = quick(prices, mix=None).today
     assert today.risky_share > 0 and today.weights["B"] == 0
     assert today.weights.sum() == pytest.approx(today.risky_share)
 
@@ -169,7 +176,7 @@ def test_a_fixed_mix_is_fitted_only_from_when_it_could_be_bought():
 def test_a_regime_that_only_the_later_history_has_still_gets_a_rule():
     prices = market()
     rising = np.r_[np.arange(560), np.full(len(prices) - 560, 560)] * 0.02
-    made = variant(prices.mul(np.exp(rising), axis=0))
+    made = quick(prices.mul(np.exp(rising), axis=0), regimes=Regimes())
     assert all(len(shares) > 1 for _, shares in (regime[0] for regime in made.rule[3]))
 
 
@@ -182,7 +189,7 @@ def test_the_same_seed_gives_the_same_plan_and_any_seed_the_same_rule():
 def test_every_share_keeps_to_a_mandate():
     groups = {"pair": Group(["A", "C"], max_weight=0.5)}
     mandate = Mandate({"B": 0.2}, {"B": 0.4}, groups, max_turnover=0.1)
-    made = quick(mandate=mandate, floor=0.9, max_loss_chance=0.1)
+    made = quick(mandate=mandate, mix=None, floor=0.9, max_loss_chance=0.1)
     seen = set()
     for wealth in np.linspace(0.7, 1.4, 15):
         for held in (0, 0.4, 1):
@@ -193,7 +200,9 @@ def test_every_share_keeps_to_a_mandate():
             seen.add(found.risky_share)
     assert {0, 1} <= seen
     # The minimum is at risk too: even with none of the risky portfolio, a loss can happen.
-    share, loss, _ = quick(mandate=mandate, floor=1, max_loss_chance=None).constant_frontier[0]
+    share, loss, _ = quick(
+        mandate=Mandate({"B": 0.2}), floor=1, max_loss_chance=None
+    ).constant_frontier[0]
     assert share == 0 and 0.05 < loss < 0.5
 
 

@@ -83,8 +83,8 @@ def test_a_recent_unadjusted_split_stops_the_following():
     prices = later(30)
     split = prices.assign(B=prices.B / np.where(np.arange(len(prices)) > 795, 4, 1))
     with pytest.raises(InputError, match="--splits adjust"):
-        saver().follow(0.5, 13_000, split)
-    adjusted, clean = (saver().follow(0.5, 13_000, x, splits="adjust") for x in (split, prices))
+        small_plan().follow(0.5, 1, split)
+    adjusted, clean = (small_plan().follow(0.5, 1, x, splits="adjust") for x in (split, prices))
     assert adjusted.weights.tolist() == pytest.approx(clean.weights.tolist())
 
 

@@ -104,6 +104,7 @@ def test_the_most_withdrawal_lasts_with_the_chance_and_a_little_more_does_not():
     more = quick(**terms, withdraw=1.01 * amount, max_loss_chance=None)
     assert more.figures.goal_chance < 0.8
     careful = quick(**terms, solve="withdraw", chance=0.8, stress=True)
+    assert "decide that amount" in repr(careful) and careful.answer.limited
     assert careful.answer.amount < amount and careful.cases[-2].plan.ruin_chance <= 0.2
 
 
