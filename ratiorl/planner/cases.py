@@ -1,6 +1,7 @@
 """The markets that a plan is tried in, and its figures there."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -29,21 +30,16 @@ def evidence_for(
     """The fields of a plan that say how its rule fares."""
     terms, rule = problem.terms, problem.in_wealth(solution.rule)
     markets = _scenarios(problem, later, facts)
-    solved_in = [MODEL, NO_PREMIUM][: len(solution.distributions)]
-    mixes = ConstantMixes.search(terms, [markets[name].replay for name in solved_in])
-    cases = {name: _case(name, x, terms, rule, mixes.best) for name, x in markets.items()}
+    solved_in, in_model = [MODEL, NO_PREMIUM][: len(solution.distributions)], markets[MODEL].replay
+    with ThreadPoolExecutor(1) as beside:  # The solver's loops and numpy's release the GIL.
+        others = beside.submit(_other_rules, problem, solution, markets)
+        mixes = ConstantMixes.search(terms, [markets[name].replay for name in solved_in])
+        cases = {name: _case(name, x, terms, rule, mixes.best) for name, x in markets.items()}
+        stress, frontier = others.result()
     for name, distribution in zip(solved_in, solution.distributions, strict=True):
         cases[name] = replace(cases[name], plan=problem.figures(distribution))
 
-    in_model, stress, four_percent = markets[MODEL].replay, None, None
-    solved = [cases[MODEL].plan]
-    if problem.stressed is not None:
-        free = problem.solve(stress=False)
-        stress = Stress(cases[MODEL].plan.goal_chance, cases[NO_PREMIUM].plan.loss_chance)
-        if free.value > solution.value:
-            lost = terms.lost(markets[NO_PREMIUM].replay.final(problem.in_wealth(free.rule)))
-            solved.append(problem.figures(free.distributions[0]))
-            stress = Stress(solved[-1].goal_chance, float(lost.mean()))
+    four_percent = None
     if terms.money is not None and terms.money.withdraw:
         four_percent = float(np.median(four_percent_rule(terms.money, terms.years, in_model)[1]))
     return {
@@ -51,10 +47,22 @@ def evidence_for(
         "stress": stress,
         "constant_share": mixes.best,
         "constant_frontier": mixes.curve,
-        "plan_frontier": tuple(problem.frontier(in_model, solved)),
+        "plan_frontier": frontier,
         "reachable": mixes.reachable,
         "four_percent_withdrawal": four_percent,
     }
+
+
+def _other_rules(
+    problem: PlanProblem, solution: RuleSolution, markets: dict[str, Scenario]
+) -> tuple[Stress | None, tuple[tuple[float, float], ...]]:
+    """The best rule without the stress, and the frontier."""
+    stress = None
+    if problem.stressed is not None:
+        free = max(solution, problem.solve(stress=False), key=lambda found: found.value)
+        lost = problem.terms.lost(markets[NO_PREMIUM].replay.final(problem.in_wealth(free.rule)))
+        stress = Stress(problem.figures(free.distributions[0]).goal_chance, float(lost.mean()))
+    return stress, tuple(problem.frontier(markets[MODEL].replay))
 
 
 def _scenarios(problem: PlanProblem, later: Periods, facts: Assumptions) -> dict[str, Scenario]:

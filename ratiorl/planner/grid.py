@@ -7,7 +7,7 @@ from .money import cash_needed
 from .terms import Terms
 
 NODES_PER_DEVIATION = 14  # across one step's standard deviation, fully invested
-MOST_NODES = 220_000  # over all steps
+MOST_NODES = 180_000  # over all steps
 LEAST_POINTS = 300
 FEE_NODES = 3  # above the wealth that secures the goal, so that a last sale can be paid for
 

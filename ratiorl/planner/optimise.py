@@ -1,7 +1,7 @@
 """Handing the model to the utility solver, and reading its rule back."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -58,16 +58,16 @@ class PlanProblem:
         actions = self.model.moves[held, rule.actions[trades]]
         return Rule(states, np.r_[0, counts.cumsum()], self._wealth(rule.lower[trades]), actions)
 
-    def frontier(self, replay: Replay, solved: Sequence[Figures]) -> list[tuple[float, float]]:
+    def frontier(self, replay: Replay) -> list[tuple[float, float]]:
         """(loss chance, goal chance) of the best rule at several prices of a loss.
 
-        `solved` are those of rules already found for this problem. The rest are simulated.
+        Rules that the solver has already tried count. The rest are simulated.
         """
         terms, problem = self.terms, self
-        points = {(figures.loss_chance, figures.goal_chance) for figures in solved}
         if terms.objective != "goal" or [h.label for h, _ in terms.limits] != [terms.lost.label]:
             terms = replace(terms, objective="goal", max_loss_chance=1, max_shortfall=None)
-            problem, points = replace(self, terms=terms), set()
+            problem = replace(self, terms=terms)
+        points = {(round(float(h), 6), round(float(g), 6)) for g, h in problem.solver.tried()}
 
         def point(price: float) -> tuple[float, float]:
             wealth = replay.final(problem.in_wealth(problem.solver.rule_for([price])))

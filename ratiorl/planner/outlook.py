@@ -67,7 +67,7 @@ def prospects(plan: PlanRecord, at: Standing, regime: int, unit: float = 1.0) ->
     if plan.model is None:
         return None
     terms, left, start = plan.terms, plan.steps - at.step, plan.figures
-    random, count = np.random.default_rng(plan.assumptions.seed), path_count(left)
+    random, count = np.random.default_rng(plan.assumptions.seed), 2 * path_count(left)
     paths, rule = plan.model.paths(left, count, regime, random), as_rule(plan.rule)
     flows, months = terms.schedule(plan.steps)[at.step :], 12 * terms.years / plan.steps
     replay = Replay(plan.model.outcomes, paths, flows, at.wealth, at.held)

@@ -15,11 +15,10 @@ from .periods import Periods
 from .risky import SHARES
 
 BLOCK_YEARS = 1.0
-_MOST_PATHS, _LEAST_PATHS, _PATH_STEPS = 20_000, 10_000, 4_000_000
 
 
 def path_count(steps: int) -> int:
-    return _MOST_PATHS if steps * _MOST_PATHS <= _PATH_STEPS else _LEAST_PATHS
+    return 20_000 if steps <= 120 else 10_000 if steps <= 300 else 5_000
 
 
 def reshuffled(past: Periods, steps: int, random: np.random.Generator) -> np.ndarray:

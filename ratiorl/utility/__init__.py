@@ -3,6 +3,7 @@
 Maximise E g(B) subject to E hᵢ(B) ≤ αᵢ, where B is the total discounted reward.
 """
 
+from . import utilities
 from .model import UtilityMDP
 from .policy import Policy, Rule
 from .result import Distribution, Infeasible, Limit, RuleSolution, SlaterWarning, UtilitySolution
@@ -20,4 +21,5 @@ __all__ = [
     "UtilitySolution",
     "UtilitySolver",
     "solve_utility",
+    "utilities",
 ]

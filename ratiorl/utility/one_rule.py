@@ -20,8 +20,9 @@ from .payoffs import Payoffs
 from .policy import Rule
 from .result import Infeasible, RuleSolution
 
-ROOM = 0.012  # the share of a limit that is first kept back, for the evaluation's error
-UNUSED = 0.02  # a search ends once a rule leaves at most this share of its limit unused
+# The share of a limit that is kept back for the evaluation's error, which grows with the steps.
+ROOM_STEPS, ROOM = (100, 1000), (0.012, 0.06)
+UNUSED = 0.03  # a search ends once a rule leaves at most this share of its limit unused
 GAIN = 0.002  # or once using the rest could add no more than this share to the objective
 JUMP = 0.1  # more than this left unused is worth splicing two rules for
 CHEAPEST, DEAREST = math.log(1e-7), math.log(1e24)  # multipliers, against their natural unit
@@ -45,7 +46,7 @@ class Trials:
         bins_per_node = np.clip(WORK // int(grid.count.sum()), 2, 8) // 2 * 2
         self.width = grid.spacing / bins_per_node
         self.rules: dict[bytes, Rule] = {}
-        self.means = cache(self._means)
+        self.quick: dict[Rule, np.ndarray] = {}
         self.atoms = cache(self._atoms)
 
     def best_for(self, multipliers: np.ndarray) -> Rule:
@@ -65,9 +66,11 @@ class Trials:
         means, errors = expect(self.payoffs, self.atoms(rule))
         return (means + errors + change(self.means(rule), means))[1:]
 
-    def _means(self, rule: Rule) -> np.ndarray:
+    def means(self, rule: Rule) -> np.ndarray:
         """(E g, E h₁, …) from a quick evaluation, with bins twice as wide."""
-        return expect(self.payoffs, evaluate(self.grid, rule, 2 * self.width))[0]
+        if rule not in self.quick:
+            self.quick[rule] = expect(self.payoffs, evaluate(self.grid, rule, 2 * self.width))[0]
+        return self.quick[rule]
 
     def _atoms(self, rule: Rule) -> Atoms:
         return evaluate(self.grid, rule, self.width)
@@ -83,7 +86,8 @@ class RuleSearch:
         middle = np.ptp(np.quantile(models[0].values[0], [0.4, 0.9])) or ranges[0]
         self.units = middle / ranges[1:]
         self.watched = [models[-1]]  # another joins if a rule turns out to fail there
-        self.targets = limits - ROOM * np.abs(limits)
+        room = np.interp(models[0].grid.reach.steps, ROOM_STEPS, ROOM)
+        self.targets = limits - room * np.abs(limits)
         self.tried: list[Rule] = []
         self.spliced = cache(Rule.then)
 

@@ -170,6 +170,11 @@ class UtilitySolver:
         search = RuleSearch([self._trials(x) for x in (mdp, *also_in)], self._limits(levels))
         return search.solve(near)
 
+    def tried(self) -> list[np.ndarray]:
+        """(E g, E h₁, …) of each multiplier's rule that `solve_rule` has evaluated here."""
+        trials = self._trials(self.reach.mdp)
+        return [trials.quick[rule] for rule in trials.rules.values() if rule in trials.quick]
+
     def _limits(self, levels: Sequence[float]) -> np.ndarray:
         if len(levels) != len(self.payoffs.functions) - 1:
             raise InputError("Give one level for each limited function.")

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -40,3 +43,7 @@ def test_power_utility_is_undefined_for_a_negative_total():
 def test_a_bad_parameter_is_refused(make, value):
     with pytest.raises(InputError):
         make(value)
+
+
+def test_the_utilities_are_reached_from_the_package_before_anything_else_is():
+    subprocess.run([sys.executable, "-c", "import ratiorl; ratiorl.utilities.mean()"], check=True)
