@@ -26,7 +26,7 @@ UNUSED = 0.03  # a search ends once a rule leaves at most this share of its limi
 GAIN = 0.002  # or once using the rest could add no more than this share to the objective
 JUMP = 0.1  # more than this left unused is worth splicing two rules for
 CHEAPEST, DEAREST = math.log(1e-7), math.log(1e24)  # multipliers, against their natural unit
-TRIES = 14
+TRIES, SECANTS = 14, 7
 ROUNDS = 3
 WORK = 250_000  # steps × bins: smaller problems get finer bins
 
@@ -225,7 +225,9 @@ def _bracket(excess: Callable[[float], float], x: float) -> tuple[float | None, 
         if broken is not None and met is not None:
             if (gap := met - broken) < 0.01:
                 break
-            x = guess if broken + gap / 20 < guess < met - gap / 20 else broken + gap / 2
+            # Where the secant is slow, the rules jump, and halving finds a jump sooner.
+            inside = attempt < SECANTS and broken < guess < met
+            x = min(max(guess, broken + 0.004), met - 0.004) if inside else broken + gap / 2
         else:
             stride = 3.0 * 2**attempt
             x = float(np.clip(np.clip(guess, x - stride, x + stride), CHEAPEST, DEAREST))
