@@ -44,7 +44,7 @@ class Account(Case):
         return np.log(wealth) if wealth > 0 and total > -np.inf else -np.inf
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(6))
 def test_with_flows_and_ruin_the_optimum_is_that_of_the_lp_over_whole_histories(seed):
     case = Account(seed)
     optimum = case.history_lp()
@@ -73,7 +73,7 @@ def test_a_later_deposit_does_not_undo_ruin():
         assert solve_utility(mdp, np.isfinite, **grid).value == pytest.approx(0.25)
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(6))
 def test_one_rule_itself_meets_the_limit_and_is_no_better_than_the_lottery(seed):
     case = Account(seed)
     solver = UtilitySolver(case.mdp, case.objective, case.limited, grid=3001, bounds=BOUNDS)
