@@ -26,9 +26,7 @@ class Comparison(Analysis):
     makes one, and returns it. Those that take `focus` draw that strategy boldest, beside its
     benchmark or control.
 
-    engine: The market and the terms of the run.
-    runs: Each strategy's orders, books and fits, by name.
-    failures: Why any strategy is missing, by name.
+    `runs` has each strategy's orders, books and fits, and `failures` why any strategy is missing.
 
     Example:
     >>> strategies = {"even": rr.EqualWeight(), "calm": rr.MinVariance()}

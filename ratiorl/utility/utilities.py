@@ -2,6 +2,10 @@
 
 Any vectorised function serves as well. These carry a label for messages, and their thresholds
 forgive rounding: eight rewards of 0.1 count as at least 0.8.
+
+Example:
+>>> rr.utilities.shortfall(1)([0.75, 2]).tolist()
+[0.25, 0.0]
 """
 
 import math
@@ -77,7 +81,10 @@ def shortfall(level: float) -> Utility:
 
 
 def exponential(risk_aversion: float) -> Utility:
-    """−exp(−aB) for a > 0, exp(−aB) for a < 0, and B for a = 0: the paper's h_δ with δ = −a."""
+    """−exp(−aB) for a > 0, exp(−aB) for a < 0, and B for a = 0: the paper's h_δ with δ = −a.
+
+    risk_aversion: The a of the formula.
+    """
     if _finite("risk_aversion", risk_aversion) == 0:
         return mean()
     loss = exponential_loss(risk_aversion)
@@ -85,13 +92,19 @@ def exponential(risk_aversion: float) -> Utility:
 
 
 def exponential_loss(risk_aversion: float) -> Utility:
-    """exp(−aB), a penalty to keep below a limit."""
+    """exp(−aB), a penalty to keep below a limit.
+
+    risk_aversion: The a of the formula.
+    """
     slope = -_finite("risk_aversion", risk_aversion)
     return Utility(f"E exp({slope:g} B)", lambda totals: np.exp(slope * totals))
 
 
 def power(risk_aversion: float) -> Utility:
-    """B^(1 − γ) / (1 − γ), or log B for γ = 1. Totals must be positive: see `of_wealth`."""
+    """B^(1 − γ) / (1 − γ), or log B for γ = 1. Totals must be positive: see `of_wealth`.
+
+    risk_aversion: γ.
+    """
     exponent = 1 - _finite("risk_aversion", risk_aversion)
     if exponent == 0:
         return Utility("E log B", np.log)
