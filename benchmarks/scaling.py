@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import ratiorl as rr
-from benchmarks.harness import Row, timed, timed_command
+from benchmarks.harness import Row, Usage, timed, timed_command
 from tests.markets import random_market
 
 BASE = {"dates": 1260, "assets": 50, "signals": 2}
@@ -21,12 +21,17 @@ def backtest_seconds(dates: int, assets: int, signals: int) -> float:
     return timed(lambda: rr.compare(market, warmup=dates // 5).verdict(), 1, False)[0]
 
 
+def _warm(sizes: dict[str, int]) -> Usage:
+    """A process of its own shows the peak memory. Short jobs run twice, and so fill the caches."""
+    repeats = 2 if sizes["dates"] == BASE["dates"] else 1
+    return timed_command("-m", "benchmarks.scaling", *map(str, sizes.values()), repeats=repeats)
+
+
 def run() -> Iterator[Row]:
-    small = timed_command("-m", "benchmarks.scaling", *map(str, BASE.values()))
+    small = _warm(BASE)
     base = "{assets} assets × {dates:,} days × {signals} signals".format(**BASE)
     for name, size in BASE.items():
-        sizes = BASE | {name: 10 * size}
-        large = timed_command("-m", "benchmarks.scaling", *map(str, sizes.values()))
+        large = _warm(BASE | {name: 10 * size})
         job, note = f"`rr.compare`, ten times the {name}", f"{large.memory}, from {small.memory}"
         yield Row(job, float(large.output), base, float(small.output), note=note)
 
