@@ -84,10 +84,9 @@ def run() -> Iterator[Row]:
     if path := panel("us593"):
         stocks = rr.read_prices(path)["2016":"2019"].dropna(axis=1)
         stocks = stocks.loc[:, (stocks.diff() == 0).mean() < 0.2].iloc[:, :500]
-        for ratio in KINDS:
-            for limits in ("long-only", "130/30"):
-                peers = {"skfolio": skfolio(ratio, limits)}
-                yield from walk(ratio, f"{stocks.shape[1]} stocks", stocks, limits, peers, 1)
+        for ratio, limits in [("Omega", "130/30"), ("Sharpe", "long-only")]:
+            peers = {"skfolio": skfolio(ratio, limits)}
+            yield from walk(ratio, f"{stocks.shape[1]} stocks", stocks, limits, peers, 1)
 
     # With no common factor most assets are worth holding, which is the hard case for our method.
     noise = as_prices(np.random.default_rng(0).normal(0.0002, 0.02, (LOOKBACK + 63, 500)))

@@ -45,6 +45,6 @@ def _run(folder: Path) -> Iterator[Row]:
         yield Row(job, used.seconds, "`import pandas`", pandas)
 
     study = folder / "study.toml"
-    study.write_text("[grid]\nfee_bps = [0, 5, 10, 25]")
+    study.write_text("start = 2008-01-01\n[grid]\nfee_bps = [0, 5, 10, 25]")
     one, two = (ratiorl("sweep", study, "--jobs", jobs).seconds for jobs in "12")
-    yield Row("`ratiorl sweep` over four fees, on two cores", two, "one core", one)
+    yield Row("`ratiorl sweep` over four fees from 2008, on two cores", two, "one core", one)

@@ -22,6 +22,7 @@ _HOPELESS = 1e7
 _HIGHS_OPTIONS = {
     "presolve": "off",
     "solver": "simplex",
+    "parallel": "off",
     "simplex_scale_strategy": 0,
     "primal_feasibility_tolerance": 1e-9,
     "dual_feasibility_tolerance": 1e-9,
