@@ -53,7 +53,7 @@ def write_report(
         )
     audit, result = (result, result.result) if isinstance(result, Audit) else (None, result)
     notes = [notes] if isinstance(notes, str) else list(notes)
-    if SAMPLE_NOTE not in notes and is_sample(result.engine.history.frame()):
+    if SAMPLE_NOTE not in notes and is_sample(result.engine.history.prices):
         notes.append(SAMPLE_NOTE)
     audits = {f"audit_{name}": getattr(audit, name) for name in SECTIONS if audit}
     holdings = _holdings(result)
