@@ -78,7 +78,10 @@ def cover(result: Comparison, summary: pd.DataFrame, name: str, other: str | Non
         if other == BENCHMARK and len(rivals) > 1 and not result.strategies[name].baseline:
             story.append([judgement(rivals[1]), _reference(result, name, rivals[1])])
     words = _FIGURES | _RELATIVE_OMEGA if result.engine.context.relative else _FIGURES
-    figures = [KeyFigure(*words[m], figure(name, m), figure(other, m)) for m in words]
+    figures = [
+        KeyFigure(plain, meaning, figure(name, m), figure(other, m))
+        for m, (plain, meaning) in words.items()
+    ]
     return Cover(headline, [" ".join(filter(None, each)) for each in story if any(each)], figures)
 
 
