@@ -16,8 +16,8 @@ from benchmarks.harness import Row, timed
 from ratiorl.experiments.synthetic import problems
 
 LEARNERS = {"CARVI": rr.CARVI(), "CAAC": rr.CAAC()}
-STEPS = 500_000
-ENVIRONMENT_STEPS = 100_000
+STEPS = 100_000
+ENVIRONMENT_STEPS = 50_000
 
 
 def train_on_10x10(name: str, repeats: int) -> tuple[float, list[float]]:

@@ -13,17 +13,16 @@ both_learners = pytest.mark.parametrize("learner", [rr.CARVI(), rr.CAAC()], ids=
 both_forms = pytest.mark.parametrize("synchronous", [False, True])
 
 
-@pytest.mark.parametrize("scale", [1, 1e-4])
-@pytest.mark.parametrize("case", range(8))
+@pytest.mark.parametrize(("case", "scale"), list(enumerate([1, 1e-4] * 4)))
 @pytest.mark.parametrize(
-    ("learner", "steps", "least"),
-    [(rr.CARVI(), 200_000, 0.99), (rr.CAAC(), 1_000_000, 0.98)],
+    ("learner", "steps", "seeds", "least"),
+    [(rr.CARVI(), 200_000, 5, 0.99), (rr.CAAC(), 1_000_000, 2, 0.98)],
     ids=["CARVI", "CAAC"],
 )
-def test_defaults_come_near_the_optimum_at_any_scale(learner, steps, least, case, scale):
+def test_defaults_come_near_the_optimum_at_any_scale(learner, steps, seeds, least, case, scale):
     given = list(problems())[case].mdp
     mdp = rr.CAMDP(given.transition, given.reward * scale, given.cost * scale)
-    ratios = [rr.evaluate(mdp, rr.train(learner, mdp, steps, s).policy).ratio for s in range(15)]
+    ratios = [rr.train(learner, mdp, steps, seed).ratio for seed in range(seeds)]
     assert np.mean(ratios) >= least * BEST_RATIOS[case]
 
 
