@@ -2,12 +2,12 @@
 
 import inspect
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 from ratiorl.checks import as_mix
-from ratiorl.errors import InputError
+from ratiorl.errors import InputError, listed
 from ratiorl.io.config import Config, anchored, as_config, merged
 from ratiorl.io.runs import read_settings
 from ratiorl.io.side_tables import read_table
@@ -25,6 +25,11 @@ def read_plan_settings(
     values |= {"mix": flags["mix"]} if "mix" in flags else {}  # A mix is replaced whole.
     own = inspect.signature(plan).parameters.keys() - _READ_BY_CONFIG
     settings = {key: value for key in own if (value := values.pop(key, None)) is not None}
+    if unknown := values.keys() - {each.name for each in fields(Config)}:
+        raise InputError(
+            f"Unknown key {listed(sorted(unknown))} in {path}. A plan's keys are the options in "
+            "`ratiorl plan --help`, with _ for -, and mandate."
+        )
     config = as_config(values, str(path or "the options"))
     for name in _NOT_FOR_PLANS:
         if getattr(config, name) is not None:
@@ -40,6 +45,5 @@ def read_plan_settings(
     if "mix" in settings:
         settings["mix"] = as_mix("mix (--mix)", settings["mix"])
     if config.flows is not None:
-        spelling = {"date_order": config.date_order, "decimal": config.decimal}
-        settings["flows"] = read_table(config.flows, **spelling)
+        settings["flows"] = read_table(config.flows, **config.spelling())
     return config, settings

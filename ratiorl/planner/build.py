@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ratiorl.checks import check_choice, check_number
-from ratiorl.errors import InputError
+from ratiorl.errors import InputError, quoted
 from ratiorl.market.data import Market
 from ratiorl.market.dates import DAYS_PER_YEAR, periods_per_year
 from ratiorl.market.history import History
@@ -117,8 +117,14 @@ def plan(
     """
     check_choice("rebalance", rebalance, ("weekly", "monthly", "quarterly"))
     check_number("holdout (--holdout)", holdout, 0.1, 0.7)
+    if not isinstance(stress, bool | np.bool_):
+        raise InputError(f"stress must be true or false, not {quoted(stress)}.")
     context = Context(
-        rebalance, fee_bps, risk_free=risk_free, mandate=mandate or Mandate(), seed=seed
+        rebalance,
+        fee_bps,
+        risk_free=risk_free,
+        mandate=Mandate() if mandate is None else mandate,
+        seed=seed,
     )
     risky = Risky(_named(mix), 1.0 if max_weight is None else max_weight, context.mandate)
     history, regimes = with_splits(History.of(prices), splits), _savable(regimes)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ratiorl.checks import check_number
-from ratiorl.errors import InputError
+from ratiorl.errors import InputError, quoted
 from ratiorl.market.dates import DAYS_PER_YEAR, as_date
 from ratiorl.storable import storable
 from ratiorl.trading.options import MAX_MONEY
@@ -149,7 +149,9 @@ def dated_flows(flows: Any) -> Flows:
     found = []
     for when, amount in flows.items():
         if isinstance(when, Real):
-            raise InputError(f"A flow's date must be a date such as 2040-06-30, not {when!r}.")
+            raise InputError(
+                f"A flow's date must be a date such as 2040-06-30, not {quoted(when)}."
+            )
         date = as_date(when, "A flow's date").date()
         hint = "Correct it, or leave it out."
         check_number(f"The flow on {date}", amount, -MAX_MONEY, MAX_MONEY, hint)

@@ -20,7 +20,28 @@ class Plan(PlanRecord):
     """What `rr.plan` returns: one rule, and the evidence for it.
 
     `today` and `follow` say what to hold, and `rr.orders` turns that into trades. `figures` are
-    the rule's own in the model, and `answer` holds the amount that a question asked for.
+    the rule's own in the model.
+
+    terms: The goal, the limits and the money.
+    assumptions: The premium, cash rate, inflation and fee.
+    as_of: The plan's first day.
+    risky: How the risky portfolio is built, with the mandate.
+    risky_weights: Its weights on the first day.
+    base_weights: What a mandate's minimums require with nothing at risk.
+    signals: The regimes' signals, which are divided at `cuts`.
+    regime: That of the first day.
+    shares: The shares at risk that the rule chooses from.
+    rule: The wealths at which the share changes, by step, regime and share held.
+    cases: The figures in each market, ending with the model.
+    constant_share: That of the best constant mix.
+    plan_frontier: Loss and goal chances of the best rules; `constant_frontier` has the mixes'.
+    stress: The best rule's chances, had the limits not been imposed with no premium.
+    reachable: What cash alone, and a constant mix, would reach.
+    answer: For `solve`, the monthly `amount`.
+    four_percent_withdrawal: What the 4% rule would draw each month.
+    notes: What a reader should know; `price_notes` says what was changed in the prices.
+    model: The market that the rule was solved in.
+    draw: For a version 1 plan, the lottery that its rule came from.
 
     Example:
     >>> plan = rr.plan(rr.sample_prices()[["KO", "XOM"]], years=1, goal=1.1, rebalance="quarterly")

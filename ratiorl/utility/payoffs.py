@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ratiorl.errors import InputError
+from ratiorl.errors import InputError, quoted
 
 from .reach import Reach
 from .result import Function
@@ -18,7 +18,9 @@ class Payoffs:
         self.places = ["maximize", *(f"subject_to[{i}]" for i in range(len(functions) - 1))]
         for place, function in zip(self.places, functions, strict=True):
             if not callable(function):
-                raise InputError(f"{place} needs a function of the total B, not {function!r}.")
+                raise InputError(
+                    f"{place} needs a function of the total B, not {quoted(function)}."
+                )
         self.names = [
             getattr(function, "label", place)
             for place, function in zip(self.places, functions, strict=True)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ratiorl.checks import check_count
 from ratiorl.core.compiled import compiled
-from ratiorl.errors import InputError
+from ratiorl.errors import InputError, quoted
 
 from .model import Kernel, UtilityMDP
 from .reach import Reach, safest_actions
@@ -50,7 +50,7 @@ class Rule:
         check_count("step", step, 0)
         check_count("state", state, 0)
         if not np.isfinite(total):
-            raise InputError(f"total must be a finite number, not {total!r}.")
+            raise InputError(f"total must be a finite number, not {quoted(total)}.")
         if self.ever_after is not None and step >= self.steps and state < self.n_states:
             return int(self.ever_after[state])
         return int(self.act(step, np.array([state]), np.array([total], dtype=float))[0])

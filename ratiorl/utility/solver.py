@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ratiorl.checks import check_count
 from ratiorl.core.camdp import as_floats
-from ratiorl.errors import InputError
+from ratiorl.errors import InputError, quoted
 
 from .candidates import Candidates, mixed_distribution
 from .grid import Lattice, most_points
@@ -107,7 +107,7 @@ class UtilitySolver:
         if not isinstance(mdp, UtilityMDP):
             raise InputError(f"mdp must be a UtilityMDP, not a {type(mdp).__name__}.")
         if not 0 < tolerance < 1:
-            raise InputError(f"tolerance must be between 0 and 1, not {tolerance!r}.")
+            raise InputError(f"tolerance must be between 0 and 1, not {quoted(tolerance)}.")
         self.reach, self.grid, self.tolerance = Reach(mdp, tolerance), grid, tolerance
         self.bounds = None if bounds is None else _checked_bounds(bounds, self.reach.steps)
         self.trials: dict[UtilityMDP, Trials] = {}
@@ -180,7 +180,9 @@ class UtilitySolver:
             raise InputError("Give one level for each limited function.")
         for place, level in zip(self.payoffs.places[1:], levels, strict=True):
             if not isinstance(level, Real) or not np.isfinite(level):
-                raise InputError(f"The limit of {place} must be a finite number, not {level!r}.")
+                raise InputError(
+                    f"The limit of {place} must be a finite number, not {quoted(level)}."
+                )
         return np.array(levels, dtype=float)
 
     def _trials(self, mdp: UtilityMDP) -> Trials:

@@ -16,7 +16,7 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ratiorl.errors import InputError
+from ratiorl.errors import InputError, quoted
 
 ROUNDING = 1e-12  # relative to the threshold
 
@@ -47,7 +47,9 @@ def mean() -> Utility:
 def moment(order: int) -> Utility:
     """The raw moment Bⁿ. The paper limits (−1)ⁿ E Bⁿ: write `-moment(3)` for an odd order."""
     if _finite("order", order) < 1 or order != int(order):
-        raise InputError(f"A moment's order must be a whole number, at least 1, not {order!r}.")
+        raise InputError(
+            f"A moment's order must be a whole number, at least 1, not {quoted(order)}."
+        )
     return Utility(f"E B^{order}", lambda totals: totals**order)
 
 
@@ -116,5 +118,5 @@ def power(risk_aversion: float) -> Utility:
 
 def _finite(name: str, value: float) -> float:
     if not isinstance(value, Real) or not math.isfinite(value):
-        raise InputError(f"{name} must be a finite number, not {value!r}.")
+        raise InputError(f"{name} must be a finite number, not {quoted(value)}.")
     return float(value)

@@ -242,6 +242,7 @@ def test_a_closure_does_not_enter_the_fit():
         ({"floor": 1.3}, "is above the goal"),
         ({"max_loss_chance": 5}, "Write 25% as 0.25"),
         ({"objective": "omega"}, "objective must be one of"),
+        ({"stress": "no"}, "true or false"),
         ({"premium": 4}, "write 4% as 0.04"),
         ({"mix": {"A": 0.5}}, "sums to 0.5"),
         ({"mix": {"Z": 1}}, "not among the assets"),
