@@ -87,7 +87,11 @@ class Analysis(Record):
             found |= metrics.relative(returns, returns[:, -1], cash, self.per_year)
         if engine.context.relative:
             found["omega"][-1] = 1.0
-        return pd.DataFrame(found, table.columns.rename("strategy"))
+        summary = pd.DataFrame(found, table.columns.rename("strategy"))
+        if ruined := list(self.ruined):  # A mean counts ruin as one bad period, and would flatter.
+            of_means = ["omega", "sharpe", "sortino", "information_ratio", "alpha"]
+            summary.loc[ruined, summary.columns.intersection(of_means)] = np.nan
+        return summary
 
     @property
     def in_money(self) -> bool:

@@ -148,8 +148,7 @@ def endings(record: Record) -> dict[str, str]:
             for name, date in record.exhausted.items()
         },
         **{
-            name: f"{title(name, opening=True)} was ruined on {date:%Y-%m-%d}. Its ratios count "
-            "that as one bad period, and mean little."
+            name: f"{title(name, opening=True)} was ruined on {date:%Y-%m-%d}, so it has no Omega."
             for name, date in record.ruined.items()
         },
     }

@@ -47,10 +47,8 @@ def cover(result: Comparison, summary: pd.DataFrame, name: str, other: str | Non
     ruined, measures = result.ruined, summary.to_dict("index")
 
     def figure(who: str | None, measure: str) -> str:
-        meaningless = who is None or (who in ruined and measure in ("omega", "sharpe"))
-        return signed(
-            written(np.nan if meaningless else measures[who][measure], style_of(measure)[1])
-        )
+        value = np.nan if who is None else measures[who][measure]
+        return signed(written(value, style_of(measure)[1]))
 
     def judgement(rival: str) -> str:
         lead = measures[name]["growth_rate"] - measures[rival]["growth_rate"]

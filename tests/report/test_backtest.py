@@ -123,6 +123,7 @@ def test_a_ruined_strategy_is_not_judged(tmp_path):
     terms = {"min_weight": -1, "max_leverage": 2, "warmup": 0, "lag": 0, "splits": "real"}
     result = rr.compare(as_prices(returns), strategies, **terms)
     assert result.verdict().p_value.isna().all()
+    assert result.summary().omega.isna().tolist() == [True, False]
     assert f"ruined on {result.ruined['short']:%Y-%m-%d}" in repr(result)
     assert "short lost everything on" in page_of(result, tmp_path)
 
