@@ -110,6 +110,7 @@ def audit(
     strategies: Any = None,
     *,
     progress: Progress | None = None,
+    cores: int = 1,
     **options: Any,
 ) -> Audit:
     """Run `compare`, check each strategy for look-ahead, and stress the result.
@@ -121,6 +122,7 @@ def audit(
     strategies: Strategies by name. One alone is named "strategy", and set against its control and
         max-Omega. None runs the default set.
     progress: A function that is told the stage, the steps done and their total.
+    cores: As in `rr.compare`, for the backtest itself.
     {options}
 
     Example:
@@ -132,7 +134,7 @@ def audit(
     engine = prepare(prices, **options)
     unused = check_strategies(strategies, engine)
     checks = dict(zip(unused, map(LookAhead(engine).inspect, unused.values()), strict=True))
-    result = backtest(engine, stress.copies(unused), progress)
+    result = backtest(engine, stress.copies(unused), progress, cores)
     unused = {name: unused[name] for name in result.runs}
     steps: dict[str, Callable[[Comparison], pd.DataFrame]] = {
         "look_ahead": partial(_look_ahead, checks),

@@ -58,7 +58,6 @@ def compare(
     >>> result = rr.compare(rr.sample_prices(), strategies, start="2015-01-01", fee_bps=5)
     >>> table = result.summary()
     """
-    check_count("cores", cores)
     engine = prepare(prices, **options)
     result = backtest(engine, check_strategies(strategies, engine), progress, cores)
     for failure in result.failures.values():
@@ -73,6 +72,7 @@ def backtest(
     cores: int = 1,
 ) -> Comparison:
     """`walk_all`, refused if the result rests on what may be an unadjusted split."""
+    check_count("cores", cores)
     result = walk_all(engine, strategies, progress, cores)
     if engine.options.splits is None:
         _refuse_splits_that_matter(engine, result.runs, result.years)
@@ -118,10 +118,13 @@ def walk_all(
 def _refuse_splits_that_matter(engine: Engine, runs: Mapping[str, Run], years: float) -> None:
     """Real crashes look like splits, so ask only if the same orders earn otherwise without them."""
     history, first = engine.history, int(engine.trade_rows[0])
-    splits = [move for move in likely_splits(history.prices) if move.date > history.dates[first]]
+    own, benchmark = likely_splits(history.prices), engine.context.benchmark
+    every = own + (benchmark.likely_splits() if benchmark else [])
+    splits = [move for move in every if history.dates[first] < move.date <= history.dates[-1]]
     if not splits or history.length < _USUAL_MOVES:
         return
-    restated = replace(engine, history=History.of(adjusted(history.market, splits)))
+    context = replace(engine.context, benchmark=benchmark and benchmark.adjusted())
+    restated = replace(engine, history=History.of(adjusted(history.market, own)), context=context)
     pairs = {name: (run.books.returns, restated.rebook(run).returns) for name, run in runs.items()}
     if engine.context.benchmark is not None:
         given, other = (
@@ -132,7 +135,7 @@ def _refuse_splits_that_matter(engine: Engine, runs: Mapping[str, Run], years: f
         before, after = growth_rate(np.c_[given, other], years)
         if abs(after - before) > SPLITS_MATTER:
             gaps = pd.Series(np.abs(other - given), history.dates[first + 1 :])
-            move = max(splits, key=lambda each: gaps[each.date])
+            move = max(splits, key=lambda each: gaps[each.date :].iloc[0])
             others = f" and {len(splits) - 1} more like it" if len(splits) > 1 else ""
             raise InputError(
                 f"{move.asset} on {move.date:%Y-%m-%d} went from {move.detail}. Without that "

@@ -172,7 +172,11 @@ class Ledger:
             limits = self.context.limits(self.history.assets)
             rules = Compliance(self.context, limits, self.history.until(row - self.context.lag))
             rules.allowed = rules.allowed & self.history.member[row]
-            start = rules.starting_point(held, turnover, most) if rules.allowed.any() else 0 * held
+            start = (
+                rules.starting_point(held, target, turnover, most)
+                if rules.allowed.any()
+                else 0 * held
+            )
             target = paced(start, target, 1.0, turnover, most)
             self.turnover_bound.add(number)
         if (used := turnover(target)) > most + 1e-7:

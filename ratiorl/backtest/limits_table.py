@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ratiorl.backtest.record import Record
+from ratiorl.backtest.record import Record, asset_limits
 
 
 def limits_table(record: Record, summary: pd.DataFrame) -> pd.DataFrame:
@@ -29,13 +29,10 @@ def _set_and_realised(
     """A limit that differs by asset has no one setting."""
     context, run, limits = record.engine.context, record.run(name), record.fitted[name].limits
     targets, found = run.targets, {}
-    for limit, bounds, applies, furthest in (
-        ("max_weight", limits.high, limits.high < limits.leverage, np.max),
-        ("min_weight", limits.low, limits.low != 0, np.min),
-    ):
-        if applies.any():
-            same = len(set(bounds[applies])) == 1
-            found[limit] = bounds[applies][0] if same else np.nan, furthest(targets[:, applies])
+    for limit, (bounds, applies, side) in asset_limits(record.fitted[name]).items():
+        same = len(set(bounds[applies])) == 1
+        furthest = side * (side * targets[:, applies]).max()
+        found[limit] = bounds[applies][0] if same else np.nan, furthest
     for members, (label, group) in zip(limits.members, context.mandate.groups.items(), strict=True):
         found[f"{label} max_weight"] = group.max_weight, (targets @ members).max()
         found[f"{label} min_weight"] = group.min_weight, (targets @ members).min()

@@ -7,7 +7,8 @@ data must be looked up by date or by position, so we change each of those and no
 import copy
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from itertools import starmap
 from operator import methodcaller
@@ -18,6 +19,7 @@ import pandas as pd
 
 from ratiorl.backtest import altered
 from ratiorl.backtest.engine import Engine
+from ratiorl.backtest.file_watch import files_read
 from ratiorl.backtest.own_tables import OwnTable, own_tables, swapped
 from ratiorl.market.history import History
 from ratiorl.model.menu import Allocations, Menu
@@ -56,9 +58,11 @@ class _Subject:
     output: str
     code: Any
     run: Callable[[Any, Engine], np.ndarray]
+    files: list[str] = field(default_factory=list)  # those that it has been seen to read
 
     def answers(self, engine: Engine) -> np.ndarray:
-        with warnings.catch_warnings(action="ignore"):  # The backtest gave those that are real.
+        # The backtest gave the warnings that are real.
+        with warnings.catch_warnings(action="ignore"), files_read(self.files):
             return self.run(copy_of(self.code), engine)
 
     def changes(self, engine: Engine, expected: np.ndarray) -> bool:
@@ -130,6 +134,9 @@ class LookAhead:
         history = self.engine.history
         start = history.dates[self.rows[0]]
         subjects = [(x, own_tables(x.code, history.assets, start)) for x in _users_code(strategy)]
+        for subject, _ in subjects:  # It may read a file only once.
+            with suppress(Exception):
+                subject.answers(self._trades(self.engine, slice(1)))
         return partial(self._check, strategy, subjects)
 
     def _check(
@@ -170,9 +177,12 @@ class LookAhead:
                 "and keep what it remembers in an object's attributes"
             )
         cause = self._own_table(subject, tables, real) or self._calendar(subject, real)
-        if cause := cause or self._row_count(subject):
-            return f"{subject.title} cannot be checked, since {cause}. {_REMEDY}"
-        return self._foresight(subject)
+        cause = cause or self._row_count(subject)
+        if not cause and (peek := self._foresight(subject)):
+            return peek
+        if not cause and subject.files:
+            cause = f"it reads the file {subject.files[0]}, whose rows may hold the future"
+        return cause and f"{subject.title} cannot be checked, since {cause}. {_REMEDY}"
 
     def _own_table(self, subject: _Subject, tables: list[OwnTable], real: np.ndarray) -> str:
         def matter(some: list[OwnTable]) -> bool:

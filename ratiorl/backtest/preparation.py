@@ -43,7 +43,8 @@ def prepare(prices: pd.DataFrame | Market | History, **options: Any) -> Engine:
     first = int(rows[0])
     if context.benchmark is not None:
         calendar = {"offset": walk.offset, "start": int(history.days[first])}
-        context = replace(context, benchmark=replace(context.benchmark, **calendar))
+        benchmark = context.benchmark.adjusted() if walk.splits == "adjust" else context.benchmark
+        context = replace(context, benchmark=replace(benchmark, **calendar))
         context.benchmark_returns(history, first)
         if context.max_tracking_error is not None:
             decided = history.until(first - context.lag)

@@ -221,16 +221,15 @@ class Record:
         allowed, rows = history.investable[self.engine.trade_rows - context.lag], []
         for name, run in self.runs.items():
             limits, targets = run.fits[max(run.fits)].limits, run.targets
-            gaps: dict[str, np.ndarray] = {}
-            if (capped := limits.high < limits.leverage).any():
-                gaps["max_weight"] = np.where(allowed, limits.high - targets, 1)[:, capped].min(1)
-            if (floored := limits.low != 0).any():
-                gaps["min_weight"] = np.where(allowed, targets - limits.low, 1)[:, floored].min(1)
-            for k, (group, bounds) in enumerate(context.mandate.groups.items()):
+            gaps = {
+                limit: np.where(allowed, side * (bounds - targets), 1)[:, applies].min(axis=1)
+                for limit, (bounds, applies, side) in asset_limits(run.fits[max(run.fits)]).items()
+            }
+            for k, (group, given) in enumerate(context.mandate.groups.items()):
                 total = targets @ limits.members[k]
-                if bounds.max_weight is not None:
+                if given.max_weight is not None:
                     gaps[f"{group} max_weight"] = limits.group_high[k] - total
-                if bounds.min_weight or (bounds.min_weight == 0 and limits.shorts):
+                if given.min_weight or (given.min_weight == 0 and limits.shorts):
                     gaps[f"{group} min_weight"] = total - limits.group_low[k]
             if limits.leverage > 1:
                 gaps["max_leverage"] = limits.leverage - np.abs(targets).sum(axis=1)
@@ -244,6 +243,21 @@ class Record:
     def with_delisting_loss(self, loss: float) -> Engine:
         """The engine, had every delisting cost that much."""
         return replace(self.engine, options=replace(self.engine.options, delisting_loss=loss))
+
+
+def asset_limits(fitted: Fitted) -> dict[str, tuple[np.ndarray, np.ndarray, int]]:
+    """The caps (side 1) and floors (-1) in force, the common ones apart from assets' own: each
+    with its bounds and the assets that it applies to."""
+    limits, mandate, found = fitted.limits, fitted.context.mandate, {}
+    for name, bounds, unset, side in (
+        ("max_weight", limits.high, limits.leverage, 1),
+        ("min_weight", limits.low, 0, -1),
+    ):
+        own = np.isin(fitted.assets, list(map(str, getattr(mandate, name))))
+        for label, among in ((name, ~own), (f"{name} by asset", own)):
+            if (applies := among & (bounds != unset)).any():
+                found[label] = bounds, applies, side
+    return found
 
 
 def _internal_rate(amounts: np.ndarray, years: np.ndarray) -> float:

@@ -2,7 +2,6 @@
 
 import os
 import warnings
-from functools import partial
 from typing import Any
 
 import click
@@ -39,8 +38,8 @@ def run(flags: dict[str, Any], audited: bool) -> None:
     with progress_bar() as progress, warnings.catch_warnings():
         warnings.simplefilter("ignore", StrategyFailed)  # Said below, as an error.
         options: dict[str, Any] = config.options(market) | {"progress": progress}
-        job = audit if audited else partial(compare, cores=os.cpu_count() or 1)
-        outcome = job(market.market, strategies, **options)
+        options["cores"] = os.cpu_count() or 1
+        outcome = (audit if audited else compare)(market.market, strategies, **options)
         result = outcome.result if isinstance(outcome, Audit) else outcome
         notes += changes_since(flags["config"], result)
         progress("report", 1, 1)

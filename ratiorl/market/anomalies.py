@@ -1,7 +1,8 @@
 """Prices that are valid but would mislead: assets that behave like cash, splits and bad prints."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -50,20 +51,26 @@ def odd_moves(prices: pd.DataFrame) -> list[Move]:
     moves = [
         Move(dates[i], asset, event, detail, split)
         for asset, dates, quotes in _histories(prices, large_moves(prices.to_numpy(), _LARGE))
-        for i, event, detail, split in _odd_moves(quotes)
+        for i, event, detail, split in _odd_moves(quotes, partial(_others, prices, asset, dates))
     ]
-    doubted = (move for move in moves if _key(move) not in real)
-    return sorted(move for move in doubted if not _market_wide(prices, move))
+    return sorted(move for move in moves if _key(move) not in real)
 
 
-def _market_wide(prices: pd.DataFrame, move: Move) -> bool:
-    """Whether most other assets went a good part of the same way that day, as in a crash."""
-    row = prices.index.get_loc(move.date)
-    before, after = prices.iloc[row - 1 : row + 1].to_numpy()[:, prices.columns != move.asset]
-    others = np.log(after / before)[~np.isnan(after / before)]
-    if move.event != SPLIT or len(others) < 4:
-        return False
-    return bool(np.median(others) / -np.log(move.split) > 1 / 3)
+def _others(prices: pd.DataFrame, asset: str, dates: pd.DatetimeIndex, step: int) -> float:
+    """The other assets' median log move over one of this asset's steps; 0 if they are few."""
+    before, after = prices.to_numpy()[prices.index.searchsorted(dates[step : step + 2])]
+    ratios = (after / before)[(prices.columns != asset) & ~np.isnan(after / before)]
+    return float(np.log(np.median(ratios))) if len(ratios) >= 4 else 0.0
+
+
+def _split_factor(move: float) -> float | None:
+    """New shares for each old one, if the log move is close to a usual split."""
+    factor = _SPLIT_FACTORS[np.abs(np.log(_SPLIT_FACTORS) - abs(move)).argmin()]
+    # The smaller the split, the more often real moves resemble it, so the closer it must match.
+    slack = {1.5: 0.015, 2: 0.06}.get(factor, 0.15)
+    if abs(abs(move) - np.log(factor)) >= slack or (factor == 1.5 and move > 0):
+        return None
+    return factor if move < 0 else 1 / factor
 
 
 def suspicious_moves(prices: pd.DataFrame) -> pd.DataFrame:
@@ -108,7 +115,9 @@ def describe_events(events: pd.DataFrame) -> list[str]:
     return [f"{asset} on {date.date()}: {event}, {detail}." for date, asset, event, detail in rows]
 
 
-def _odd_moves(quotes: np.ndarray) -> Iterator[tuple[int, str, str, float]]:
+def _odd_moves(
+    quotes: np.ndarray, others: Callable[[int], float]
+) -> Iterator[tuple[int, str, str, float]]:
     moves = np.diff(np.log(quotes))
     large = np.flatnonzero(np.abs(moves) > np.log(_LARGE))
     if not large.size:
@@ -125,21 +134,23 @@ def _odd_moves(quotes: np.ndarray) -> Iterator[tuple[int, str, str, float]]:
         size = abs(moves[i])
         step = f"{quotes[i]:.6g} to {quotes[i + 1]:.6g} ({np.expm1(moves[i]):+.0%})"
         undone = np.flatnonzero(np.abs(np.cumsum(moves[i : i + 3])) < 0.15 * size)
-        factor = _SPLIT_FACTORS[np.abs(np.log(_SPLIT_FACTORS) - size).argmin()]
-        # The smaller the split, the more often real moves resemble it, so the closer it must match.
-        slack = {1.5: 0.015, 2: 0.06}.get(factor, 0.15)
-        # News goes on moving the price. A split does not.
+        market = others(i)
+        split = _split_factor(moves[i]) or _split_factor(moves[i] - market * (abs(market) > 0.03))
+        # News is shared by the market, or goes on moving the price. A split does neither.
         calm = np.sort(padded[i : i + 20])[14]
         turmoil = np.abs(moves[i + 1 : i + 4]).sum() / 3 > max(4 * calm, 0.1)
         if len(undone):
             explained = i + undone[0]
             back = f"{step}, then back to {quotes[explained + 1]:.6g}"
             yield i + 1, "possible bad print", back, 1.0
-        elif abs(size - np.log(factor)) < slack and (factor > 1.5 or moves[i] < 0) and not turmoil:
-            new, old = ("3", "2") if factor == 1.5 else (f"{factor:g}", "1")
-            ratio = f"{new}-for-{old}" if moves[i] < 0 else f"{old}-for-{new}"
-            split = factor if moves[i] < 0 else 1 / factor
-            yield i + 1, SPLIT, f"{step}, close to a {ratio} split", split
+        elif split and not turmoil and market / moves[i] < 1 / 3:
+            ratio = f"{split:g}-for-1" if split > 1 else f"1-for-{1 / split:g}"
+            yield (
+                i + 1,
+                SPLIT,
+                f"{step}, close to a {'3-for-2' if split == 1.5 else ratio} split",
+                split,
+            )
         elif size > np.log(5):
             yield i + 1, "possible bad print", f"{step} in one step", 1.0
 

@@ -9,10 +9,10 @@ import pandas as pd
 
 from ratiorl.checks import as_mix, by_asset, check_share
 from ratiorl.errors import InputError, listed
+from ratiorl.market.anomalies import SPLIT, Move, likely_splits
 from ratiorl.market.dates import day_numbers, usual_gap
 from ratiorl.market.history import GRACE_DAYS, History
 from ratiorl.market.prices import check_prices
-from ratiorl.market.spikes import without_spikes
 from ratiorl.storable import storable
 from ratiorl.trading.schedule import period_starts
 
@@ -33,6 +33,7 @@ class Benchmark:
     levels: np.ndarray = field(default_factory=lambda: np.empty(0), compare=False)
     offset: int = 0
     start: int = 0
+    splits: tuple[tuple[int, float, str], ...] = ()  # likely ones: the day, factor and description
     # Stands in for the arrays when two benchmarks are compared.
     _content: bytes = field(init=False)
 
@@ -68,12 +69,33 @@ class Benchmark:
             raise InputError(f"In the benchmark: {error}") from error
         if table.shape[1] > 1:
             raise InputError(f"The benchmark has {table.shape[1]} columns of prices. Keep one.")
-        series = without_spikes(table)[0].iloc[:, 0].dropna()
-        return cls(str(series.name), {}, day_numbers(series.index), series.to_numpy(copy=True))
+        table.attrs = given.attrs
+        history = History.of(table)
+        # A price that looks filled forward covers nothing.
+        series = history.prices.iloc[:, 0][history.fresh[:, 0] & history.investable[:, 0]]
+        splits = tuple(
+            (int(day_numbers(pd.Index([move.date]))[0]), float(move.split), move.detail)
+            for move in likely_splits(history.prices)
+        )
+        days, levels = day_numbers(series.index), series.to_numpy(copy=True)
+        return cls(str(series.name), {}, days, levels, splits=splits)
+
+    def likely_splits(self) -> list[Move]:
+        return [
+            Move(pd.Timestamp(day, unit="D"), f"The benchmark ({self.name})", SPLIT, detail, factor)
+            for day, factor, detail in self.splits
+        ]
+
+    def adjusted(self) -> "Benchmark":
+        levels = self.levels.copy()
+        for day, factor, _ in self.splits:
+            levels[self.days < day] /= factor
+        return replace(self, levels=levels, splits=())
 
     def until(self, day: int) -> "Benchmark":
         known = self.days <= day
-        return replace(self, days=self.days[known], levels=self.levels[known])
+        splits = tuple(split for split in self.splits if split[0] <= day)
+        return replace(self, days=self.days[known], levels=self.levels[known], splits=splits)
 
     def mix(self, assets: tuple[str, ...]) -> np.ndarray:
         try:

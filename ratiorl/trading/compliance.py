@@ -78,18 +78,24 @@ class Compliance:
         return self._tracked(self.limits.nearest(weights, self.allowed))
 
     def starting_point(
-        self, held: np.ndarray, turnover: Callable[[np.ndarray], float], most: float
+        self,
+        held: np.ndarray,
+        target: np.ndarray,
+        turnover: Callable[[np.ndarray], float],
+        most: float,
     ) -> np.ndarray:
         """The holdings with what breaks a limit put right.
 
-        What is sold is invested again, unless leaving it in cash keeps the turnover within `most`.
+        What is sold goes toward the target, unless leaving it in cash keeps turnover within `most`.
         """
-        invested = self._conformed(held)
-        if turnover(invested) <= most:
-            return invested
         trimmed = np.clip(held, np.minimum(self.limits.low, 0), self.limits.high) * self.allowed
-        trimmed = self._conformed(trimmed)
-        return trimmed if turnover(trimmed) <= most else invested
+        trimmed = self.limits.nearest(trimmed, self.allowed)
+        freed = np.median([0, (held - trimmed).sum(), (target - trimmed).sum()])
+        gaps = (target - trimmed) * (np.sign(target - trimmed) == np.sign(freed))
+        invested = self._conformed(trimmed + gaps * freed / (gaps.sum() or 1))
+        if turnover(invested) > most >= turnover(trimmed := self._tracked(trimmed)):
+            return trimmed
+        return invested
 
     def _paced(self, target: np.ndarray, held: np.ndarray) -> np.ndarray:
         """Go only as far as the trade share and turnover limit allow, once other limits hold."""
@@ -101,7 +107,7 @@ class Compliance:
         most = np.inf if most is None else most
         if share == 1 and turnover(target) <= most + TOLERANCE:
             return target
-        start = self.starting_point(held, turnover, most)
+        start = self.starting_point(held, target, turnover, most)
         self.reasons.append("Turnover limits allow only part of the move.")
         if turnover(start + share * (target - start)) > most:
             self.bound.append("max_turnover")

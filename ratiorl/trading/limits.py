@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ TOLERANCE = 1e-9
 
 # What it costs to miss each aim by one unit. Where they conflict, the dearer one is met: so an
 # asset with no weight is bought for a group's minimum, but never just to keep the total.
-_TOTAL, _UNWANTED, _MINIMUM, _MAXIMUM = 2.0, 4.0, 16.0, 256.0
+_SIDE, _TOTAL, _UNWANTED, _MINIMUM, _MAXIMUM = 0.9, 2.0, 4.0, 16.0, 256.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,24 +52,35 @@ class Limits:
     def nearest(self, weights: np.ndarray, allowed: np.ndarray) -> np.ndarray:
         """The closest weights with the same net total that meet the limits, in `allowed` assets.
 
-        No position changes sides, and none is opened unless a minimum requires it. What cannot be
-        placed stays in cash. Where too few assets are allowed, maximums win over minimums.
+        The longs and the shorts each keep their total if they can. No position changes sides, and
+        none is opened unless a minimum requires it. What cannot be placed stays in cash. Where too
+        few assets are allowed, maximums win over minimums.
         """
         if self.met_by(weights, allowed):
             return weights
         weights = weights * min(1, self.leverage / max(np.abs(weights).sum(), 1e-300))
         limits, wanted = self.among(allowed), weights[allowed]
         short = (wanted < 0) & (limits.low < 0)
-        groups = len(self.members)
+        # Each rule is a weighted sum, its floor and ceiling, and the penalty for missing each.
+        totals = [(np.ones(len(wanted)), weights.sum(), _TOTAL)]
+        if short.any():
+            totals += [(~short, weights[weights > 0].sum(), _SIDE)]
+            totals += [(short, weights[weights < 0].sum(), _SIDE)]
+        rules: list[tuple[Any, ...]] = [
+            (row, total, total, penalty, penalty) for row, total, penalty in totals
+        ]
+        rules += [(1 - 2.0 * short, 0, self.leverage, 0, _MAXIMUM)]
+        groups = zip(limits.members, self.group_low, self.group_high, strict=True)
+        rules += [(*group, _MINIMUM, _MAXIMUM) for group in groups]
+        rows, floors, ceilings, *penalties = (np.array(x, float) for x in zip(*rules, strict=True))
         found, settled = project(
             np.where(np.abs(wanted) > TOLERANCE, wanted, -_UNWANTED * self.leverage * ~short),
             np.where(short, limits.low, np.maximum(limits.low, 0)),
             np.where(short, 0, limits.high),
-            np.vstack([np.ones(len(wanted)), 1 - 2.0 * short, limits.members]),
-            np.r_[weights.sum(), 0, self.group_low],
-            np.r_[weights.sum(), self.leverage, self.group_high],
-            np.r_[_TOTAL, 0, [_MINIMUM] * groups] * self.leverage,
-            np.r_[_TOTAL, [_MAXIMUM] * (groups + 1)] * self.leverage,
+            rows,
+            floors,
+            ceilings,
+            *(each * self.leverage for each in penalties),
         )
         if not settled:
             raise RatioRLError(

@@ -90,3 +90,16 @@ def test_a_rate_that_covers_only_the_trading_dates_is_refused_before_any_walk():
         with pytest.raises(rr.InputError, match=r"needy cannot run.*does not cover 2000-01-03"):
             rr.compare(PRICES, EVEN | {"needy": needy}, **terms)
     assert not stages and not rr.compare(PRICES, EVEN, **terms).failures
+
+
+def test_a_benchmarks_own_prices_are_checked_as_the_assets_are():
+    split, filled = PRICES.A0.copy(), PRICES.A0.copy()
+    split[:"2002-03-14"] *= 2
+    with pytest.raises(rr.InputError, match=r"benchmark \(A0\) on 2002-03-15 .*--splits"):
+        rr.compare(PRICES, EVEN, benchmark=split, warmup=260)
+    mended = rr.compare(PRICES, EVEN, benchmark=split, warmup=260, splits="adjust")
+    true = rr.compare(PRICES, EVEN, benchmark="A0", warmup=260)
+    np.testing.assert_allclose(mended.benchmark_returns, true.benchmark_returns, atol=1e-14)
+    filled["2002-07":] = np.nan
+    with pytest.raises(rr.InputError, match="does not cover 2002-07"):
+        rr.compare(PRICES, EVEN, benchmark=filled.ffill(), warmup=260)

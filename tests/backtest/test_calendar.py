@@ -110,8 +110,21 @@ def test_a_second_process_changes_no_result_and_loses_no_failure():
     assert two.fitted["omega"].weights(random_market()).sum() == pytest.approx(1)
 
 
-@pytest.mark.parametrize(("most", "expected"), [(0.05, [0.5, 0.3, 0.2]), (0.1, [0.5, 0.2, 0.1])])
+@pytest.mark.parametrize(
+    ("most", "expected"), [(0.05, [0.5, 3 / 11, 2.5 / 11]), (0.1, [0.5, 0.2, 0.1])]
+)
 def test_what_a_cap_forces_out_stays_in_cash_only_if_that_keeps_the_turnover_limit(most, expected):
     prices, context = random_market(50, 3), rr.Context(max_weight=0.5, max_turnover=most + 1e-9)
     weights = rr.EqualWeight().fit(prices, context).weights(prices, [0.7, 0.2, 0.1])
     np.testing.assert_allclose(weights, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("terms", [{"max_turnover": 0.02}, {"trade_share": 0.3}])
+def test_a_leavers_proceeds_buy_nothing_beyond_its_target(terms):
+    market = rr.Market(
+        random_market(150, 2),
+        members=[("A0", "2000-01-01", None), ("A1", "2000-01-01", "2000-04-15")],
+    )
+    result = rr.compare(market, {"s": rr.FixedMix({"A0": 0.5, "A1": 0.5})}, warmup=20, **terms)
+    held = result.holdings["s"]["2000-05":]
+    assert held.A0.max() < 0.6 and not held.A1.any()

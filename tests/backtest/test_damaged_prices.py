@@ -157,3 +157,10 @@ def test_a_crash_that_the_market_shares_or_that_goes_on_is_not_taken_for_a_split
         assert rr.compare(prices, EVEN).returns.equals(
             rr.compare(prices, EVEN, splits="real").returns
         )
+
+
+def test_a_split_on_a_day_when_the_market_fell_is_still_found():
+    prices = random_market()
+    prices.loc["2004-09-15":] *= [0.44, 0.88, 0.88, 0.88, 0.88, 0.88]
+    with pytest.raises(rr.InputError, match=r"A0 on 2004-09-15 .* 2-for-1"):
+        rr.compare(prices, EVEN)

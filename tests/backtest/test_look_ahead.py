@@ -202,3 +202,27 @@ def test_earlier_prices_alone_is_claimed_only_for_what_is_built_in():
     assert "earlier market data alone" in check(rr.MinVariance())[1]
     assert "alone" not in check(HONEST["momentum"], plain)[1]
     assert sees_only_the_past(timing("vix")) and not sees_only_the_past(timing(len))
+
+
+def test_a_file_read_inside_the_rule_does_not_pass_however_it_is_looked_up(tmp_path):
+    prices = random_market(400)
+    prices.to_csv(tmp_path / "all.csv")
+
+    def last_row(past):
+        return {
+            (pd.read_csv(tmp_path / "all.csv", index_col=0).iloc[-1] / past.iloc[-1]).idxmax(): 1
+        }
+
+    finding = rr.audit(prices, {"mine": last_row}, warmup=300).look_ahead.finding.mine
+    assert "reads the file all.csv" in finding
+
+
+def test_a_regime_function_may_return_a_signal_of_the_market():
+    prices = random_market(500)
+    market = rr.Market(prices, {"vix": prices.A0.diff(9).abs()})
+    named, computed = (
+        rr.OmegaRL(regimes=rr.Regimes([x]), menu=rr.SingleAssets(), bags=1).fit(market)
+        for x in ("vix", lambda past, signals: signals["vix"])
+    )
+    np.testing.assert_array_equal(named.learned.shares, computed.learned.shares)
+    assert named.weights(market).equals(computed.weights(market))

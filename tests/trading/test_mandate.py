@@ -105,3 +105,10 @@ def test_any_wish_is_brought_inside_any_possible_limits_without_changing_sides(s
         assert (limits.members @ found <= limits.group_high + slack).all()
         if not floor:
             assert (limits.members @ found >= limits.group_low - slack).all()
+
+
+def test_each_side_of_a_book_keeps_its_total_if_it_can():
+    limits = rr.Context(min_weight=-0.5).limits(ASSETS)
+    wish = np.r_[0.25, 0.25, -0.25, -0.25, np.zeros(4)]
+    found = [limits.nearest(wish, np.arange(8) >= gone)[:4] for gone in (1, 2)]
+    np.testing.assert_allclose(found, [[0, 0.5, -0.25, -0.25], [0, 0, 0, 0]], atol=1e-9)
