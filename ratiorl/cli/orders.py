@@ -110,7 +110,8 @@ def command(policy: Path, holdings: Path | None, out: Path | None, **flags: Any)
         write_files({out: to_csv(found.table, index=False)})
     warn([*inputs.notes, *notes, *found.notes])
     say(*found.lines(), "")
-    show(found.weights[found.weights.any(axis=1)].map("{:.2%}".format))
+    if len(weights := found.weights[found.weights.any(axis=1)]):
+        show(weights.map("{:.2%}".format))
     say(*found.table_lines())
 
 

@@ -30,7 +30,7 @@ from ratiorl.io.tables.spelling import Spelling
 from ratiorl.io.tables.table import Table
 from ratiorl.market.prices import MAX_ASSETS
 from ratiorl.market.quotes import MINOR_UNITS
-from ratiorl.portfolio.statement import Position, attach
+from ratiorl.portfolio.statement import DEBT, Position, attach
 
 MAX_CELLS = 50 * MAX_ASSETS
 
@@ -173,7 +173,10 @@ def _sorted_out(entries: list[Entry], notes: list[str]) -> tuple[list[Entry], li
         elif _is_total(entry, labels, lots, since_total):
             others += [_position(entry, name, "other")] if name else []
             since_total = len(lots)
-        elif not counted and _is_remark(entry, name):
+        elif not counted and (_is_remark(entry, name) or words.CREDIT.fullmatch(name)):
+            if abs(entry.value) > 0:
+                what = next(filter(None, [name, *entry.names, *entry.cells]))
+                notes.append(f"{what} ({entry.line}) has no quantity, and was left out.")
             others += [_position(entry, name, "other")] if name else []
         elif entry.fault:
             raise entry.fault
@@ -214,7 +217,12 @@ def _cash_label(entry: Entry, labels: list[str]) -> str:
     if entry.symbol in words.CURRENCIES and not abs(entry.price - 1) > 0:
         return entry.symbol
     priced = math.isfinite(entry.quantity) and abs(entry.price - 1) > 0
-    return "" if priced else next(filter(words.CASH.fullmatch, labels), "")
+    cash = [label for label in labels if words.CASH.fullmatch(label)]
+    # LOAN is a ticker too, and Margin an account's type or a title.
+    amount_alone = math.isfinite(entry.value) and math.isnan(entry.quantity)
+    if amount_alone or (" " in entry.symbol and math.isfinite(entry.quantity)):
+        cash += filter(DEBT.fullmatch, labels)
+    return cash[0] if cash and not priced else ""
 
 
 def _is_total(entry: Entry, labels: list[str], lots: list[Entry], since_total: int) -> bool:

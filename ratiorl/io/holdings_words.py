@@ -46,7 +46,7 @@ HEADINGS = {
     "side": _keys("side direction long/short l/s position_type position"),
     "action": _keys(
         "action activity activity_type transaction transaction_type trans_code buy/sell operation "
-        "trade_type order_type event"
+        "b/s trade_type order_type event"
     ),
 }
 # Other columns that name the security, by which a policy may know it.
@@ -98,6 +98,8 @@ CASH = re.compile(
     rf"(?=.*\bcash\b)\W*(({_CASH_WORD})\b\W*)+|\w+\*\*|pending activity|barbestand|liquidités",
     re.IGNORECASE,
 )
+# What may be spent or drawn includes what the broker would lend.
+CREDIT = re.compile(r".*(buying power|available (to|for) \w+).*", re.IGNORECASE)
 CURRENCIES = frozenset(
     "USD EUR GBP JPY CHF CAD AUD NZD SEK NOK DKK HKD SGD INR CNY KRW BRL MXN ZAR PLN".split()  # noqa: SIM905
 )

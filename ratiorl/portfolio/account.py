@@ -11,7 +11,7 @@ from ratiorl.errors import InputError, listed
 from ratiorl.market.history import History
 from ratiorl.market.quotes import check_one_currency, could_be_one, last_closes
 from ratiorl.portfolio.price_doubts import age_in_days, price_doubts
-from ratiorl.portfolio.statement import Holdings, Position, Statement
+from ratiorl.portfolio.statement import DEBT, Holdings, Position, Statement
 
 MIN_TRADE = 10.0
 _MOST = 1e15
@@ -133,13 +133,26 @@ def _brokers_cash(statement: Statement, history: History, notes: list[str]) -> f
             f"The holdings' cash and the prices are not in one currency ({listed(sorted(found))}). "
             "Give the cash in the prices' currency with --cash."
         )
+    named = max((row.currency for row in rows), key=len)
+    # Prices that name no currency are most often in dollars.
+    if not any(priced_in) and not could_be_one({named or "USD", "USD"}):
+        raise InputError(
+            f"The holdings' cash is in {named}, and nothing shows that the prices are. Give the "
+            "cash in the prices' currency with --cash."
+        )
     cash = _added_up(rows)
-    notes.append(f"Cash of {cash:,.2f} was read from the holdings. Give --cash to use another sum.")
+    amount = f"{cash:,.2f} {named}".strip()
+    notes.append(f"Cash of {amount} was read from the holdings. Give --cash to use another sum.")
     return cash
 
 
 def _added_up(rows: list[Position]) -> float:
     """Each account has a row of one label. Rows of several, such as Settled cash, may overlap."""
+    if loans := [row for row in rows if DEBT.fullmatch(row.symbol) and (row.value or 0) > 0]:
+        raise InputError(
+            f"The holdings' row {loans[0].symbol}, {loans[0].value:,.2f}, may be owed or owned. "
+            "Give the cash with --cash, negative if it is borrowed."
+        )
     totals = [row for row in rows if "total" in row.symbol.casefold()]
     parts = [row for row in rows if row not in totals] or totals
     cash = sum(row.value or 0 for row in parts)

@@ -12,8 +12,9 @@ from ratiorl.market.quotes import check_one_currency, could_be_one
 from ratiorl.portfolio.statement import Statement
 
 OLD_DAYS = 7
-_JUMP = 1.9  # in the last week: a 2-for-1 split, less a day's real move
-_OTHER_UNIT = 20.0  # in the last year: pence for pounds, or a slipped decimal mark
+_JUMP = (1.4, 1.9)  # in the last week: a 3-for-2 or a 2-for-1 split, less a day's real move
+_USUAL_STEPS = 15  # what makes a jump between those bounds
+_OTHER_UNIT = 8.0  # in the last year: a slipped decimal mark, less a day's real move
 _BROKER_GAP = 1.2
 
 
@@ -47,8 +48,9 @@ def _jumps(history: History) -> Iterator[str]:
     """Even a vendor's adjusted prices have these, and one wrong last price sizes the orders."""
     year = history.prices.ffill().to_numpy()[-history.rows_in(365) - 1 :]
     steps = np.nan_to_num(np.abs(np.diff(np.log(year), axis=0)))
-    limits = np.full((len(steps), 1), np.log(_OTHER_UNIT))
-    limits[len(steps) - history.rows_in(OLD_DAYS) :] = np.log(_JUMP)
+    limits = np.full(steps.shape, np.log(_OTHER_UNIT))
+    usual = steps.sum(axis=0) / np.maximum(np.count_nonzero(steps, axis=0), 1)
+    limits[len(steps) - history.rows_in(OLD_DAYS) :] = np.clip(_USUAL_STEPS * usual, *np.log(_JUMP))
     for row, i in np.argwhere((steps >= limits) & history.alive[-1]).tolist():
         date = history.dates[row - len(steps)]
         yield (

@@ -14,7 +14,15 @@ from ratiorl.errors import InputError
 
 Holdings: TypeAlias = Mapping[str, float] | pd.Series
 
-_EXCHANGE = re.compile(r"\.(?![ABC]$)[A-Z]{1,2}$|:\w+$| \w\w Equity$", re.IGNORECASE)
+DEBT = re.compile(
+    r"(net |total )?(margin|debit|loan|borrowed|borrowings?|overdraft)"
+    r"(\W+(loan|debit|debt|credit|balance|cash|funds|used|(?-i:[A-Z]{3})))*\W*",
+    re.IGNORECASE,
+)
+
+_EXCHANGE = re.compile(
+    r"\.(?![ABC]$)[A-Z]{1,2}$| [A-Z]{2}( Equity)?$|^(US|HK)\.(?=\w\w)", re.IGNORECASE
+)
 
 
 class Position(NamedTuple):
@@ -102,11 +110,18 @@ def _claimed(row: Position, asset: str) -> float:
     return row.quantity
 
 
+def _tickers(symbol: str) -> list[str]:
+    """What may be the symbol without its exchange, which stands on either side of a colon."""
+    return [_EXCHANGE.sub("", part.strip()) for part in symbol.split(":")]
+
+
 def _refuse_near_misses(outside: list[str], unheld: list[str]) -> None:
     """A holding under another spelling would be passed over, and bought a second time."""
-    bare = {_EXCHANGE.sub("", asset).casefold(): asset for asset in unheld}
+    bare = {_plain(ticker): asset for asset in unheld for ticker in _tickers(asset)}
     for symbol in outside:
-        if asset := bare.get(_EXCHANGE.sub("", symbol).casefold()):
+        # What two names with colons share may be only their exchange.
+        matches = (bare.get(_plain(ticker)) for ticker in _tickers(symbol))
+        if asset := next((a for a in matches if a and not (":" in a and ":" in symbol)), None):
             raise InputError(
                 f"The account holds {symbol}, and the policy trades {asset}. If they are the same, "
                 f"call it {asset} in the holdings; if not, remove its row."

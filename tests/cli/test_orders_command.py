@@ -114,3 +114,9 @@ def test_a_policy_asks_for_its_signal_by_name():
     run(f"{ORDERS} --signals fear.csv --out o.csv")
     expected = rr.orders(rr.load("policy.json"), market, rr.read_holdings("h.csv")).table
     pd.testing.assert_frame_equal(pd.read_csv("o.csv"), expected, check_dtype=False)
+
+
+def test_an_account_that_stays_in_cash_prints_no_empty_table():
+    rr.save(rr.FixedMix({"A0": 0.0}).fit(PRICES), "policy.json")
+    output = run("orders policy.json --prices prices --cash 1000")
+    assert "There are no orders." in output and "Empty" not in output

@@ -36,7 +36,9 @@ def test_an_asset_may_be_known_by_its_full_name(order):
         'Symbol,Qty,Market Value\nA,100,"$1,000.00"\nCash & Cash Investments,--,"$1,000.00"\n',
         "Symbol,Quantity,Change,Current Value\nA,100,,$1000\nSPAXX**,,,$1200\n"
         "Pending Activity,,-$200.00,\n",
-        "Product,Symbol,Quantity,Value\nA,A,100,1000\nCASH & CASH FUND (EUR),,,1000\n",
+        "Product,Symbol,Qty,Currency,Value\nA,A,100,EUR,1000\nCASH & CASH FUND (EUR),,,,1000\n",
+        "Symbol,Quantity,Value\nA,100,1000\nCash,,1000\nBuying Power,,5000\n"
+        "Cash available to trade,,3000\n",
         "Symbol,Quantity\nA,100\nUSD,400\nUSD Cash,600\nTotal Cash,1000\n",
     ],
 )
@@ -52,7 +54,13 @@ def test_the_brokers_cash_is_used_unless_cash_is_given(order, text):
         ("Symbol,Quantity\nUSD Cash,5\nJPY Cash,900\n", "JPY, USD.*--cash"),
         ("Symbol,Quantity,Currency\nA,5,USD\nCash,900,JPY\n", "JPY, USD.*--cash"),
         ("Symbol,Quantity\nCash balance,900\nAvailable cash,800\n", "overlap.*--cash"),
+        ("Symbol,Quantity\nA,5\nJPY,900\n", "in JPY, and nothing shows.*--cash"),
+        ("Symbol,Quantity,Value\nA,5,50\nMargin loan,,20\n", "owed or owned.*--cash"),
         ("Symbol,Quantity\nBB,5\n", "holds BB, and the policy trades BB.T"),
+        ("Symbol,Quantity\nTYO:BB,5\n", "holds TYO:BB, and the policy trades BB.T"),
+        ("Symbol,Quantity\nA:NYSE,5\n", "holds A:NYSE, and the policy trades A"),
+        ("Symbol,Quantity\nA US,5\n", "holds A US, and the policy trades A"),
+        ("Symbol,B/S,Quantity\nA,B,100\nA,S,60\n", "list of trades"),
         ("Symbol,Quantity,Price\nA,5,$10.00\nBB.T,9,¥3000\n", "several currencies"),
         ("Symbol,Quantity,Price,Currency\nA,5,10,USD\nBB.T,9,3000,JPY\n", "several currencies"),
     ],
@@ -60,6 +68,19 @@ def test_the_brokers_cash_is_used_unless_cash_is_given(order, text):
 def test_what_cannot_be_right_is_refused_even_if_confirmed(order, text, message):
     with pytest.raises(rr.InputError, match=message):
         order(flat(**{"A": 10.0, "BB.T": 3000.0}), text, confirm_prices=True)
+
+
+@pytest.mark.parametrize(
+    "row", [",Margin loan,,-400", "Margin Balance,,,-400", "Debit balance,,-400,"]
+)
+def test_a_margin_loan_is_negative_cash(order, row):
+    text = f"Symbol,Description,Quantity,Market Value\nA,A fund,100,1000\n{row}\n"
+    assert order(flat(A=10.0, B=10.0), text) == {"A": -70, "B": 30}
+
+
+def test_an_amount_that_is_not_counted_is_named(order, caplog):
+    order(flat(A=10.0), "Symbol,Description,Quantity,Value\nA,,1,10\n,Accrued fees,,-4\n")
+    assert "Accrued fees (line 3) has no quantity" in caplog.text
 
 
 def off_by(factor, rows):
@@ -73,6 +94,8 @@ def off_by(factor, rows):
     [
         (off_by(0.01, 1), "Symbol,Quantity\n", "A0 went from"),
         (off_by(100, 40), "Symbol,Quantity\n", "A0 went from"),
+        (off_by(0.1, 10), "Symbol,Quantity\n", "A0 went from"),
+        (off_by(2 / 3, 1), "Symbol,Quantity\n", "A0 went from"),
         (off_by(0.5, 2), "Symbol,Quantity\n", "A0 went from"),
         (off_by(1, 1).iloc[:-10], "Symbol,Quantity\n", "days ago"),
         (flat(A=250.0), "Symbol,Quantity,Price (p),Value\nA,4,250,10\n", "2.5 at the broker"),
