@@ -41,7 +41,7 @@ def command(strategy: str | None, out: Path, **flags: Any) -> None:
     context = Context(**config.terms(inputs))
     history = prepare_fit(inputs.market, chosen, context, config.splits)
     fitted = chosen.fit_history(history, context)
-    source: dict[str, Any] = {"own_rate": config.risk_free is not None, "delay": config.delay}
+    source: dict[str, Any] = {"own_rate": config.risk_free is not None}
     if config.tickers:
         source |= {"tickers": config.tickers, "currency": config.currency}
         if inputs.benchmark is not None and not is_file(config.benchmark):

@@ -86,8 +86,6 @@ def command(policy: Path, holdings: Path | None, out: Path | None, **flags: Any)
     if not data["prices"] and not data["tickers"]:
         data["tickers"] = tuple(source.get("tickers", ()))
         data["currency"] = data["currency"] or source.get("currency")
-    if data["signals"] and not data["delay"]:
-        data["delay"] = source.get("delay")
     reading = Source(**data)
     inputs = reading.load()
     if not data["prices"] and not data["tickers"] and saved.assets != tuple(inputs.prices):

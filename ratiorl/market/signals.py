@@ -107,10 +107,16 @@ class Signal:
         return found if self.table.ndim == 2 else found[:, 0]
 
     def known_by(self, day: int) -> pd.Series | pd.DataFrame:
-        """A copy of the values that were known on that day, under their own dates."""
+        """A copy of the values that were known on that day, under their own dates.
+
+        Assets may report on different dates, so each one's value is carried until it is stale.
+        """
         known = self._known <= day
         rows = np.flatnonzero(known.any(axis=1))
         values, dates = np.where(known[rows], self._values[rows], np.nan), self.table.index[rows]
         if self.table.ndim == 1:
             return pd.Series(values[:, 0], dates, name=self.table.name)
-        return pd.DataFrame(values, dates, self.table.columns)
+        table = pd.DataFrame(values, dates, self.table.columns).ffill()
+        if len(rows):
+            table.iloc[-1] = np.where(np.isnan(values[-1]), self.on(np.array([day]))[0], values[-1])
+        return table

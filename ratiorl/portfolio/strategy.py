@@ -2,7 +2,7 @@
 
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
@@ -110,7 +110,11 @@ class BuiltIn(ABC):
         gap = usual_gap(history.days[-_RECENT_ROWS:]) if history.length > 3 else None
         given = (name for name in _TABLES if getattr(history.market, name) is not None)
         tables = tuple(name for name in given if name != "volumes" or context.capital)
-        return Fitted(self, context, history.assets, (first, last), gap, learned, tables)
+        delays = {
+            name: delay if isinstance(delay, int) else f"{delay.days} days"
+            for name, delay in history.market.delay.items()
+        }
+        return Fitted(self, context, history.assets, (first, last), gap, learned, tables, delays)
 
     def limits(self, assets: tuple[str, ...], context: Context) -> Limits:
         return context.limits(assets)
@@ -152,6 +156,7 @@ class Fitted:
     days_a_row: The usual days between those rows.
     learned: What it learned, if anything.
     tables: Which of members, volumes and spreads it was fitted with, and so needs.
+    delays: Its signals' delays, which hold for any later market that sets no other.
 
     Example:
     >>> prices = rr.sample_prices()
@@ -166,6 +171,7 @@ class Fitted:
     days_a_row: float | None
     learned: Any
     tables: tuple[str, ...] = ()
+    delays: Mapping[str, int | str] = field(default_factory=dict)
 
     @cached_property
     def limits(self) -> Limits:
@@ -193,7 +199,9 @@ class Fitted:
 
     def history(self, prices: pd.DataFrame | Market) -> History:
         """The market of the policy's own assets, in its order."""
-        history = History.of(Market.of(prices).select(self.assets, "the policy was fitted on"))
+        market = Market.of(prices).select(self.assets, "the policy was fitted on")
+        delays = {k: self.delays.get(k, 1) if x == 1 else x for k, x in market.delay.items()}
+        history = History.of(market if delays == market.delay else replace(market, delay=delays))
         for name in self.tables:
             if getattr(history.market, name) is None:
                 raise InputError(

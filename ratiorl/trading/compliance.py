@@ -13,6 +13,7 @@ from ratiorl.trading.pacing import OVERRIDDEN, paced
 from ratiorl.trading.tracking import Tracking
 
 MOVED = "the target was moved to meet the limits or the investable assets"
+SCALED = "the target was scaled down to meet max_leverage, the cap on longs plus shorts"
 UNTRACKABLE = "no allowed portfolio met max_tracking_error, so held the closest to the benchmark"
 
 _VOLATILITY_DAYS = 91
@@ -32,7 +33,8 @@ class Compliance:
         """The target, and whether to trade to it."""
         context, target = self.context, self.limits.nearest(wish, self.allowed)
         if target is not wish and np.abs(target - wish).max() > 1e-6:
-            self.exceptions.append(MOVED)
+            too_large = np.abs(wish).sum() > self.limits.leverage + 1e-6
+            self.exceptions.append(SCALED if too_large else MOVED)
         if context.target_volatility is not None:
             target = self._scaled(target, context.target_volatility)
         if (tracked := self._tracked(target)) is not target:

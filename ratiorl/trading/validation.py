@@ -1,5 +1,6 @@
 """Checking options against their declarations."""
 
+from numbers import Real
 from typing import Any
 
 from ratiorl.checks import check_choice, check_count, check_number
@@ -18,6 +19,7 @@ def check_options(options: Any, *groups: type) -> None:
             check_count(flag, value, int(meaning.within[0]))
         elif meaning.kind in ("number", "share"):
             hint = ANNUAL if meaning.within == ANNUAL_RATES else "Write 25% as 0.25."
+            hint *= not isinstance(value, Real) or abs(float(value)) > 1 or hint == ANNUAL
             check_number(flag, value, *meaning.within, hint if meaning.kind == "share" else "")
         elif meaning.choices:
             check_choice(flag, value, meaning.choices)

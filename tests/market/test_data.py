@@ -47,7 +47,9 @@ def test_a_function_gets_the_known_past_of_each_signal_only_if_it_asks():
     assert not result.failures
     for date, signals in seen:
         assert signals["level"].index[-1] == signals["score"].index[-1] == date - pd.offsets.BDay()
-        assert 7 <= (date - signals["score"].A0.last_valid_index()).days < 14
+        assert (
+            signals["score"].A0.iloc[-1] == scores.A0[: date - pd.Timedelta("7D")].dropna().iloc[-1]
+        )
 
 
 def test_a_stale_signal_is_named():
@@ -161,3 +163,13 @@ def test_a_table_of_weights_is_read_at_the_decision_date_and_can_be_saved(tmp_pa
         rr.compare(PRICES, {"s": rr.Weights(table[1:])}, warmup=1)
     with pytest.raises(rr.InputError, match=r"on 2000-..-.., sums to 100"):
         rr.compare(PRICES, {"s": rr.Weights(100 * table)}, warmup=1)
+
+
+@pytest.mark.parametrize("delay", [10, "30 days"])
+def test_a_saved_policy_keeps_its_signals_delay(delay, tmp_path):
+    signals = {"score": PRICES.diff(5)}
+    fitted = rr.OmegaRL().fit(market := rr.Market(PRICES, signals, delay=delay))
+    rr.save(fitted, tmp_path / "policy.json")
+    loaded = rr.load(tmp_path / "policy.json")
+    assert loaded.weights(rr.Market(PRICES, signals)).equals(fitted.weights(market))
+    assert not loaded.weights(rr.Market(PRICES, signals, delay=0)).equals(fitted.weights(market))
