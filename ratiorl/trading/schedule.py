@@ -68,7 +68,8 @@ def flows_by_row(dates: pd.DatetimeIndex, first: int, options: WalkOptions) -> n
         if (outside := (days < dates[first]) | (days > dates[-1])).any():
             raise InputError(
                 f"The flow on {days[outside][0]:%Y-%m-%d} is outside the run, which trades from "
-                f"{dates[first]:%Y-%m-%d} to {dates[-1]:%Y-%m-%d}. Remove it, or change --start."
+                f"{dates[first]:%Y-%m-%d} to {dates[-1]:%Y-%m-%d}. Remove it, or change --start or "
+                "--end."
             )
         np.add.at(flows, dates.searchsorted(days), amounts)
     return flows
