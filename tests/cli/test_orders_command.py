@@ -10,6 +10,7 @@ from click.testing import CliRunner
 
 import ratiorl as rr
 from ratiorl.cli.main import main
+from ratiorl.portfolio.strategy import Decision, Fitted
 from tests.accounts import recent
 from tests.markets import random_market
 
@@ -116,7 +117,7 @@ def test_a_policy_asks_for_its_signal_by_name():
     pd.testing.assert_frame_equal(pd.read_csv("o.csv"), expected, check_dtype=False)
 
 
-def test_an_account_that_stays_in_cash_prints_no_empty_table():
-    rr.save(rr.FixedMix({"A0": 0.0}).fit(PRICES), "policy.json")
+def test_an_account_that_stays_in_cash_prints_no_empty_table(monkeypatch):
+    monkeypatch.setattr(Fitted, "decide", lambda self, history, held: Decision(held * 0))
     output = run("orders policy.json --prices prices --cash 1000")
     assert "There are no orders." in output and "Empty" not in output
