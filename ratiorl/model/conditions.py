@@ -85,7 +85,10 @@ class Conditions:
 
     def today(self, regimes: Regimes, history: History) -> tuple[np.ndarray, str]:
         """The last row's codes, and its regime in words."""
-        values = (*regimes.latest(history).tolist(), *_added(regimes, self.given, history, -1))
+        own = regimes.values(history, np.array([history.length - 1]))[0].tolist()
+        if not math.isfinite(sum(own)):
+            regimes.latest(history)  # names the signal that is missing
+        values = (*own, *_added(regimes, self.given, history, -1))
         labels = tuple(
             bisect_left(points, value) if not math.isnan(value) else -1
             for points, value in zip(self.cuts, values, strict=True)

@@ -105,6 +105,8 @@ def _reachable(limits: Limits, allowed: np.ndarray, equal: np.ndarray) -> tuple[
     Late listings can put a limit out of reach, so they are eased to admit the portfolio nearest to
     `equal`. An asset with no weight there has a constant price, and is held only if it must be.
     """
+    if not limits.bind and equal.all():
+        return limits.among(allowed), float(equal.sum())
     reach = np.zeros(len(allowed))
     reach[allowed] = equal
     reach, limits = limits.nearest(reach, allowed)[allowed], limits.among(allowed)
