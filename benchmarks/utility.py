@@ -41,7 +41,9 @@ def solve(horizon: int, points: int):
     return rr.solve_utility(market(horizon), goal(horizon), [(LOSS, LOSS_CHANCE)], grid=points)
 
 
-def one_lp(grid: Lattice, objective, limited, limit: float) -> tuple[float, float | None]:
+def one_lp(
+    grid: Lattice, objective, limited, limit: float, presolve: str = "choose"
+) -> tuple[float, float | None]:
     """Seconds inside HiGHS and the optimum (None if it found none), over occupation measures.
 
     Variables are the chance of each (step, state, node, action), for nodes that can be reached.
@@ -87,6 +89,7 @@ def one_lp(grid: Lattice, objective, limited, limit: float) -> tuple[float, floa
     highs.silent()
     highs.setOptionValue("solver", "ipm")  # several times faster here than the default, simplex
     highs.setOptionValue("run_crossover", "off")  # it can stall for minutes, and is not needed
+    highs.setOptionValue("presolve", presolve)
     highs.setOptionValue("time_limit", float(LP_SECONDS))
     highs.passModel(lp)
     began = time.perf_counter()

@@ -150,10 +150,11 @@ def plan(
     check_spacing(history)
     steps = _steps(years, context, history.dates)
     inflation = assumed_inflation(inflation, capital is not None)
-    cash_rate, rate_source = assumed_cash_rate(cash_rate, context, history.dates, inflation, years)
 
     held = PastWeights.of(history, context, risky)
     past, later, cuts = held.split(history, context, regimes, holdout)
+    # After the split, which names all the dates that a rate lacks, and not just the last month's.
+    cash_rate, rate_source = assumed_cash_rate(cash_rate, context, history.dates, inflation, years)
     if count(cuts) > MAX_REGIMES:
         raise InputError(f"A plan takes {MAX_REGIMES} regimes at most. Use fewer signals or bins.")
     if (volatility := past.volatility()) < LEAST_VOLATILITY:

@@ -70,7 +70,8 @@ def _scenarios(problem: PlanProblem, later: Periods, facts: Assumptions) -> dict
     terms, model, steps = problem.terms, problem.model, problem.steps
     model_draws, history_draws = np.random.default_rng(facts.seed).spawn(2)
     drawn = model.paths(steps, path_count(steps), problem.regime, model_draws)
-    in_model = Replay(model.outcomes, drawn, terms.schedule(steps), terms.capital)
+    flows = terms.schedule(steps)
+    in_model = Replay(model.outcomes, drawn, flows, terms.capital, regime=problem.regime)
     in_history = replace(in_model, paths=reshuffled(later, steps, history_draws))
     assumed, inflation = facts.premium, facts.inflation
 

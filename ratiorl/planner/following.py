@@ -14,7 +14,7 @@ from ratiorl.trading.compliance import Compliance
 from .assumptions import ANNUAL
 from .money import in_money
 from .outlook import prospects
-from .record import PlanRecord
+from .record import STALE_DAYS, PlanRecord
 
 
 def plan_orders(
@@ -118,8 +118,14 @@ def _flow_notes(
             f"This month's deposit is {in_money(money.deposit * level)}. The holdings are taken to "
             "include it; if they do not, add it to --cash."
         )
-    return notes + [
-        f"A one-off flow of {in_money(amount * level)} is due on {date}."
-        for date, amount in money.flows
-        if 0 < money.elapsed(date) - elapsed <= plan.terms.years / plan.steps
-    ]
+    near = max(plan.terms.years / plan.steps, STALE_DAYS / DAYS_PER_YEAR)
+    for date, amount in money.flows:
+        flow, wait = f"A one-off flow of {in_money(amount * level)}", money.elapsed(date) - elapsed
+        if 0 < wait <= near:
+            notes.append(f"{flow} is due on {date}.")
+        elif -near < wait <= 0:
+            remedy = "add it to --cash" if amount > 0 else "add it to --withdraw"
+            notes.append(
+                f"{flow} fell due on {date}, and is taken as paid. If it is not, {remedy}."
+            )
+    return notes

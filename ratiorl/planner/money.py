@@ -98,6 +98,16 @@ class Money:
             amounts[self.step_of(date, years, steps) - 1] += amount
         return amounts
 
+    def counted_early(self, elapsed: float, step: int, years: float, steps: int) -> float:
+        """The net flows that a plan has counted by `step`, less those that are due by `elapsed`."""
+        months = np.array([12 * years * step / steps, min(round(12 * elapsed), 12 * years)])
+        saved = np.minimum(months, self.saving_months(years))
+        counted, due = self.deposit * saved - self.withdraw * (months - saved)
+        return float(counted - due) + sum(
+            amount * ((self.step_of(date, years, steps) <= step) - (self.elapsed(date) <= elapsed))
+            for date, amount in self.flows
+        )
+
     def describe(self) -> str:
         parts = [f"You start with {in_money(self.capital)}"]
         if self.deposit:

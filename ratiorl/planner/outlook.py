@@ -19,7 +19,8 @@ DOUBLINGS = 12
 class Prospects:
     """`now` is from a simulation of the saved rule in its model. Amounts are in the day's money.
 
-    Either deposit alone restores the chances. Both are 0 where they have not fallen.
+    Either deposit alone restores the chances: the first under the saved rule, the second under one
+    that counts on it. Both are 0 where they have not fallen.
     """
 
     aim: str
@@ -56,8 +57,10 @@ class Prospects:
         ]
         if ways:
             lines.append(f"To restore the chances, pay in {', or '.join(ways)}.")
+        if 0 < self.restoring_monthly < np.inf:
             lines.append(
-                "That is for this rule. A new plan, made for the new amounts, may need less."
+                "If you change the monthly amount, make a new plan with it: this rule does not "
+                "count on the change, and would take needless risk."
             )
         return lines
 
@@ -85,9 +88,13 @@ def prospects(plan: PlanRecord, at: Standing, regime: int, unit: float = 1.0) ->
     if not restored(final, SAMPLING_ERRORS):
         guess = (at.wealth or terms.scale) / 8
         once = _least(lambda x: restored(replace(replay, capital=at.wealth + x).final(rule)), guess)
+        # A rule blind to the extra money still to come would gamble to fill a gap that it fills.
+        worth = months * (plan.model.cash_growth ** -np.arange(1.0, left + 1)).cumsum()[::-1]
         monthly = _least(
-            lambda x: restored(replace(replay, flows=flows + x * months).final(rule)),
-            min(once, 8 * guess) / (left * months),
+            lambda x: restored(
+                replace(replay, flows=flows + x * months, promised=x * worth).final(rule)
+            ),
+            min(once, 8 * guess) / worth[0],
         )
     return Prospects(
         terms.aim, terms.loss, Figures.of(terms, final), start, once * unit, monthly * unit

@@ -194,10 +194,8 @@ class PlanRecord:
         check_share("held (--held)", held)
         # Between steps, allow for cash's interest, or a goal that is safe could look out of reach.
         wealth *= (1 + self.assumptions.real_rate) ** (step * years / self.steps - elapsed)
-        if money is not None:  # Likewise for a one-off flow that the rule counts sooner or later.
-            for date, amount in money.flows:
-                counted = money.step_of(date, years, self.steps) <= step
-                wealth += amount * (counted - (money.elapsed(date) <= elapsed))
+        if money is not None:  # Likewise for flows that the rule counts sooner or later.
+            wealth += money.counted_early(elapsed, step, years, self.steps)
         return Standing(step, max(wealth, 0), self._place(held))
 
     def share(self, step: int, regime: int, held: float, wealth: ArrayLike) -> np.ndarray:

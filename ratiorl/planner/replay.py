@@ -37,15 +37,21 @@ class Replay:
     flows: np.ndarray
     capital: float
     held: int = 0  # the place on the menu before the first trade
+    regime: int | None = None  # today's, for the first trade, whichever period a path starts with
+    promised: np.ndarray | float = 0.0  # [step]: money to come, which the rule counts as wealth
 
     def follow(self, rule: Rule) -> Iterator[np.ndarray]:
         """Wealth after each step. A replay shorter than the rule follows its last steps."""
         periods, count = self.periods, self.paths.shape[1]
         gains = (1 - periods.fees) * (periods.growth(SHARES) * periods.cash[:, None])[:, None, :]
         held, wealth = np.full(count, self.held), np.full(count, float(self.capital))
-        steps = enumerate(zip(self.paths, self.flows, strict=True), rule.steps - len(self.paths))
-        for step, (drawn, flow) in steps:
-            chosen = rule.act(step, state(periods.regime.take(drawn), held), wealth)
+        first, promised = (
+            rule.steps - len(self.paths),
+            np.broadcast_to(self.promised, len(self.paths)),
+        )
+        for i, (drawn, flow) in enumerate(zip(self.paths, self.flows, strict=True)):
+            regime = periods.regime.take(drawn) if i or self.regime is None else self.regime
+            chosen = rule.act(first + i, state(regime, held), wealth + promised[i])
             wealth = after_flow(wealth * gains.take(state(state(drawn, held), chosen)), flow)
             held = chosen
             yield wealth

@@ -60,7 +60,8 @@ def warnings(plan: Plan) -> list[str]:
     terms, facts, (happened, *_, model) = plan.terms, plan.assumptions, plan.cases
     figures, lines = plan.figures, list(plan.price_notes)
     at_risk = any(np.ptp(case.fan[-1]) > 1e-9 for case in plan.cases)
-    if at_risk and happened.premium > facts.premium + 0.02:
+    there, here = ((x.goal_chance, x.mean_wealth) for x in (happened.plan, model.plan))
+    if at_risk and happened.premium > facts.premium + 0.02 and there > here:
         lines.append(
             f"The later history paid {happened.premium:.1%} a year over cash, against the "
             f"{facts.premium:.1%} assumed, so do not count on the replay as it happened."

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -7,7 +8,7 @@ import pytest
 import ratiorl as rr
 from ratiorl.errors import InputError
 from ratiorl.portfolio.simple import Blend
-from tests.planner.markets import market, quick, retiree, saver, simulate, small_plan
+from tests.planner.markets import MIX, SAVER, market, quick, retiree, saver, small_plan, variant
 
 
 def later(weeks: int) -> pd.DataFrame:
@@ -48,12 +49,31 @@ def test_the_restoring_deposit_restores_the_chance_and_less_does_not(made, wealt
     assert "To restore the chances, pay in" in " ".join(fallen.lines())
 
 
-def test_the_monthly_deposit_restores_the_chance_in_an_independent_simulation():
+def test_a_new_plan_with_the_monthly_deposit_has_the_first_chance():
     more = saver().outlook(0, 8_500).restoring_monthly
-    money = replace(saver().terms.money, capital=8_500)
-    poorer = replace(saver(), terms=replace(saver().terms, money=money))
-    reached = (simulate(poorer, 0.04, [3 * (500 + more)] * 12) >= 31_000).mean()
-    assert more > 30 and reached == pytest.approx(saver().figures.goal_chance, abs=0.02)
+    anew = variant(**SAVER | {"capital": 8_500, "deposit": 500 + more}, mix=MIX)
+    assert anew.figures.goal_chance == pytest.approx(saver().figures.goal_chance, abs=0.02)
+
+
+@cache
+def in_cash():
+    """A retiree whose capital just pays twelve withdrawals, with no interest or inflation."""
+    money = {"capital": 12_010, "withdraw": 1_000, "inflation": 0, "cash_rate": 0}
+    return quick(**money, goal=None, floor=None)
+
+
+def test_a_gap_is_restored_by_spreading_it_over_the_months_left():
+    outlook = in_cash().outlook(0.25, 8_910)
+    assert (outlook.restoring_deposit, outlook.restoring_monthly) == pytest.approx(
+        (90, 10), rel=0.1
+    )
+
+
+@pytest.mark.parametrize("month", range(1, 12))
+def test_a_quarterly_plan_followed_monthly_counts_each_withdrawal_once(month):
+    on_course = 12_010 - 1_000 * month
+    at = in_cash().position(month / 12, on_course, 0)
+    assert at.wealth == pytest.approx(12_010 - 3_000 * at.step)
 
 
 def test_a_withdrawal_is_raised_and_the_rule_sees_what_is_left():
@@ -67,6 +87,8 @@ def test_a_one_off_flow_is_counted_once_whichever_side_of_the_rebalance_it_falls
     made = quick(capital=10_000, goal=16_000, floor=0, flows={"2015-06-20": 5_000})
     before, after = made.position(0.5, 10_000, 0), made.position(0.55, 15_000, 0)
     assert before.step == after.step and before.wealth == pytest.approx(after.wealth, rel=1e-3)
+    for weeks, words in [(26, "is due on 2015-06-20"), (28, "fell due on 2015-06-20")]:
+        assert words in " ".join(orders(made, later(weeks), cash=15_000).notes)
 
 
 def test_a_plan_in_multiples_needs_its_starting_amount_once_it_is_under_way():

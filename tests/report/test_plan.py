@@ -53,3 +53,12 @@ def test_the_map_shows_the_rule_that_is_followed():
 )
 def test_a_chance_is_never_rounded_to_none_or_to_certain(value, text):
     assert plan_text.chance(value) == text
+
+
+@pytest.mark.parametrize(("change", "flatters"), [(0.1, True), (-0.1, False)])
+def test_a_replay_is_said_to_flatter_only_where_the_plan_does_better(change, flatters):
+    plan = small_plan()
+    figures = replace(plan.figures, goal_chance=plan.figures.goal_chance + change)
+    happened = replace(plan.cases[0], premium=0.1, plan=figures)
+    lines = plan_text.warnings(replace(plan, cases=(happened, *plan.cases[1:])))
+    assert ("flatters" in " ".join(lines)) == flatters

@@ -15,7 +15,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::ratiorl.utility.SlaterWarning")
 def test_the_grid_optimum_matches_one_lp_over_the_same_grid(bounds):
     mdp = market(5)
     result = solve_utility(mdp, goal(5), [(LOSS, 0.05)], grid=61, bounds=bounds)
-    _, optimum = one_lp(Lattice.spanning(Reach(mdp, 1e-6), 61, bounds), goal(5), LOSS, 0.05)
+    grid = Lattice.spanning(Reach(mdp, 1e-6), 61, bounds)
+    # After presolve, HiGHS 1.14 finds this optimum but cannot certify it.
+    _, optimum = one_lp(grid, goal(5), LOSS, 0.05, presolve="off")
     assert result.multipliers[0] > 0
     assert result.grid_value - 1e-7 <= optimum <= result.grid_value + result.gap + 1e-7
 
