@@ -133,6 +133,7 @@ class Engine:
         in cash would be the best strategy of all. After a ruin, nothing is gained or lost."""
         hurdle, interest = self._hurdles
         excess = books.returns - hurdle - np.maximum(1 - books.exposure, 0) * interest
+        excess[np.abs(excess) < 1e-14] = 0  # Holding the benchmark neither gains nor loses.
         excess[1:][np.maximum.accumulate(books.returns[:-1] <= -1)] = 0
         return excess
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from fractions import Fraction
 from functools import partial
 from typing import NamedTuple
 
@@ -9,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from ratiorl.market.data import Market
-from ratiorl.market.dates import periods_per_year
+from ratiorl.market.dates import day_numbers, periods_per_year, usual_gap
+from ratiorl.market.listings import GRACE_DAYS
 from ratiorl.market.spikes import large_moves
 
 CALM = 0.04  # a yearly volatility under which interest can make up most of an asset's edge
@@ -19,7 +21,7 @@ ADJUSTED = "split adjusted"
 _REAL_MOVES = "real_moves"
 _LARGE = 1.25
 _AROUND = np.r_[0:20, 22:42]  # twenty moves on each side, less the next, which may undo it
-_SPLIT_FACTORS = np.array([1.5, 2, 3, 4, 5, 6, 7, 8, 10, 15, 20, 25, 30, 40, 50, 100])
+_SPLIT_FACTORS = np.array([1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 10, 15, 20, 25, 30, 40, 50, 100])
 
 
 def cash_like_assets(prices: pd.DataFrame) -> list[str]:
@@ -51,7 +53,9 @@ def odd_moves(prices: pd.DataFrame) -> list[Move]:
     moves = [
         Move(dates[i], asset, event, detail, split)
         for asset, dates, quotes in _histories(prices, large_moves(prices.to_numpy(), _LARGE))
-        for i, event, detail, split in _odd_moves(quotes, partial(_others, prices, asset, dates))
+        for i, event, detail, split in _odd_moves(
+            dates, quotes, partial(_others, prices, asset, dates)
+        )
     ]
     return sorted(move for move in moves if _key(move) not in real)
 
@@ -63,11 +67,15 @@ def _others(prices: pd.DataFrame, asset: str, dates: pd.DatetimeIndex, step: int
     return float(np.log(np.median(ratios))) if len(ratios) >= 4 else 0.0
 
 
-def _split_factor(move: float) -> float | None:
-    """New shares for each old one, if the log move is close to a usual split."""
+def _split_factor(move: float, calm: float) -> float | None:
+    """New shares for each old one, if the log move is close to a split, given the usual move."""
     factor = _SPLIT_FACTORS[np.abs(np.log(_SPLIT_FACTORS) - abs(move)).argmin()]
+    if abs(move) > np.log(5) and abs(abs(move) - np.log(factor)) > 0.06:
+        factor = round(np.exp(abs(move)))
     # The smaller the split, the more often real moves resemble it, so the closer it must match.
-    slack = {1.5: 0.015, 2: 0.06}.get(factor, 0.15)
+    slack = {1.5: 0.015, 2: np.clip(2.5 * calm * (move < 0), 0.06, 0.09), 2.5: 0.04}.get(
+        factor, 0.15
+    )
     if abs(abs(move) - np.log(factor)) >= slack or (factor == 1.5 and move > 0):
         return None
     return factor if move < 0 else 1 / factor
@@ -116,7 +124,7 @@ def describe_events(events: pd.DataFrame) -> list[str]:
 
 
 def _odd_moves(
-    quotes: np.ndarray, others: Callable[[int], float]
+    dates: pd.DatetimeIndex, quotes: np.ndarray, others: Callable[[int], float]
 ) -> Iterator[tuple[int, str, str, float]]:
     moves = np.diff(np.log(quotes))
     large = np.flatnonzero(np.abs(moves) > np.log(_LARGE))
@@ -127,30 +135,30 @@ def _odd_moves(
     nearby = np.sort(padded[large[:, None] + _AROUND], axis=1)
     count = np.isfinite(nearby).sum(axis=1)
     usual = np.where(count > 0, nearby[np.arange(len(large)), (count - 1) * 3 // 4], 0)
-    explained = -1
-    for i in large[np.abs(moves[large]) >= np.minimum(8 * usual, np.log(5))].tolist():
-        if i <= explained:
+    days, explained = day_numbers(dates), -1
+    for i, around in zip(large.tolist(), usual.tolist(), strict=True):
+        if i <= explained or (size := abs(moves[i])) < min(5 * around, np.log(5)):
             continue
-        size = abs(moves[i])
         step = f"{quotes[i]:.6g} to {quotes[i + 1]:.6g} ({np.expm1(moves[i]):+.0%})"
         undone = np.flatnonzero(np.abs(np.cumsum(moves[i : i + 3])) < 0.15 * size)
-        market = others(i)
-        split = _split_factor(moves[i]) or _split_factor(moves[i] - market * (abs(market) > 0.03))
+        gap = usual_gap(days[max(i - 20, 0) : i + 1])
+        still = np.searchsorted(days, days[i + 1] - max(GRACE_DAYS, 2.5 * gap), "right") - 1
+        if moves[i] < 0 and i > 0 and still >= 0 and not moves[still:i].any():
+            continue  # A fall after a halt is booked as the crash that it usually is.
+        calm, unusual = np.sort(padded[i : i + 20])[14], size >= min(8 * around, np.log(5))
+        market = others(i) if size > np.log(1.45) else 0.0
+        own = moves[i] - market * (market < -0.03)
+        split = _split_factor(moves[i], calm) or _split_factor(own, calm)
         # News is shared by the market, or goes on moving the price. A split does neither.
-        calm = np.sort(padded[i : i + 20])[14]
         turmoil = np.abs(moves[i + 1 : i + 4]).sum() / 3 > max(4 * calm, 0.1)
         if len(undone):
             explained = i + undone[0]
             back = f"{step}, then back to {quotes[explained + 1]:.6g}"
-            yield i + 1, "possible bad print", back, 1.0
-        elif split and not turmoil and market / moves[i] < 1 / 3:
-            ratio = f"{split:g}-for-1" if split > 1 else f"1-for-{1 / split:g}"
-            yield (
-                i + 1,
-                SPLIT,
-                f"{step}, close to a {'3-for-2' if split == 1.5 else ratio} split",
-                split,
-            )
+            yield from [(i + 1, "possible bad print", back, 1.0)] * bool(unusual)
+        elif split and (unusual or split >= 2) and not turmoil and market / moves[i] < 1 / 3:
+            ratio = Fraction(split).limit_denominator(10**6)
+            words = f"{step}, close to a {ratio.numerator}-for-{ratio.denominator} split"
+            yield i + 1, SPLIT, words, split
         elif size > np.log(5):
             yield i + 1, "possible bad print", f"{step} in one step", 1.0
 

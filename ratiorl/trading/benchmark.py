@@ -124,7 +124,8 @@ class Benchmark:
     def _own_returns(self, days: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         gap = usual_gap(days)
         first, last = np.searchsorted(self.days, days[[0, -1]])
-        if (own := usual_gap(self.days[first : last + 1])) > max(4, 2.5 * gap):
+        moved = np.diff(self.levels[first : last + 1], prepend=0) != 0  # Filling adds no price.
+        if (own := usual_gap(self.days[first : last + 1][moved])) > max(4, 2.5 * gap):
             raise InputError(
                 f"The benchmark ({self.name}) has a price about every {own:.0f} days, and the "
                 f"assets every {gap:.0f}. Give both at one frequency."

@@ -14,6 +14,7 @@ from ratiorl.trading.tracking import Tracking
 
 MOVED = "the target was moved to meet the limits or the investable assets"
 SCALED = "the target was scaled down to meet max_leverage, the cap on longs plus shorts"
+UNSCALED = "max_tracking_error came first, and moved the target off its target_volatility"
 UNTRACKABLE = "no allowed portfolio met max_tracking_error, so held the closest to the benchmark"
 
 _VOLATILITY_DAYS = 91
@@ -40,6 +41,7 @@ class Compliance:
         if (tracked := self._tracked(target)) is not target:
             self._note("max_tracking_error", "It is moved toward the benchmark to track it.")
             self.exceptions += [UNTRACKABLE] * (not self._tracking.within(tracked))
+            self.exceptions += [UNSCALED] * (context.target_volatility is not None)
             target = tracked
         slowed = context.band or context.trade_share < 1 or context.max_turnover is not None
         if slowed and held.any():  # The first purchase is made whole.

@@ -103,3 +103,15 @@ def test_a_benchmarks_own_prices_are_checked_as_the_assets_are():
     filled["2002-07":] = np.nan
     with pytest.raises(rr.InputError, match="does not cover 2002-07"):
         rr.compare(PRICES, EVEN, benchmark=filled.ffill(), warmup=260)
+
+
+def test_a_free_copy_of_the_benchmark_neither_gains_nor_loses():
+    terms = {"benchmark": MIX, "threshold": "benchmark", "fee_bps": 0, "warmup": 260}
+    assert not rr.compare(PRICES, {"s": rr.FixedMix(MIX)}, **terms).excess_returns.s.any()
+
+
+def test_month_ends_filled_forward_are_no_daily_benchmark():
+    with pytest.raises(rr.InputError, match="one frequency"):
+        rr.compare(
+            PRICES, EVEN, benchmark=PRICES.A0[::21].reindex(PRICES.index).ffill(), warmup=260
+        )

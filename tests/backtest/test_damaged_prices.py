@@ -119,7 +119,7 @@ def test_a_halted_holding_does_not_escape_its_crash(halted, filled, loss):
     prices.loc["2000-06-15":, "A1"] *= 0.1
     prices.loc[halted:"2000-06-14", "A1"] = np.nan
     terms = {"warmup": 0, "lag": 0, "fee_bps": 0, "threshold": 0, "delisting_loss": loss}
-    result = rr.compare(prices.ffill() if filled else prices, EVEN, splits="real", **terms)
+    result = rr.compare(prices.ffill() if filled else prices, EVEN, **terms)
     assert result.value.s["2000-06-14"] == pytest.approx(1 - loss / 2, abs=1e-6)
     assert result.value.s["2000-06-15"] == pytest.approx(0.55, abs=1e-6)
     assert result.holdings["s"].sum(axis=1).max() <= 1 + 1e-12
@@ -164,3 +164,12 @@ def test_a_split_on_a_day_when_the_market_fell_is_still_found():
     prices.loc["2004-09-15":] *= [0.44, 0.88, 0.88, 0.88, 0.88, 0.88]
     with pytest.raises(rr.InputError, match=r"A0 on 2004-09-15 .* 2-for-1"):
         rr.compare(prices, EVEN)
+
+
+@pytest.mark.parametrize("factor", [1 / 1.5, 0.4, 1 / 7, 2, 2.5, 12, 60, 75])
+def test_any_usual_or_large_split_is_found_and_adjusted(factor):
+    prices, split = random_market(), random_market()
+    prices.loc["2004-09-15":, "A0"] *= prices.A0["2004-09-14"] / prices.A0["2004-09-15"]
+    split["A0"] = prices.A0 * np.where(prices.index < "2004-09-15", 1, factor)
+    mended = rr.compare(split, EVEN, splits="adjust")
+    np.testing.assert_allclose(mended.returns, rr.compare(prices, EVEN).returns, atol=1e-14)
