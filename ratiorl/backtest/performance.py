@@ -65,6 +65,8 @@ def trailing_returns(wealth: pd.DataFrame) -> pd.DataFrame:
     starts = {name: end - pd.DateOffset(months=n) for name, n in TRAILING_MONTHS.items()}
     if gap > 20:  # Months' last rows fall on different days: the 30th stands for the 31st.
         starts = {name: start + pd.Timedelta(days=7) for name, start in starts.items()}
+    elif _closes_a_month(dates):
+        starts = {name: start + pd.offsets.MonthEnd(0) for name, start in starts.items()}
     starts = {name: start for name, start in starts.items() if (end - start).days > 0.7 * gap}
     starts = {"Year to date": pd.Timestamp(end.year - 1, 12, 31), **starts, "Whole run": dates[0]}
     rows = pd.Series(_rows_on(wealth, pd.DatetimeIndex(list(starts.values()))), list(starts))
@@ -76,6 +78,12 @@ def trailing_returns(wealth: pd.DataFrame) -> pd.DataFrame:
     growth = _growth(wealth, rows.to_numpy(), np.full(len(rows), last))
     yearly = growth ** (1 / np.maximum(years, 1))[:, None] - 1
     return pd.DataFrame(yearly, rows.index.rename("period"), wealth.columns)
+
+
+def _closes_a_month(dates: pd.DatetimeIndex) -> bool:
+    """Whether the last row is its month's last trading day, so that periods are whole months."""
+    step = pd.offsets.Day() if (dates.day_of_week > 4).any() else pd.offsets.BDay()
+    return (dates[-1] + step).month != dates[-1].month
 
 
 def crisis_returns(wealth: pd.DataFrame) -> pd.DataFrame:

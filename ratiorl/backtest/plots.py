@@ -216,7 +216,8 @@ class YearBars(Chart):
         heights = np.outer(np.nan_to_num(values[:, 0]), [0, 1, 1, 0]).ravel()
         _paint(ax, edges, [heights], [BLUE])
         if values.shape[1] > 1:
-            ax.plot(years, values[:, 1], "D", color=ORANGE, markersize=3.4, mec="white", mew=0.4)
+            size = 3.4 if len(years) > 12 else 6
+            ax.plot(years, values[:, 1], "D", color=ORANGE, markersize=size, mec="white", mew=0.4)
 
     def scale(self, ax: Axes) -> None:
         _grid(ax, percent=True)
@@ -225,7 +226,7 @@ class YearBars(Chart):
         margin = max(0.7, (6 - len(years)) / 2)
         ax.set_xlim(years[0] - margin, years[-1] + margin)
         ax.locator_params(axis="x", nbins=7, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
-        ax.xaxis.set_major_formatter("{x:.0f}")
+        ax.xaxis.set_major_formatter(lambda x, _: f"{x:.0f}" if years[0] <= x <= years[-1] else "")
 
 
 @dataclass(frozen=True, eq=False)

@@ -37,6 +37,10 @@ def title(name: str, opening: bool = False) -> str:
     return words[0].upper() + words[1:] if opening and name in _TITLES else words
 
 
+def _possessive(name: str) -> str:
+    return name + ("'" if name.endswith("s") else "'s")
+
+
 def _rank(strategy: BuiltIn, baseline: BuiltIn) -> int:
     """A strategy's control comes first, then max-Omega."""
     menu = getattr(strategy, "menu", None)
@@ -120,9 +124,9 @@ def in_words(
     judged = verdict[~verdict.strategy.isin(list(ruined)) & ~verdict.baseline.isin(list(ruined))]
     for strategy, rows in judged.groupby("strategy", sort=False):
         shown = rows[((rows.baseline != BENCHMARK).cumsum() <= 2) | (rows.p_value <= LEVEL)]
-        whose = f"{title(str(strategy), opening=True)}'s Omega"
+        whose = f"{_possessive(title(str(strategy), opening=True))} Omega"
         names = [
-            f"its best fixed action's ({name})" if name in fixed else f"{title(name)}'s"
+            f"its best fixed action's ({name})" if name in fixed else _possessive(title(name))
             for name in shown.baseline
         ]
         if not np.isfinite(shown.omega_diff).all():

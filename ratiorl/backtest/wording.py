@@ -93,7 +93,9 @@ def _costs(record: Record) -> str:
         costs.append(f"{context.margin_bps:g} bp a year over the cash rate on borrowed cash")
     if loss := record.engine.options.delisting_loss:
         costs.append(f"a loss of {loss * 100:g}% on each delisting")
-    return f"Returns are net of {joined(costs)}."
+    unsized = history.market.volumes is not None and not context.capital
+    caveat = " No market impact is charged, since no capital was given." * unsized
+    return f"Returns are net of {joined(costs)}.{caveat}"
 
 
 def _rows(count: int) -> str:
@@ -163,9 +165,10 @@ def notable_events(record: Record) -> pd.DataFrame:
 
 
 def notes(record: Record) -> list[str]:
-    """Rules that stood in for the usual ones, and events in the prices."""
+    """Claims that nothing checks, rules that stood in for the usual ones, and price events."""
     rules = record.exceptions().itertuples(index=False)
-    lines = [f"{name}, on {n:,} date{'s' * (n != 1)}: {rule}." for name, rule, n in rules]
+    lines = [timing(record, k) for k, x in record.strategies.items() if isinstance(x, Weights)]
+    lines += [f"{name}, on {n:,} date{'s' * (n != 1)}: {rule}." for name, rule, n in rules]
     shown, events = notable_events(record).head(_MOST_EVENTS), record.events
     lines += describe_events(shown)
     if len(events) > len(shown):

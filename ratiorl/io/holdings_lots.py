@@ -56,6 +56,8 @@ def latest_snapshot(
             if len(dates) > 1 and (rows or kind == "as_of" or _are_snapshots(account, days, dates)):
                 notes.append(f"only the latest of {len(dates)} snapshots, {dates[-1]}, was read.")
                 account = _on_last_date(account, days, dates[-1])
+        elif kind == "as_of" and (date := next(filter(is_date, texts), None)):
+            notes.append(f"the positions are those of {date}.")
         kept += account
     return kept
 

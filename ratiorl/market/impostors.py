@@ -20,7 +20,8 @@ _HIGHEST_YIELD = 30
 _VOLUME = re.compile(r"\b(vol|volumes?|volumen|turnover|shares|open int(erest)?|qty|trades)\b")
 _YIELD = re.compile(
     r"\b(yields?|yld|ytm|ytw|oas|spread|rates?|rendite|libor|euribor|sofr|sonia|fed ?funds"
-    r"|d?gs\d+(mo)?|d?tb\d+(ms|wk|yr)?|usgg\w+)\b|^\^(tnx|irx|fvx|tyx)$|%"
+    r"|d?gs\d+(mo)?|d?tb\d+(ms|wk|yr)?|usgg\w+|d?baa|[ab]aa10ym?|t10y[23]\w*)\b"
+    r"|^\^(tnx|irx|fvx|tyx)$|%"
 )
 _TENOR = re.compile(r"(\b|us|de|gb|jp)\d\d? ?(y|yr|year|m|mo|month)\b")
 _FUND = re.compile(

@@ -12,6 +12,8 @@ from ratiorl.backtest.verdict import BENCHMARK, plainly, seen_from, title
 from ratiorl.portfolio.neutral import Neutral
 from ratiorl.portfolio.simple import Blend
 from ratiorl.report.tables import signed
+from ratiorl.trading.compliance import UNTRACKABLE
+from ratiorl.trading.pacing import OVERRIDDEN
 
 # A measure's plain name, and what it means.
 _FIGURES = {
@@ -75,6 +77,7 @@ def cover(result: Comparison, summary: pd.DataFrame, name: str, other: str | Non
         story.append([_reference(result, name, other), _evidence(*gaps[other].values())])
         if other == BENCHMARK and len(rivals) > 1 and not result.strategies[name].baseline:
             story.append([judgement(rivals[1]), _reference(result, name, rivals[1])])
+    story.append(_breaches(result, name))
     words = _FIGURES | _RELATIVE_OMEGA if result.engine.context.relative else _FIGURES
     figures = [
         KeyFigure(plain, meaning, figure(name, m), figure(other, m))
@@ -106,6 +109,16 @@ def _money(result: Comparison, name: str) -> str:
     rate = signed(written(money.money_weighted_return, ".1%"))
     after = " The other figures follow the strategy to the end." * (name in result.exhausted)
     return f"{start}, the account {end}: a money-weighted return of {rate} a year.{after}"
+
+
+def _breaches(result: Comparison, name: str) -> list[str]:
+    run, limits = result.run(name), {UNTRACKABLE: "tracking error", OVERRIDDEN: "turnover"}
+    counts = {limit: run.exceptions[rule] for rule, limit in limits.items()}
+    return [
+        f"The limit on {limit} was not met on {count:,} of {len(run.decisions):,} trade dates."
+        for limit, count in counts.items()
+        if count
+    ]
 
 
 def _reference(result: Comparison, name: str, other: str) -> str:

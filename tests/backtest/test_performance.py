@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import ratiorl as rr
+from ratiorl.backtest.performance import trailing_returns
 from tests.markets import as_prices, random_market
 
 
@@ -68,3 +69,9 @@ def test_rolling_figures_are_those_of_each_window():
             "beta": np.polyfit(market, ours, 1)[0],
         }
         assert found.loc[excess.index[-1]].to_dict() == pytest.approx(expected)
+
+
+def test_on_a_years_last_trading_day_one_year_is_the_year_to_date():
+    dates = pd.bdate_range("2022-01-03", "2023-12-29")
+    found = trailing_returns(pd.DataFrame({"s": 1.001 ** np.arange(len(dates))}, dates)).s
+    assert found["1 year"] == found["Year to date"] == pytest.approx(1.001**260 - 1)

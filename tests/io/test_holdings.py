@@ -163,3 +163,9 @@ def test_a_sheet_can_be_named(tmp_path):
             table = pd.DataFrame({"Symbol": ["A"], "Quantity": [quantity]})
             table.to_excel(book, sheet_name=sheet, index=False)
     assert read_holdings(tmp_path / "h.xlsx", sheet="Now").to_dict() == {"A": 2}
+
+
+def test_the_date_of_a_lone_snapshot_is_named(tmp_path, caplog):
+    (tmp_path / "h.csv").write_text("As of,Symbol,Quantity\n2024-10-30,A,100\n")
+    assert read_holdings(tmp_path / "h.csv").to_dict() == {"A": 100}
+    assert "those of 2024-10-30" in caplog.text

@@ -29,6 +29,7 @@ def walk(start, scale=0.01, seed=1):
         ("X", np.random.default_rng(0).integers(10_000, 99_999, 300)),
         ("PERMNO", 14593),
         ("DGS10", walk(3).round(2)),
+        ("baa_aaa_quality", walk(1).round(2)),
         ("US 10Y", walk(3).round(2)),
         ("^TNX", walk(3).round(3)),
         ("dividendYield", walk(0.02)),

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 import ratiorl as rr
 from ratiorl.backtest import charts, wording
 from ratiorl.report import backtest
+from ratiorl.report.cover import cover
 from tests.markets import as_prices, random_market
 
 TITLE, NAME = "<script>alert(1)</script> & Co", '=HYPERLINK("x")<i>$a^$'
@@ -172,3 +173,20 @@ def test_thinning_a_chart_loses_no_extreme():
     thin = chart.thinned().table
     assert len(thin) < 700 and thin.min().equals(chart.table.min())
     assert thin.index[[0, -1]].equals(chart.table.index[[0, -1]])
+
+
+def test_the_printed_result_says_what_was_not_checked_or_charged():
+    prices = random_market()
+    market = rr.Market(prices, volumes=prices * 0 + 1e6)
+    table = pd.DataFrame(0.1, prices.index, ["A0"])
+    text = repr(rr.compare(market, {"weights": rr.Weights(table), "even": rr.EqualWeight()}))
+    assert "cannot be checked" in text and "No market impact" in text and "weights' Omega" in text
+
+
+@pytest.mark.parametrize(("cap", "breached"), [(0.3, True), (1.0, False)])
+def test_the_first_page_says_when_a_limit_was_not_met(cap, breached):
+    terms = {"benchmark": "A0", "max_weight": cap, "max_tracking_error": 0.01}
+    result = rr.compare(random_market(), {"s": rr.EqualWeight()}, **terms)
+    story = " ".join(cover(result, result.summary(), "s", "benchmark").story)
+    dates = len(result.weights["s"])
+    assert (f"tracking error was not met on {dates} of {dates}" in story) == breached

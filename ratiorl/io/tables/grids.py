@@ -29,8 +29,8 @@ class WideGrid:
             one, other = originals[same.argmin()], self.repeats[same.argmin()]
             raise InputError(
                 f"The date {times[one].astype('M8[D]')} appears more than once ({line_of(one)} "
-                f"and {line_of(other)}). Keep one row per date or, if a column names each row's "
-                "asset, name it with --asset-column."
+                f"and {line_of(other)}). Keep one row per date (add up payments) or, if a column "
+                "names each row's asset, name it with --asset-column."
             )
         self._kept = first if len(self.repeats) else slice(None)
         self._times = times[self._kept]
