@@ -11,7 +11,17 @@ from ratiorl.utility import Rule, RuleSolution
 
 from .alternatives import ConstantMixes, four_percent_rule, glide_path
 from .assumptions import INFLATION_HIGHER_BY, RATES_LOWER_BY, lower_premium
-from .evidence import FAN_LEVELS, MODEL, NO_PREMIUM, Assumptions, Case, Figures, Stress
+from .evidence import (
+    FAN_LEVELS,
+    HIGHER_INFLATION,
+    LOWER_RATES,
+    MODEL,
+    NO_PREMIUM,
+    Assumptions,
+    Case,
+    Figures,
+    Stress,
+)
 from .optimise import PlanProblem
 from .periods import Periods
 from .replay import Replay, path_count, reshuffled
@@ -70,8 +80,7 @@ def _scenarios(problem: PlanProblem, later: Periods, facts: Assumptions) -> dict
     terms, model, steps = problem.terms, problem.model, problem.steps
     model_draws, history_draws = np.random.default_rng(facts.seed).spawn(2)
     drawn = model.paths(steps, path_count(steps), problem.regime, model_draws)
-    flows = terms.schedule(steps)
-    in_model = Replay(model.outcomes, drawn, flows, terms.capital, regime=problem.regime)
+    in_model = Replay(model.outcomes, drawn, terms.schedule(steps), terms.capital)
     in_history = replace(in_model, paths=reshuffled(later, steps, history_draws))
     assumed, inflation = facts.premium, facts.inflation
 
@@ -91,10 +100,10 @@ def _scenarios(problem: PlanProblem, later: Periods, facts: Assumptions) -> dict
         yield "later history with lower returns", history(lower_premium(assumed, later.premium()))
         if facts.cash_rate > 0:
             lower = max(facts.cash_rate - RATES_LOWER_BY, 0)
-            yield "the model with lower rates", modelled(cash_rate=lower)
+            yield LOWER_RATES, modelled(cash_rate=lower)
         if inflation is not None:
             higher = inflation + INFLATION_HIGHER_BY
-            yield "the model with higher inflation", modelled(inflation=higher)
+            yield HIGHER_INFLATION, modelled(inflation=higher)
         if assumed > 0:
             yield NO_PREMIUM, modelled(0.0)
         yield MODEL, Scenario(assumed, in_model)

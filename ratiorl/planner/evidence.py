@@ -11,6 +11,7 @@ from .terms import Terms
 
 FAN_LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
 MODEL, NO_PREMIUM = "the model", "the model with no premium"
+LOWER_RATES, HIGHER_INFLATION = "the model with lower rates", "the model with higher inflation"
 
 
 @storable
@@ -129,6 +130,13 @@ class Draw:
     chances: tuple[float, ...]
     drawn: int
     figures: Figures  # of that rule alone, in the model
+
+
+def a_chance(value: float) -> str:
+    """Such as "an 80% chance"."""
+    percent = f"{100 * value:g}"
+    vowel = percent[0] == "8" or percent.partition(".")[0] in ("11", "18")
+    return f"a{'n' * vowel} {percent}% chance"
 
 
 def chance(value: float) -> str:

@@ -1,5 +1,7 @@
 """From an account to this month's orders: the time elapsed and the wealth are worked out here."""
 
+import datetime as dt
+
 import numpy as np
 
 from ratiorl.checks import check_number, check_positive
@@ -12,7 +14,7 @@ from ratiorl.portfolio.strategy import Decision
 from ratiorl.trading.compliance import Compliance
 
 from .assumptions import ANNUAL
-from .money import in_money
+from .money import in_money, months_due
 from .outlook import prospects
 from .record import STALE_DAYS, PlanRecord
 
@@ -59,7 +61,7 @@ def plan_orders(
     if plan.terms.money is not None and level != 1:
         worth = f"{in_money(left)}, or {worth} in the money of {plan.as_of}"
     reasons = [
-        f"After {elapsed:.1f} of the plan's {plan.terms.years:g} years, the account is worth "
+        f"At year {elapsed:.2f} of the plan's {plan.terms.years:g}, the account is worth "
         f"{worth}. The rule puts {allocation.risky_share:.0%} in the risky portfolio.",
         *compliance.reasons,
     ]
@@ -105,18 +107,19 @@ def _flow_notes(
     """What the plan counts on being paid in or drawn, in the day's money."""
     if (money := plan.terms.money) is None:
         return []
-    notes, month = [], round(12 * elapsed)
+    notes, month = [], months_due(elapsed)
+    due = f"due about {money.start + dt.timedelta(days=round(month / 12 * DAYS_PER_YEAR))}"
     if month > money.saving_months(plan.terms.years) and money.withdraw:
         if account.withdraw is None:
-            amount = f"{money.withdraw * level:.2f}"
+            exact = f"{money.withdraw * level:.2f}"
             notes.append(
-                f"This month's withdrawal is {in_money(money.withdraw * level)}. If it is still in "
-                f"the account, give --withdraw {amount} to raise it."
+                f"This month's withdrawal is {in_money(money.withdraw * level)}, {due}. If it is "
+                f"still in the account, give --withdraw {exact} to raise it."
             )
     elif 0 < month <= money.saving_months(plan.terms.years) and money.deposit:
         notes.append(
-            f"This month's deposit is {in_money(money.deposit * level)}. The holdings are taken to "
-            "include it; if they do not, add it to --cash."
+            f"This month's deposit is {in_money(money.deposit * level)}, {due}. The holdings are "
+            "taken to include it; if they do not, add it to --cash."
         )
     near = max(plan.terms.years / plan.steps, STALE_DAYS / DAYS_PER_YEAR)
     for date, amount in money.flows:
@@ -124,7 +127,7 @@ def _flow_notes(
         if 0 < wait <= near:
             notes.append(f"{flow} is due on {date}.")
         elif -near < wait <= 0:
-            remedy = "add it to --cash" if amount > 0 else "add it to --withdraw"
+            remedy = f"add {abs(amount) * level:.2f} to {'--cash' if amount > 0 else '--withdraw'}"
             notes.append(
                 f"{flow} fell due on {date}, and is taken as paid. If it is not, {remedy}."
             )

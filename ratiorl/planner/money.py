@@ -18,6 +18,7 @@ from ratiorl.trading.options import MAX_MONEY
 RUINED = -np.inf  # the wealth of a path that could not pay a withdrawal; no deposit revives it
 ROUNDING = 1e-9  # of a withdrawal: paying out the very last cent is not running out
 _LAST_DAYS = 2 / DAYS_PER_YEAR  # leap days can put an anniversary just past the plan's end
+_EARLY = 5 / DAYS_PER_YEAR  # a month's last trading day can come this long before its due date
 
 Flows = tuple[tuple[dt.date, float], ...]
 
@@ -100,7 +101,7 @@ class Money:
 
     def counted_early(self, elapsed: float, step: int, years: float, steps: int) -> float:
         """The net flows that a plan has counted by `step`, less those that are due by `elapsed`."""
-        months = np.array([12 * years * step / steps, min(round(12 * elapsed), 12 * years)])
+        months = np.array([12 * years * step / steps, min(months_due(elapsed), 12 * years)])
         saved = np.minimum(months, self.saving_months(years))
         counted, due = self.deposit * saved - self.withdraw * (months - saved)
         return float(counted - due) + sum(
@@ -120,6 +121,11 @@ class Money:
             net, count = in_money(sum(amount for _, amount in self.flows)), len(self.flows)
             parts.append(f"have {count} one-off flow{'s' * (count > 1)} ({net} net)")
         return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]])) + "."
+
+
+def months_due(elapsed: float) -> int:
+    """How many monthly amounts have fallen due."""
+    return int(12 * (elapsed + _EARLY))
 
 
 def after_flow(wealth: np.ndarray, flow: float) -> np.ndarray:

@@ -48,15 +48,19 @@ class PlanProblem:
         return Figures.of(self.terms, self._wealth(found.totals), found.probabilities)
 
     def in_wealth(self, rule: Rule) -> Rule:
-        """The solver's trades, by wealth in place of its log, and with one move to a step."""
-        states = int(state(self.model.regimes, 0))
-        counts = np.diff(rule.first_band).reshape(self.steps, -1)[:, :states].ravel()
+        """The solver's trades, by wealth in place of its log, and with one move to a step.
+
+        The first trade is that of today's regime in every regime: the limits vouch for no other.
+        """
+        states, menu = int(state(self.model.regimes, 0)), len(SHARES)
         # Only trading states are live at a step's first move, and only the others at its second.
-        rows = np.arange(len(rule.first_band) - 1).repeat(np.diff(rule.first_band))
-        trades = rows // rule.n_states % 2 == 0
-        held = rows[trades] % len(SHARES)
-        actions = self.model.moves[held, rule.actions[trades]]
-        return Rule(states, np.r_[0, counts.cumsum()], self._wealth(rule.lower[trades]), actions)
+        rows = 2 * rule.n_states * np.arange(self.steps)[:, None] + np.arange(states)
+        rows[0] = state(self.regime, rows[0] % menu)
+        counts = np.diff(rule.first_band)[rows.ravel()]
+        first = np.r_[0, counts.cumsum()]
+        bands = np.arange(first[-1]) + (rule.first_band[rows.ravel()] - first[:-1]).repeat(counts)
+        actions = self.model.moves[(rows % menu).repeat(counts), rule.actions[bands]]
+        return Rule(states, first, self._wealth(rule.lower[bands]), actions)
 
     def frontier(self, replay: Replay) -> list[tuple[float, float]]:
         """(loss chance, goal chance) of the best rule at several prices of a loss.

@@ -29,6 +29,7 @@ class Prospects:
     at_start: Figures
     restoring_deposit: float  # once, today
     restoring_monthly: float  # each month from now on: more paid in, or less drawn
+    draws: bool  # whether there is a monthly withdrawal to cut
 
     @property
     def goal_chance(self) -> float:
@@ -51,7 +52,7 @@ class Prospects:
             f"{in_money(amount)} {when}"
             for amount, when in [
                 (self.restoring_deposit, "once, today"),
-                (self.restoring_monthly, "a month more (or draw that much less)"),
+                (self.restoring_monthly, "a month more" + " (or draw that much less)" * self.draws),
             ]
             if 0 < amount < np.inf
         ]
@@ -96,9 +97,8 @@ def prospects(plan: PlanRecord, at: Standing, regime: int, unit: float = 1.0) ->
             ),
             min(once, 8 * guess) / worth[0],
         )
-    return Prospects(
-        terms.aim, terms.loss, Figures.of(terms, final), start, once * unit, monthly * unit
-    )
+    now, draws = Figures.of(terms, final), terms.money is not None and terms.money.withdraw > 0
+    return Prospects(terms.aim, terms.loss, now, start, once * unit, monthly * unit, draws)
 
 
 def _least(enough: Callable[[float], bool], guess: float) -> float:

@@ -9,7 +9,7 @@ from scipy.optimize import brentq
 
 from ratiorl.utility import Infeasible, RuleSolution
 
-from .evidence import Answer, chance
+from .evidence import Answer, a_chance, chance
 from .money import cash_path, in_money
 from .optimise import PlanProblem
 from .terms import Terms
@@ -51,14 +51,18 @@ def _what_is_reachable(problem: PlanProblem, wishes: Wishes, error: Infeasible) 
     )
     path = cash_path(terms.capital, terms.schedule(problem.steps), problem.model.cash_growth)
     cash = f"ends at {terms.amount(path[-1], '.2f')}"
-    if path.min() < 0:
-        cash = f"runs out after {np.argmax(path < 0) * terms.years / problem.steps:.1f} years"
+    if terms.money is not None and path.min() < 0:
+        step = int(np.argmax(path < 0))
+        cash = f"runs out after {step * terms.years / problem.steps:.1f} years"
+        for date, flow in terms.money.flows:
+            if flow < 0 and terms.money.step_of(date, terms.years, problem.steps) == step:
+                remedies.append(f"lower the withdrawal of {in_money(-flow)} on {date}")
     if wishes.withdraw:
         asked = replace(wishes, withdraw=0.0, solve="withdraw", objective="goal")
         if (amount := _in_cash(problem, asked)) is not None:
             cash += f", and could pay {in_money(amount)} a month"
         remedies.append("ask for the most that can be drawn with --solve withdraw")
-    else:
+    elif path.min() >= 0:
         remedies.append("lower --floor")
     return (
         f"No rule was found that meets the limits{where}: {levels or error}. Cash alone {cash}. "
@@ -115,7 +119,7 @@ def _answer(
     if best is None:
         doing = "paying in" if question == "deposit" else "drawing only"
         raise Infeasible(
-            f"No monthly amount gives a {chance(wanted)} chance of {terms_for(amount).aim}. "
+            f"No monthly amount gives {a_chance(wanted)} of {terms_for(amount).aim}. "
             f"Even {doing} {in_money(amount)} a month, {failure}. Lower --chance or --goal, or "
             "ease a limit."
         )

@@ -187,7 +187,9 @@ class PlanRecord:
                     "Give the amount."
                 )
         if elapsed >= years:
-            raise InputError(f"The plan ended after {years:g} years. Make a new one.")
+            raise InputError(
+                f"The plan ended after {years:g} year{'s' * (years != 1)}. Make a new one."
+            )
         step = min(round(elapsed / years * self.steps), self.steps - 1)
         if held is None:
             held = float(self.share(0, self.regime, 0, self.terms.capital)) if elapsed else 0.0

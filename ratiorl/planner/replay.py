@@ -37,7 +37,6 @@ class Replay:
     flows: np.ndarray
     capital: float
     held: int = 0  # the place on the menu before the first trade
-    regime: int | None = None  # today's, for the first trade, whichever period a path starts with
     promised: np.ndarray | float = 0.0  # [step]: money to come, which the rule counts as wealth
 
     def follow(self, rule: Rule) -> Iterator[np.ndarray]:
@@ -45,13 +44,12 @@ class Replay:
         periods, count = self.periods, self.paths.shape[1]
         gains = (1 - periods.fees) * (periods.growth(SHARES) * periods.cash[:, None])[:, None, :]
         held, wealth = np.full(count, self.held), np.full(count, float(self.capital))
-        first, promised = (
-            rule.steps - len(self.paths),
-            np.broadcast_to(self.promised, len(self.paths)),
-        )
+        first = rule.steps - len(self.paths)
+        promised = np.broadcast_to(self.promised, len(self.paths))
         for i, (drawn, flow) in enumerate(zip(self.paths, self.flows, strict=True)):
-            regime = periods.regime.take(drawn) if i or self.regime is None else self.regime
-            chosen = rule.act(first + i, state(regime, held), wealth + promised[i])
+            chosen = rule.act(
+                first + i, state(periods.regime.take(drawn), held), wealth + promised[i]
+            )
             wealth = after_flow(wealth * gains.take(state(state(drawn, held), chosen)), flow)
             held = chosen
             yield wealth

@@ -73,7 +73,10 @@ class Plan(PlanRecord):
         return prospects(self, self.position(elapsed, wealth, held), self.regime)
 
     def summary(self) -> pd.DataFrame:
-        """The figures of the plan and of each alternative, in each case."""
+        """The figures of the plan and of each alternative, in each case.
+
+        `cash_rate` is after inflation, unless the plan leaves inflation out.
+        """
         rows = {
             (case.name, policy): {
                 "premium": case.premium,

@@ -1,6 +1,6 @@
 """A plan in plain sentences."""
 
-from .evidence import NO_PREMIUM, chance
+from .evidence import HIGHER_INFLATION, LOWER_RATES, NO_PREMIUM, a_chance, chance
 from .money import in_money
 from .record import PlanRecord
 
@@ -21,6 +21,7 @@ def headline(plan: PlanRecord) -> list[str]:
         f"The aim: t{terms.describe()[1:]}",
         f"In the plan's model, {outcome}. The median outcome is {median}.",
         *_stress(plan),
+        *_fragility(plan),
         *_reachable(plan),
         f"On {plan.as_of}, it puts {plan.today.risky_share:.0%} in the risky portfolio.",
     ]
@@ -31,7 +32,7 @@ def _answer(plan: PlanRecord) -> list[str]:
         return []
     what = "least to pay in" if answer.question == "deposit" else "most that can be drawn"
     line = (
-        f"The {what}, for a {100 * answer.chance:g}% chance of {plan.terms.aim} within the "
+        f"The {what}, for {a_chance(answer.chance)} of {plan.terms.aim} within the "
         f"limits, is {in_money(answer.amount)} a month."
     )
     if answer.limited and plan.figures.goal_chance > answer.chance + 0.01:
@@ -48,12 +49,28 @@ def _stress(plan: PlanRecord) -> list[str]:
         "The limits also hold if risk earns no premium over cash: the chance of a loss is then "
         f"{chance(stressed.loss_chance)}."
     )
+    if plan.answer is not None:  # The cost is in the amount, which only a second search would give.
+        return [f"{line} To see what that costs in the monthly amount, compare with --no-stress."]
     if (cost := free.goal_chance - plan.figures.goal_chance) < 0.001:
         return [f"{line} That costs nothing in goal chance."]
     return [
         f"{line} That costs {100 * cost:.1f} points of goal chance. Without it (--no-stress), the "
         f"goal chance would be {chance(free.goal_chance)}, and the chance of a loss with no "
         f"premium {chance(free.loss_chance)}."
+    ]
+
+
+def _fragility(plan: PlanRecord) -> list[str]:
+    failures = [
+        f"{chance(case.plan.loss_chance)} in {case.name}"
+        for case in plan.cases
+        if case.name in (LOWER_RATES, HIGHER_INFLATION) and plan.breaches(case.plan)
+    ]
+    if not failures:
+        return []
+    return [
+        f"But the limits rest on the assumed rate: the chance of {plan.terms.loss} is "
+        f"{', and '.join(failures)}."
     ]
 
 

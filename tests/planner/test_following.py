@@ -69,9 +69,26 @@ def test_a_gap_is_restored_by_spreading_it_over_the_months_left():
     )
 
 
-@pytest.mark.parametrize("month", range(1, 12))
-def test_a_quarterly_plan_followed_monthly_counts_each_withdrawal_once(month):
-    on_course = 12_010 - 1_000 * month
+def test_the_first_sentences_say_that_a_plan_with_no_reserve_rests_on_the_assumed_rate():
+    higher = in_cash().summary().loss_chance["the model with higher inflation", "plan"]
+    assert in_cash().figures.loss_chance == 0 < higher
+    assert f"{higher:.1%} in the model with higher inflation" in " ".join(in_cash().headline())
+
+
+def test_a_plan_that_stays_in_cash_does_so_in_every_replay_and_every_opening_regime():
+    made = variant(years=1, goal=1.02, floor=1, max_loss_chance=0.001, risk_free=None, mix=MIX)
+    assert [made.share(0, regime, 0, 1) for regime in range(4)] == [0] * 4
+    assert [case.plan.mean_wealth for case in made.cases] == [1] * len(made.cases)
+
+
+def test_a_withdrawal_that_cannot_be_paid_is_named():
+    with pytest.raises(rr.Infeasible, match=r"lower the withdrawal of 500,000 on 2015-06-20\.$"):
+        quick(capital=10_000, goal=None, floor=None, flows={"2015-06-20": -500_000})
+
+
+@pytest.mark.parametrize("month", [1, 1.6, 2, 3, 4.4, 4.7, 10, 11, 11.95])
+def test_a_quarterly_plan_followed_on_any_day_counts_each_withdrawal_once(month):
+    on_course = 12_010 - 1_000 * int(month + 0.1)
     at = in_cash().position(month / 12, on_course, 0)
     assert at.wealth == pytest.approx(12_010 - 3_000 * at.step)
 

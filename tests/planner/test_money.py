@@ -115,7 +115,7 @@ def test_a_goal_that_needs_no_deposit_is_answered_with_none():
 def test_too_large_a_withdrawal_says_what_cash_could_pay():
     with pytest.raises(Infeasible, match=r"runs out after 0\.8 years, and could pay 833 a month"):
         quick(**IN_MONEY, withdraw=1500, cash_rate=0.02)
-    with pytest.raises(Infeasible, match=r"No monthly amount gives a 90\.0% chance"):
+    with pytest.raises(Infeasible, match=r"No monthly amount gives a 90% chance"):
         quick(capital=10_000, goal=20_000, floor=0, solve="withdraw")
 
 

@@ -103,11 +103,3 @@ def test_figures_are_on_wealth():
     figures = Figures.of(terms, np.array([0.75, 0.95, 1.4, 1.5]), np.array([0.1, 0.5, 0.2, 0.2]))
     assert (figures.goal_chance, figures.loss_chance, figures.mean_wealth) == (0.4, 0.1, 1.13)
     assert (figures.loss_depth, figures.median_wealth) == pytest.approx((0.2, 0.95))
-
-
-def test_a_replay_opens_with_todays_trade_whatever_regime_its_first_period_had(periods):
-    later, cash, risk = periods[1], (((), (0.0,)),) * 6, (((), (1.0,)),) * 6
-    rule = as_rule(((risk, risk, cash, risk),))
-    replay = Replay(later, np.arange(len(later.regime))[None], np.zeros(1), 1)
-    assert np.ptp(replay.final(rule)) > 0.1
-    assert (replace(replay, regime=2).final(rule) == 1).all()
