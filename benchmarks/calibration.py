@@ -47,5 +47,7 @@ if __name__ == "__main__":
         found = parallel(joblib.delayed(claims)(market, seed) for seed in range(runs))
         anyone, neutral, gap = np.mean(found, axis=0)
         print(f"| {name} | {runs} | {anyone:.1%} | {neutral:.1%} | {gap:+.3f} |", flush=True)
-    edges = pd.DataFrame(parallel(joblib.delayed(edges_on_noise)(seed) for seed in range(60))).mean()
+    edges = pd.DataFrame(
+        parallel(joblib.delayed(edges_on_noise)(seed) for seed in range(60))
+    ).mean()
     print(f"Share of neutral's edge kept on noise:\n{(edges / edges.neutral).round(3)}")

@@ -84,16 +84,24 @@ def report(found: pd.DataFrame) -> None:
         row(f"**Mean {label}**", table(label).loc[RESEARCH].mean(), form)
         if label != "turnover":
             row("… down to half in cash", table(label, "cash").loc[RESEARCH].mean(), form)
-    groups = {"survivor panels": SURVIVORS, "the other 8": OTHERS, "further markets": ["us593", *UNSEEN]}
+    groups = {
+        "survivor panels": SURVIVORS,
+        "the other 8": OTHERS,
+        "further markets": ["us593", *UNSEEN],
+    }
     for title, markets in groups.items():
         print(f"| **Omega, {title}** |{' |' * len(columns)}")
         for name in markets:
             row(name, 1 + table("edge").loc[name], ".3f")
 
     rivals = [(learner, rival) for learner in LEARNERS for rival in columns[len(LEARNERS) :]]
-    excess = pd.concat({(m, x): found.excess[m, "10 bp", x] for x in columns for m in RESEARCH}, axis=1)
+    excess = pd.concat(
+        {(m, x): found.excess[m, "10 bp", x] for x in columns for m in RESEARCH}, axis=1
+    )
     places = {x: [excess.columns.get_loc((m, x)) for m in RESEARCH] for x in columns}
-    pooled = omega_differences(excess.sort_index().to_numpy(), [(places[a], places[b]) for a, b in rivals])
+    pooled = omega_differences(
+        excess.sort_index().to_numpy(), [(places[a], places[b]) for a, b in rivals]
+    )
     edges = table("edge").loc[RESEARCH]
     pooled["ahead on"] = [int((edges[a] > edges[b]).sum()) for a, b in rivals]
     print(pooled.set_axis(pd.MultiIndex.from_tuples(rivals)).round(4))

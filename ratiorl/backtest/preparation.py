@@ -13,10 +13,9 @@ from ratiorl.errors import InputError, listed
 from ratiorl.market import liquidity
 from ratiorl.market.anomalies import CALM, adjusted, cash_like_assets, likely_splits
 from ratiorl.market.data import Market
-from ratiorl.market.dates import day_numbers, usual_gap
+from ratiorl.market.dates import GRACE_DAYS, day_numbers, usual_gap
 from ratiorl.market.history import History
 from ratiorl.market.impostors import check_assets
-from ratiorl.market.listings import GRACE_DAYS
 from ratiorl.market.spacing import check_spacing
 from ratiorl.portfolio.external import as_built_in
 from ratiorl.portfolio.settings import default_strategies

@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ratiorl.market.data import Market
-from ratiorl.market.dates import day_numbers, periods_per_year, usual_gap
-from ratiorl.market.listings import GRACE_DAYS
+from ratiorl.market.dates import GRACE_DAYS, day_numbers, periods_per_year, usual_gap
 from ratiorl.market.spikes import large_moves
 
 CALM = 0.04  # a yearly volatility under which interest can make up most of an asset's edge
@@ -73,7 +72,7 @@ def _split_factor(move: float, calm: float) -> float | None:
     if abs(move) > np.log(5) and abs(abs(move) - np.log(factor)) > 0.06:
         factor = round(np.exp(abs(move)))
     # The smaller the split, the more often real moves resemble it, so the closer it must match.
-    slack = {1.5: 0.015, 2: np.clip(2.5 * calm * (move < 0), 0.06, 0.09), 2.5: 0.04}.get(
+    slack = {1.5: 0.015, 2: np.clip(2.5 * calm if move < 0 else 0, 0.06, 0.09), 2.5: 0.04}.get(
         factor, 0.15
     )
     if abs(abs(move) - np.log(factor)) >= slack or (factor == 1.5 and move > 0):
@@ -143,7 +142,8 @@ def _odd_moves(
         undone = np.flatnonzero(np.abs(np.cumsum(moves[i : i + 3])) < 0.15 * size)
         gap = usual_gap(days[max(i - 20, 0) : i + 1])
         still = np.searchsorted(days, days[i + 1] - max(GRACE_DAYS, 2.5 * gap), "right") - 1
-        if moves[i] < 0 and i > 0 and still >= 0 and not moves[still:i].any():
+        halted = still >= 0 and not moves[still:i].any() and (still == i > 0 or moves[:still].any())
+        if moves[i] < 0 and halted:
             continue  # A fall after a halt is booked as the crash that it usually is.
         calm, unusual = np.sort(padded[i : i + 20])[14], size >= min(8 * around, np.log(5))
         market = others(i) if size > np.log(1.45) else 0.0

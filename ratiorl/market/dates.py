@@ -9,6 +9,7 @@ import pandas as pd
 from ratiorl.errors import InputError, quoted
 
 DAYS_PER_YEAR = 365.25
+GRACE_DAYS = 14  # the longest pause in prices that is still a holiday
 
 
 def check_dates(index: pd.Index) -> pd.DatetimeIndex:

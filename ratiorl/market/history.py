@@ -11,8 +11,8 @@ import pandas as pd
 from ratiorl.errors import InputError, listed
 from ratiorl.market import liquidity
 from ratiorl.market.data import Market
-from ratiorl.market.dates import DAYS_PER_YEAR, day_numbers, usual_gap
-from ratiorl.market.listings import GRACE_DAYS, Listings, listings
+from ratiorl.market.dates import DAYS_PER_YEAR, GRACE_DAYS, day_numbers, usual_gap
+from ratiorl.market.listings import Listings, listings
 from ratiorl.market.signals import Signal
 from ratiorl.market.spikes import without_spikes
 

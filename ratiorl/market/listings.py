@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ratiorl.core.compiled import compiled
+from ratiorl.market.dates import GRACE_DAYS
 
-GRACE_DAYS = 14
 SEASONING_DAYS = 365
 _LONGEST_HALT_DAYS = 365
 _LIVELY_ROWS = 20

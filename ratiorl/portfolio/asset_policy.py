@@ -72,7 +72,11 @@ class AssetPolicy:
     def needs(self) -> tuple[str, ...]:
         """The market's own signals that it has learned something from."""
         by_asset = self.weights.T[-1 - len(self.signals.given) : -1]
-        used = (name for name, learned in zip(self.signals.given, by_asset, strict=True) if learned.any())
+        used = (
+            name
+            for name, learned in zip(self.signals.given, by_asset, strict=True)
+            if learned.any()
+        )
         return (*used, *self.conditions.given)
 
     def require(self, history: History) -> None:

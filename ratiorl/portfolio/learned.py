@@ -86,7 +86,9 @@ class OmegaRL(BuiltIn):
             check_count("steps", self.steps, 0 if self.on_assets else 1)
         check_risk_floor(self.risk_floor)
         if not is_list(self.leave_out) or (len(self.leave_out) and not self.on_assets):
-            raise InputError('leave_out is a list of signals, such as ["season"], and takes no menu.')
+            raise InputError(
+                'leave_out is a list of signals, such as ["season"], and takes no menu.'
+            )
         object.__setattr__(self, "leave_out", tuple(self.leave_out))
         if self.on_assets and self.learner.features not in (None, with_constant):
             raise InputError(

@@ -64,7 +64,7 @@ def warnings(plan: Plan) -> list[str]:
     if at_risk and happened.premium > facts.premium + 0.02 and there > here:
         lines.append(
             f"The later history paid {happened.premium:.1%} a year over cash, against the "
-            f"{facts.premium:.1%} assumed, so do not count on the replay as it happened."
+            f"{facts.premium:.1%} assumed, so the replay as it happened flatters the plan."
         )
     if at_risk and happened.volatility < 0.85 * model.volatility:
         lines.append(

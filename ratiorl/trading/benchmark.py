@@ -10,8 +10,8 @@ import pandas as pd
 from ratiorl.checks import as_mix, by_asset, check_share
 from ratiorl.errors import InputError, listed
 from ratiorl.market.anomalies import SPLIT, Move, likely_splits
-from ratiorl.market.dates import day_numbers, usual_gap
-from ratiorl.market.history import GRACE_DAYS, History
+from ratiorl.market.dates import GRACE_DAYS, day_numbers, usual_gap
+from ratiorl.market.history import History
 from ratiorl.market.prices import check_prices
 from ratiorl.storable import storable
 from ratiorl.trading.schedule import period_starts

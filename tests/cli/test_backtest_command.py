@@ -98,7 +98,10 @@ def test_a_title_a_benchmark_and_a_workbook():
     output = run(f"{line} --title Growth&Co --excel")
     assert "Tracking error" in output and "the benchmark's" in output
     assert "<h1>Growth&amp;Co</h1>" in Path("o/report.html").read_text()
-    assert pd.read_excel("o/report.xlsx", engine="calamine").strategy.tolist() == ["blend", "benchmark"]
+    assert pd.read_excel("o/report.xlsx", engine="calamine").strategy.tolist() == [
+        "blend",
+        "benchmark",
+    ]
 
 
 def test_a_failed_strategy_leaves_the_others_results():

@@ -7,7 +7,14 @@ import pytest
 import ratiorl as rr
 from ratiorl.backtest.preparation import prepare
 from ratiorl.market.history import History
-from tests.markets import as_prices, equal_sharpe_market, omega, planted_market, ragged_market, random_market
+from tests.markets import (
+    as_prices,
+    equal_sharpe_market,
+    omega,
+    planted_market,
+    ragged_market,
+    random_market,
+)
 
 LEARNERS = {"carvi": rr.OmegaRL(rr.CARVI()), "caac": rr.OmegaRL(rr.CAAC())}
 WITH_CONTROL = {**LEARNERS, "neutral": rr.Neutral()}
@@ -85,7 +92,9 @@ def test_a_planted_regime_is_found_out_of_sample():
 def test_on_pure_noise_little_of_neutrals_edge_is_lost_and_the_errors_are_honest():
     found = pd.DataFrame([edges(equal_sharpe_market(seed=seed)) for seed in range(6)]).mean()
     assert (found[list(LEARNERS)] > 0.93 * found.neutral).all()
-    effects = pd.concat([rr.OmegaRL().fit(equal_sharpe_market(seed=seed)).learned.effects() for seed in range(6)])
+    effects = pd.concat(
+        [rr.OmegaRL().fit(equal_sharpe_market(seed=seed)).learned.effects() for seed in range(6)]
+    )
     assert (effects.effect.abs() > 2 * effects.error).mean() < 0.05
 
 
@@ -210,7 +219,9 @@ def test_a_stale_signal_is_named_in_a_backtest_and_stops_live_trading():
 def test_a_signal_that_is_left_out_changes_nothing():
     market = tipped_market(1, rows=900)
     fitted, plain = rr.OmegaRL(leave_out=["tip"]).fit(market), rr.OmegaRL().fit(market.prices)
-    assert fitted.weights(market).tolist() == pytest.approx(plain.weights(market).tolist(), abs=1e-3)
+    assert fitted.weights(market).tolist() == pytest.approx(
+        plain.weights(market).tolist(), abs=1e-3
+    )
     assert "tip" not in set(fitted.learned.effects().signal)
     with pytest.raises(rr.InputError, match="leave_out"):
         rr.OmegaRL(leave_out=["tips"]).fit(market)
