@@ -14,7 +14,6 @@ prices = rr.download(tickers) if tickers else rr.sample_prices()
 strategies = {
     "carvi": rr.OmegaRL(rr.CARVI()),
     "caac": rr.OmegaRL(rr.CAAC()),
-    "neutral": rr.Neutral(),
     "max-omega": rr.MaxOmega(),
     "max-sharpe": rr.MaxSharpe(),
     "equal-weight": rr.EqualWeight(),

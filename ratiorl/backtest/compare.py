@@ -87,6 +87,8 @@ def walk_all(
 ) -> Comparison:
     # The learners and their control share much of their work. The other baselines share none of it.
     others = [k for k, x in strategies.items() if x.baseline and not isinstance(x, Neutral)]
+    # On a first run, the simplest go first, and have the ledger compiled when the learners need it.
+    others.sort(key=lambda name: strategies[name].hurdle_rows)
     apart = cores > 1 and 0 < len(others) < len(strategies)
     own = [name for name in strategies if not apart or name not in others]
     done, total = 0, len(own) * len(engine.trade_rows)

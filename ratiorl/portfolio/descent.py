@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from ratiorl.core.compiled import compiled
 
@@ -31,7 +32,7 @@ class Program(NamedTuple):
     row_high: np.ndarray
 
 
-@compiled(fastmath=True, error_model="numpy")
+@register_jitable(fastmath=True, error_model="numpy")
 def _after_costs(wanted: float, held: float, linear: float, impact: float) -> float:
     """The x that minimises ½(x − wanted)² + linear·|x − held| + impact·|x − held|^1.5."""
     size = abs(wanted - held) - linear
@@ -42,7 +43,7 @@ def _after_costs(wanted: float, held: float, linear: float, impact: float) -> fl
     return held + size if wanted > held else held - size
 
 
-@compiled(fastmath=True, error_model="numpy")
+@register_jitable(fastmath=True, error_model="numpy")
 def _price(total: float, multiplier: float, penalty: float, low: float, high: float) -> float:
     """The slope of a row's term in the augmented Lagrangian."""
     shifted = total + multiplier / penalty
