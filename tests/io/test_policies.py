@@ -42,6 +42,21 @@ def test_version_1_files_still_open():
     assert (config.fee_bps, config.end, config.strategies) == (5, "1996-12-31", ("carvi", "blend"))
 
 
+def test_version_2_files_still_open():
+    signals = {"score": PRICES.diff(20), "level": PRICES.A0.diff(60)}
+    market = rr.Market(PRICES, signals, spreads=0.001)
+    for name, weights in json.loads((STORED / "policy_v2_weights.json").read_text()).items():
+        found = rr.load(STORED / f"policy_v2_{name}.json").weights(market)
+        np.testing.assert_allclose(found, weights, atol=1e-5)
+    config = as_config(read_settings(STORED / "run_v2.json"), "run")
+    assert (config.benchmark, config.min_weight, config.end) == ("KO", -0.1, "1996-12-31")
+
+
+def test_a_version_1_run_is_repeated_with_the_menu_learner_that_it_had():
+    strategies = as_config(read_settings(STORED / "run_v1.json"), "run").build_strategies()
+    assert strategies["carvi"].menu == rr.Sleeves() == strategies["blend"].menu
+
+
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
