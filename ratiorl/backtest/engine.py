@@ -96,10 +96,15 @@ class Engine:
         decisions: list[Decision] = []
         starts = period_starts(self.history.dates[self.trade_rows], self.context.refit).tolist()
         refits = set(starts) if strategy.learns else {0, starts[-1]}
+        # Where neither holdings nor a ruin can change a target, the books can wait until the end.
+        follow = strategy.reads_holdings or self.context.paced or bool(self.context.max_leverage)
+        held = np.zeros(len(self.history.assets))
         for number, row in enumerate((self.trade_rows - lag).tolist()):
-            past, held = self.history.until(row), ledger.committed(row, after_trading=lag > 0)
-            if ledger.ruined:
-                break
+            past = self.history.until(row)
+            if follow:
+                held = ledger.committed(row, after_trading=lag > 0)
+                if ledger.ruined:
+                    break
             try:
                 if number in refits:
                     fitted = fits[row] = strategy.fit_history(past, self.context)

@@ -84,14 +84,14 @@ class Ledger:
         self._spans = [*self.trade_rows.tolist(), rows]
         self._has_members = self.history.market.members is not None
         self._latest, self._latest_row, self._number = self.targets[0], -1, -1
-        self._status = self.account.status[0]
+        self._idle, self._ruined = (self.account.status[name] for name in ("idle", "ruined"))
         self._turnover_left = np.inf
         self.turnover_bound: set[int] = set()
         self.turnover_overridden: set[int] = set()
 
     @property
     def ruined(self) -> bool:
-        return bool(self._status["ruined"] >= 0)
+        return self._ruined.item(0) >= 0
 
     def committed(self, row: int, after_trading: bool) -> np.ndarray:
         """The weights that the next order starts from: those held, unless an order is on its way.
@@ -105,7 +105,7 @@ class Ledger:
 
     def _held(self) -> np.ndarray:
         position = self.account.position
-        invested = position.sum() - self._status["idle"]
+        invested = np.add.reduce(position) - self._idle.item(0)
         return position[:-1] / invested if invested > 0 else 0 * position[:-1]
 
     def order(self, number: int, target: np.ndarray, placed: bool = True) -> None:

@@ -96,7 +96,7 @@ class Config(Source, TermOptions, WalkOptions, StrategyOptions, OutputOptions):
         """The options of `compare`."""
         options = self.terms(inputs) | {name: getattr(self, name) for name in declared(WalkOptions)}
         if self.flows is not None:
-            options["flows"] = read_table(str(self.flows), **self.spelling()).dropna(how="all")
+            options["flows"] = read_table(str(self.flows), **self.spelling())
         return options
 
 

@@ -18,7 +18,7 @@ SPLIT = "possible unadjusted split"
 ADJUSTED = "split adjusted"
 
 _REAL_MOVES = "real_moves"
-_LARGE = 1.25
+_LARGE, _LEAST_SPLIT = 1.25, 1.45
 _AROUND = np.r_[0:20, 22:42]  # twenty moves on each side, less the next, which may undo it
 _SPLIT_FACTORS = np.array([1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 10, 15, 20, 25, 30, 40, 50, 100])
 
@@ -43,15 +43,16 @@ class Move(NamedTuple):
     split: float  # new shares for each old one; 1 for a bad print
 
 
-def odd_moves(prices: pd.DataFrame) -> list[Move]:
+def odd_moves(prices: pd.DataFrame, least: float = _LARGE) -> list[Move]:
     """Likely unadjusted splits and bad prints, but for those that `mark_adjusted` vouched for.
 
-    This looks at both sides of a move, so it is for checks only and never for a decision.
+    Assets that never moved `least`-fold are passed over. This looks at both sides of a move,
+    so it is for checks only and never for a decision.
     """
     real = set(prices.attrs.get(_REAL_MOVES, "").splitlines())
     moves = [
         Move(dates[i], asset, event, detail, split)
-        for asset, dates, quotes in _histories(prices, large_moves(prices.to_numpy(), _LARGE))
+        for asset, dates, quotes in _histories(prices, large_moves(prices.to_numpy(), least))
         for i, event, detail, split in _odd_moves(
             dates, quotes, partial(_others, prices, asset, dates)
         )
@@ -62,7 +63,8 @@ def odd_moves(prices: pd.DataFrame) -> list[Move]:
 def _others(prices: pd.DataFrame, asset: str, dates: pd.DatetimeIndex, step: int) -> float:
     """The other assets' median log move over one of this asset's steps; 0 if they are few."""
     before, after = prices.to_numpy()[prices.index.searchsorted(dates[step : step + 2])]
-    ratios = (after / before)[(prices.columns != asset) & ~np.isnan(after / before)]
+    after[prices.columns.get_loc(asset)] = np.nan
+    ratios = (after / before)[~np.isnan(after / before)]
     return float(np.log(np.median(ratios))) if len(ratios) >= 4 else 0.0
 
 
@@ -87,7 +89,7 @@ def suspicious_moves(prices: pd.DataFrame) -> pd.DataFrame:
 
 
 def likely_splits(prices: pd.DataFrame) -> list[Move]:
-    return [move for move in odd_moves(prices) if move.event == SPLIT]
+    return [move for move in odd_moves(prices, _LEAST_SPLIT) if move.event == SPLIT]
 
 
 def mark_adjusted(prices: pd.DataFrame) -> pd.DataFrame:
@@ -134,33 +136,42 @@ def _odd_moves(
     nearby = np.sort(padded[large[:, None] + _AROUND], axis=1)
     count = np.isfinite(nearby).sum(axis=1)
     usual = np.where(count > 0, nearby[np.arange(len(large)), (count - 1) * 3 // 4], 0)
-    days, explained = day_numbers(dates), -1
+    explained = -1
     for i, around in zip(large.tolist(), usual.tolist(), strict=True):
         if i <= explained or (size := abs(moves[i])) < min(5 * around, np.log(5)):
             continue
         step = f"{quotes[i]:.6g} to {quotes[i + 1]:.6g} ({np.expm1(moves[i]):+.0%})"
         undone = np.flatnonzero(np.abs(np.cumsum(moves[i : i + 3])) < 0.15 * size)
-        gap = usual_gap(days[max(i - 20, 0) : i + 1])
-        still = np.searchsorted(days, days[i + 1] - max(GRACE_DAYS, 2.5 * gap), "right") - 1
-        halted = still >= 0 and not moves[still:i].any() and (still == i > 0 or moves[:still].any())
-        if moves[i] < 0 and halted:
-            continue  # A fall after a halt is booked as the crash that it usually is.
-        calm, unusual = np.sort(padded[i : i + 20])[14], size >= min(8 * around, np.log(5))
-        market = others(i) if size > np.log(1.45) else 0.0
+        unusual = size >= min(8 * around, np.log(5))
+        if len(undone):
+            explained = i + undone[0]
+            if unusual:
+                back = f"{step}, then back to {quotes[explained + 1]:.6g}"
+                yield i + 1, "possible bad print", back, 1.0
+        if len(undone) or size < np.log(_LEAST_SPLIT):
+            continue
+        if moves[i] < 0 and _ends_halt(day_numbers(dates[: i + 2]), moves):
+            continue  # It is booked as the crash that it usually is.
+        calm, market = np.sort(padded[i : i + 20])[14], others(i)
         own = moves[i] - market * (market < -0.03)
         split = _split_factor(moves[i], calm) or _split_factor(own, calm)
         # News is shared by the market, or goes on moving the price. A split does neither.
         turmoil = np.abs(moves[i + 1 : i + 4]).sum() / 3 > max(4 * calm, 0.1)
-        if len(undone):
-            explained = i + undone[0]
-            back = f"{step}, then back to {quotes[explained + 1]:.6g}"
-            yield from [(i + 1, "possible bad print", back, 1.0)] * bool(unusual)
-        elif split and (unusual or split >= 2) and not turmoil and market / moves[i] < 1 / 3:
+        if split and (unusual or split >= 2) and not turmoil and market / moves[i] < 1 / 3:
             ratio = Fraction(split).limit_denominator(10**6)
             words = f"{step}, close to a {ratio.numerator}-for-{ratio.denominator} split"
             yield i + 1, SPLIT, words, split
         elif size > np.log(5):
             yield i + 1, "possible bad print", f"{step} in one step", 1.0
+
+
+def _ends_halt(days: np.ndarray, moves: np.ndarray) -> bool:
+    """Whether a price that had moved was missing, or stood still, for long before the last day."""
+    last, pause = len(days) - 2, max(GRACE_DAYS, 2.5 * usual_gap(days[-22:-1]))
+    since = np.searchsorted(days, days[-1] - pause, "right") - 1
+    return bool(
+        since > 0 and not moves[since:last].any() and (since == last or moves[:since].any())
+    )
 
 
 def _histories(
@@ -171,4 +182,4 @@ def _histories(
     for column in columns:
         known = ~np.isnan(values[:, column])
         dates = prices.index if known.all() else prices.index[known]
-        yield prices.columns[column], dates, values[known, column]
+        yield prices.columns[column], dates, values[:, column][known]

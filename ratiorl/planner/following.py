@@ -47,6 +47,7 @@ def plan_orders(
     left = account.wealth - (account.withdraw or 0)
     level = _price_level(plan, elapsed, inflation)
     unit = level * _starting_amount(plan, elapsed, capital, left)
+    _refuse_unsettled_flow(plan, account, elapsed, level)
 
     day = plan.market_day(account.history, splits)
     base, risky = day.weights.sum(axis=1)
@@ -99,6 +100,21 @@ def _starting_amount(plan: PlanRecord, elapsed: float, capital: float | None, no
             f"the account was worth on {plan.as_of}."
         )
     return now
+
+
+def _refuse_unsettled_flow(
+    plan: PlanRecord, account: BrokerAccount, elapsed: float, level: float
+) -> None:
+    """From its date a one-off withdrawal counts as paid, which flatters if it is still there."""
+    if (money := plan.terms.money) is None or account.withdraw == 0:
+        return
+    for date, amount in money.flows:
+        today = abs(money.elapsed(date) - elapsed) < 0.5 / DAYS_PER_YEAR
+        if today and (account.withdraw or 0) < -0.99 * amount * level:
+            raise InputError(
+                f"A one-off withdrawal of {in_money(-amount * level)} falls due today, {date}. Add "
+                f"{-amount * level:.2f} to --withdraw, or give --withdraw 0 if it has been paid."
+            )
 
 
 def _flow_notes(

@@ -32,6 +32,8 @@ class EqualWeight(BuiltIn):
     >>> result = rr.compare(rr.sample_prices(), {"even": rr.EqualWeight()})
     """
 
+    reads_holdings: ClassVar[bool] = False
+
     def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
         investable = history.investable[-1]
         return Decision(investable / np.count_nonzero(investable), "The equal-weight portfolio.")
@@ -69,6 +71,8 @@ class BuyAndHold(EqualWeight):
     Example:
     >>> result = rr.compare(rr.sample_prices(), {"hold": rr.BuyAndHold()})
     """
+
+    reads_holdings = True
 
     def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
         if held.any():

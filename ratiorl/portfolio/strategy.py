@@ -84,6 +84,7 @@ class BuiltIn(ABC):
     """A strategy that works on arrays, which spares the engine a DataFrame for each decision."""
 
     baseline: ClassVar[bool] = True
+    reads_holdings: ClassVar[bool] = True
 
     @property
     def hurdle_rows(self) -> float:

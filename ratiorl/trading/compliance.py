@@ -43,8 +43,7 @@ class Compliance:
             self.exceptions += [UNTRACKABLE] * (not self._tracking.within(tracked))
             self.exceptions += [UNSCALED] * (context.target_volatility is not None)
             target = tracked
-        slowed = context.band or context.trade_share < 1 or context.max_turnover is not None
-        if slowed and held.any():  # The first purchase is made whole.
+        if context.paced and held.any():  # The first purchase is made whole.
             inside = context.band and np.abs(target - held).max() <= context.band
             if inside and self._conformed(held) is held:
                 self._note("band", "Every weight is within the band, so nothing is traded.")

@@ -92,6 +92,11 @@ class Context(TermOptions):
         """Whether Omega is measured against the benchmark."""
         return self.threshold == "benchmark"
 
+    @property
+    def paced(self) -> bool:
+        """Whether a target depends on what is held, whatever the strategy."""
+        return bool(self.band or self.trade_share < 1 or self.max_turnover is not None)
+
     def limits(self, assets: tuple[str, ...], cap: float | None = None) -> Limits:
         leverage = self.max_leverage or 1.0
         if self.max_weight is not None and self.max_weight > leverage:

@@ -115,7 +115,7 @@ def test_thirty_years_of_real_stocks_raise_few_flags():
     prices = sample_prices()
     assert suspicious_moves(prices).empty
     prices.attrs = {}
-    assert list(suspicious_moves(prices)["asset"]) == ["AAPL"]
+    assert list(suspicious_moves(prices)["asset"]) == ["RRC", "AAPL"]
 
 
 def test_bills_short_bonds_and_constants_are_cash_like_but_long_bonds_are_not(prices):

@@ -108,6 +108,15 @@ def test_a_one_off_flow_is_counted_once_whichever_side_of_the_rebalance_it_falls
         assert words in " ".join(orders(made, later(weeks), cash=15_000).notes)
 
 
+def test_a_one_off_withdrawal_due_today_must_be_raised_or_said_to_be_paid():
+    prices = later(26)
+    made = quick(capital=10_000, goal=9_000, floor=0, flows={prices.index[-1]: -2_000})
+    with pytest.raises(InputError, match="falls due today"):
+        orders(made, prices, cash=10_000, withdraw=500)
+    raised = orders(made, prices, cash=10_000, withdraw=2_020)
+    assert raised.outlook == orders(made, prices, cash=7_980, withdraw=0).outlook
+
+
 def test_a_plan_in_multiples_needs_its_starting_amount_once_it_is_under_way():
     first = orders(small_plan(), market(), cash=5_000)
     assert first.weights.target.tolist() == pytest.approx(small_plan().today.weights.tolist())
