@@ -96,7 +96,7 @@ def report(found: pd.DataFrame) -> None:
 
     rivals = [(learner, rival) for learner in LEARNERS for rival in columns[len(LEARNERS) :]]
     excess = pd.concat(
-        {(m, x): found.excess[m, "10 bp", x] for x in columns for m in RESEARCH}, axis=1
+        {(m, x): found.excess[m, "10 bp", x] for x in columns for m in RESEARCH}, axis=1, sort=True
     )
     places = {x: [excess.columns.get_loc((m, x)) for m in RESEARCH] for x in columns}
     pooled = omega_differences(

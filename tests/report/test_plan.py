@@ -61,4 +61,4 @@ def test_a_replay_is_said_to_flatter_only_where_the_plan_does_better(change, fla
     figures = replace(plan.figures, goal_chance=plan.figures.goal_chance + change)
     happened = replace(plan.cases[0], premium=0.1, plan=figures)
     lines = plan_text.warnings(replace(plan, cases=(happened, *plan.cases[1:])))
-    assert ("do not count on the replay" in " ".join(lines)) == flatters
+    assert ("flatters the plan" in " ".join(lines)) == flatters
