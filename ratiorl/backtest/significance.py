@@ -54,7 +54,8 @@ def simultaneous(estimates: np.ndarray, draws: np.ndarray, blocks: float) -> Int
     reach = -stdtrit(freedom, tails[round(LEVEL * (len(tails) + 1)) - 1]) * spread
     seen = stdtr(freedom, -np.abs(estimates) / scale)
     p_value = (1 + np.searchsorted(tails, seen, "right")) / (len(tails) + 1)
-    p_value = np.where(spread < 1e-9, 1.0, np.where(usable, p_value, np.nan))
+    identical = (spread < 1e-9) & (np.abs(estimates) < 1e-6)
+    p_value = np.where(identical, 1.0, np.where(usable, p_value, np.nan))
     return Intervals(estimates - reach, estimates + reach, p_value)
 
 

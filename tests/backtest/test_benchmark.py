@@ -110,6 +110,12 @@ def test_a_free_copy_of_the_benchmark_neither_gains_nor_loses():
     assert not rr.compare(PRICES, {"s": rr.FixedMix(MIX)}, **terms).excess_returns.s.any()
 
 
+def test_a_copy_of_the_benchmark_that_pays_fees_loses_to_it_beyond_luck():
+    terms = {"benchmark": MIX, "threshold": "benchmark", "warmup": 260}
+    verdict = rr.compare(PRICES, {"s": rr.FixedMix(MIX)}, **terms).verdict().iloc[0]
+    assert verdict.omega_diff == pytest.approx(-1) and verdict.p_value < 0.01
+
+
 def test_month_ends_filled_forward_are_no_daily_benchmark():
     with pytest.raises(rr.InputError, match="one frequency"):
         rr.compare(
