@@ -16,9 +16,9 @@ from ratiorl.backtest.preparation import check_strategies, prepare
 from ratiorl.backtest.result import Comparison
 from ratiorl.checks import check_count
 from ratiorl.errors import InputError
-from ratiorl.market.anomalies import adjusted, likely_splits
+from ratiorl.market.anomalies import likely_splits
 from ratiorl.market.data import Market
-from ratiorl.market.history import History
+from ratiorl.market.splits import SPLITS_MATTER, with_splits
 from ratiorl.portfolio.neutral import Neutral
 from ratiorl.portfolio.strategy import BuiltIn, one_thread
 from ratiorl.trading.options import takes_options
@@ -26,7 +26,6 @@ from ratiorl.trading.options import takes_options
 # Told what is being worked on, and how many steps of how many are done.
 Progress = Callable[[str, int, int], object]
 
-SPLITS_MATTER = 0.005  # in yearly growth
 _USUAL_MOVES = 12  # With fewer rows, nothing shows what size of move is unusual.
 
 
@@ -120,13 +119,13 @@ def walk_all(
 def _refuse_splits_that_matter(engine: Engine, runs: Mapping[str, Run], years: float) -> None:
     """Real crashes look like splits, so ask only if the same orders earn otherwise without them."""
     history, first = engine.history, int(engine.trade_rows[0])
-    own, benchmark = likely_splits(history.prices), engine.context.benchmark
-    every = own + (benchmark.likely_splits() if benchmark else [])
+    benchmark = engine.context.benchmark
+    every = likely_splits(history.prices) + (benchmark.likely_splits() if benchmark else [])
     splits = [move for move in every if history.dates[first] < move.date <= history.dates[-1]]
     if not splits or history.length < _USUAL_MOVES:
         return
     context = replace(engine.context, benchmark=benchmark and benchmark.adjusted())
-    restated = replace(engine, history=History.of(adjusted(history.market, own)), context=context)
+    restated = replace(engine, history=with_splits(history, "adjust"), context=context)
     pairs = {name: (run.books.returns, restated.rebook(run).returns) for name, run in runs.items()}
     if engine.context.benchmark is not None:
         given, other = (

@@ -11,12 +11,13 @@ import pandas as pd
 from ratiorl.backtest.engine import Engine
 from ratiorl.errors import InputError, listed
 from ratiorl.market import liquidity
-from ratiorl.market.anomalies import CALM, adjusted, cash_like_assets, likely_splits
+from ratiorl.market.anomalies import CALM, cash_like_assets
 from ratiorl.market.data import Market
 from ratiorl.market.dates import GRACE_DAYS, day_numbers, usual_gap
 from ratiorl.market.history import History
 from ratiorl.market.impostors import check_assets
 from ratiorl.market.spacing import check_spacing
+from ratiorl.market.splits import with_splits
 from ratiorl.portfolio.external import as_built_in
 from ratiorl.portfolio.settings import default_strategies
 from ratiorl.portfolio.strategy import BuiltIn
@@ -77,9 +78,7 @@ def prepare_fit(
 def _history(prices: pd.DataFrame | Market | History, splits: str | None) -> History:
     history = prices if isinstance(prices, History) else History.of(prices)
     check_assets(history.prices)
-    if splits == "adjust" and (found := likely_splits(history.prices)):
-        return History.of(adjusted(history.market, found))
-    return history
+    return with_splits(history, splits)
 
 
 def _split_options(options: Mapping[str, Any]) -> tuple[Context, WalkOptions]:

@@ -15,6 +15,7 @@ from ratiorl.market.history import History
 from ratiorl.market.impostors import check_assets
 from ratiorl.market.rates import RiskFree
 from ratiorl.market.spacing import check_spacing
+from ratiorl.market.splits import refuse_splits_that_matter, with_splits
 from ratiorl.model.regimes import SIGNALS, Regimes, count
 from ratiorl.trading.context import Context
 from ratiorl.trading.mandate import Mandate
@@ -22,7 +23,7 @@ from ratiorl.trading.options import PERIODS_A_YEAR
 
 from .assumptions import assumed_cash_rate, assumed_inflation, assumed_premium
 from .cases import evidence_for
-from .damage import damage_notes, refuse_splits_that_matter, with_splits
+from .damage import damage_notes
 from .evidence import Assumptions
 from .model import Model
 from .optimise import PlanProblem

@@ -13,11 +13,11 @@ from ratiorl.errors import InputError
 from ratiorl.market.data import Market
 from ratiorl.market.dates import DAYS_PER_YEAR
 from ratiorl.market.history import History
+from ratiorl.market.splits import refuse_splits_that_matter, with_splits
 from ratiorl.model.regimes import Cuts, Regimes, label
 from ratiorl.trading.options import MAX_MONEY
 from ratiorl.utility import Rule
 
-from .damage import refuse_splits_that_matter, with_splits
 from .evidence import Answer, Assumptions, Case, Draw, Figures, Reachable, Stress
 from .model import Model
 from .risky import SHARES, Risky, between

@@ -7,12 +7,11 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 import pandas as pd
 
-from ratiorl.checks import check_choice
 from ratiorl.errors import InputError, listed
-from ratiorl.market.anomalies import adjusted, likely_splits
 from ratiorl.market.data import Market
 from ratiorl.market.history import History
 from ratiorl.market.rates import RiskFree
+from ratiorl.market.splits import refuse_splits_that_matter, with_splits
 from ratiorl.portfolio.account import MIN_TRADE, BrokerAccount, Request
 from ratiorl.portfolio.order_list import Orders, Outlook
 from ratiorl.portfolio.sizing import Sizer
@@ -24,7 +23,6 @@ from ratiorl.trading.limits import Limits
 from ratiorl.trading.options import PERIODS_A_YEAR
 
 _WIDE_MISS = 0.03
-_SPLIT_MATTERS = 0.005
 
 
 @runtime_checkable
@@ -77,7 +75,6 @@ def orders(
     >>> found.table.shares.tolist()
     [-40.0, 80.0]
     """
-    check_choice("splits (--splits)", splits, ("adjust", "real"), optional=True)
     request = Request(withdraw, to_target, fractional, min_trade, confirm_prices)
     terms = {"risk_free": risk_free, "benchmark": benchmark}
     terms = {name: value for name, value in terms.items() if value is not None}
@@ -93,16 +90,18 @@ def orders(
     if not isinstance(fitted, Fitted):
         history = History.of(Market.of(prices).select(fitted.assets, "the plan was made on"))
         request = replace(request, to_target=True)
-        account = BrokerAccount.of(_restated(history, splits), holdings, cash, request)
+        account = BrokerAccount.of(with_splits(history, splits), holdings, cash, request)
         return fitted.orders(account, splits="real" if settled else None, **plan_options)
 
     if withdraw:  # Inside the band the target is what is held, which says nothing of what to sell.
         terms["band"] = 0.0
     fitted = replace(fitted, context=replace(fitted.context, **terms))
-    account = BrokerAccount.of(_restated(fitted.history(prices), splits), holdings, cash, request)
+    account = BrokerAccount.of(with_splits(fitted.history(prices), splits), holdings, cash, request)
     decision = _decide(fitted, account)
     if not settled:
-        _stop_for_splits(fitted, account, decision)
+        refuse_splits_that_matter(
+            account.history, lambda past: fitted.decide(past, account.weights).weights, "a target"
+        )
     notes = _age_notes(fitted, account)
     return orders_to(account, decision, fitted.context, limits=fitted.limits, notes=notes)
 
@@ -204,26 +203,6 @@ def _decide(fitted: Fitted, account: BrokerAccount) -> Decision:
             f"{error} The benchmark's prices end before the others: give today's with --benchmark "
             "FILE (benchmark=)."
         ) from error
-
-
-def _restated(history: History, splits: str | None) -> History:
-    if splits != "adjust":
-        return history
-    return History.of(adjusted(history.market, likely_splits(history.prices)))
-
-
-def _stop_for_splits(fitted: Fitted, account: BrokerAccount, decision: Decision) -> None:
-    """Real crashes look like splits, so ask only where the answer changes the target."""
-    if not (moves := likely_splits(account.history.prices)):
-        return
-    other = fitted.decide(_restated(account.history, "adjust"), account.weights)
-    if (change := np.abs(other.weights - decision.weights).max()) > _SPLIT_MATTERS:
-        seen = listed((f"{x.asset} on {x.date:%Y-%m-%d} ({x.detail})" for x in moves[::-1]), 3)
-        raise InputError(
-            f"The prices may not be adjusted for splits: {seen}. That moves a target by "
-            f"{change:.1%} of the account. Give --splits adjust if these are splits, or --splits "
-            "real if they are real moves (splits= in Python)."
-        )
 
 
 def _unmet(weights: pd.DataFrame) -> list[str]:
