@@ -1,6 +1,7 @@
 """From an account to this month's orders: the time elapsed and the wealth are worked out here."""
 
 import datetime as dt
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from ratiorl.portfolio.strategy import Decision
 from ratiorl.trading.compliance import Compliance
 
 from .assumptions import ANNUAL
-from .money import in_money, months_due
+from .money import EARLY, in_money, months_due
 from .outlook import prospects
 from .record import STALE_DAYS, PlanRecord
 
@@ -44,10 +45,11 @@ def plan_orders(
                 f"{plan.as_of}. Give prices up to today."
             )
     check_number("elapsed (--elapsed)", elapsed, 0, np.inf, "It is in years.")
-    left = account.wealth - (account.withdraw or 0)
     level = _price_level(plan, elapsed, inflation)
-    unit = level * _starting_amount(plan, elapsed, capital, left)
     _refuse_unsettled_flow(plan, account, elapsed, level)
+    account = _raising_what_is_due(plan, account, elapsed, level)
+    left = account.wealth - (account.withdraw or 0)
+    unit = level * _starting_amount(plan, elapsed, capital, left)
 
     day = plan.market_day(account.history, splits)
     base, risky = day.weights.sum(axis=1)
@@ -100,6 +102,23 @@ def _starting_amount(plan: PlanRecord, elapsed: float, capital: float | None, no
             f"the account was worth on {plan.as_of}."
         )
     return now
+
+
+def _raising_what_is_due(
+    plan: PlanRecord, account: BrokerAccount, elapsed: float, level: float
+) -> BrokerAccount:
+    """Around its due date the monthly withdrawal is raised: left in, it would flatter."""
+    money, month = plan.terms.money, months_due(elapsed)
+    if money is None or account.withdraw is not None or abs(elapsed - month / 12) > EARLY:
+        return account
+    if not money.withdraw or month <= money.saving_months(plan.terms.years):
+        return account
+    amount, if_paid = round(money.withdraw * level, 2), "If it has been paid, give --withdraw 0."
+    if amount >= account.wealth:
+        raise InputError(f"The account cannot pay this month's {in_money(amount)}. {if_paid}")
+    note = f"These orders raise this month's withdrawal of {in_money(amount)}. {if_paid}"
+    request = replace(account.request, withdraw=amount)
+    return replace(account, request=request, notes=[*account.notes, note])
 
 
 def _refuse_unsettled_flow(

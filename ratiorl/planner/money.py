@@ -18,7 +18,7 @@ from ratiorl.trading.options import MAX_MONEY
 RUINED = -np.inf  # the wealth of a path that could not pay a withdrawal; no deposit revives it
 ROUNDING = 1e-9  # of a withdrawal: paying out the very last cent is not running out
 _LAST_DAYS = 2 / DAYS_PER_YEAR  # leap days can put an anniversary just past the plan's end
-_EARLY = 5 / DAYS_PER_YEAR  # a month's last trading day can come this long before its due date
+EARLY = 5 / DAYS_PER_YEAR  # a month's last trading day can come this long before its due date
 
 Flows = tuple[tuple[dt.date, float], ...]
 
@@ -125,7 +125,7 @@ class Money:
 
 def months_due(elapsed: float) -> int:
     """How many monthly amounts have fallen due."""
-    return int(12 * (elapsed + _EARLY))
+    return int(12 * (elapsed + EARLY))
 
 
 def after_flow(wealth: np.ndarray, flow: float) -> np.ndarray:

@@ -95,9 +95,13 @@ def test_a_quarterly_plan_followed_on_any_day_counts_each_withdrawal_once(month)
 
 def test_a_withdrawal_is_raised_and_the_rule_sees_what_is_left():
     prices = later(52)
-    assert "give --withdraw 2141.8" in " ".join(orders(retiree(), prices, cash=80_000).notes)
+    due = orders(retiree(), prices, cash=80_000)
+    assert due.withdrawn == pytest.approx(2141.85, abs=0.05)
+    assert due.outlook == orders(retiree(), prices, cash=80_000 - due.withdrawn, withdraw=0).outlook
+    past_due = orders(retiree(), later(54), cash=80_000)
+    assert not past_due.withdrawn and "give --withdraw 2143.4" in " ".join(past_due.notes)
     raised = orders(retiree(), prices, cash=80_000, withdraw=3_000)
-    assert raised.outlook == orders(retiree(), prices, cash=77_000).outlook
+    assert raised.outlook == orders(retiree(), prices, cash=77_000, withdraw=0).outlook
 
 
 def test_a_one_off_flow_is_counted_once_whichever_side_of_the_rebalance_it_falls():
