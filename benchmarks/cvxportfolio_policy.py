@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ratiorl.market.history import History
-from ratiorl.portfolio.strategy import BuiltIn, Decision, Fitted
+from ratiorl.strategies.protocol import BuiltIn, Decision, Fitted
 
 RISK_AVERSION = 3  # as in the example in its README
 

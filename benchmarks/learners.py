@@ -13,7 +13,7 @@ import numpy as np
 
 import ratiorl as rr
 from benchmarks.harness import Row, timed
-from ratiorl.experiments.synthetic import problems
+from ratiorl.rl.experiments.synthetic import problems
 
 LEARNERS = {"CARVI": rr.CARVI(), "CAAC": rr.CAAC()}
 STEPS = 100_000

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 import ratiorl as rr
+from ratiorl.accounting.ledger import Books
 from ratiorl.backtest.engine import Engine
-from ratiorl.backtest.ledger import Books
 from ratiorl.backtest.preparation import prepare
 from ratiorl.market.history import History
 

@@ -8,10 +8,10 @@ import pandas as pd
 
 import ratiorl as rr
 from benchmarks.research_markets import OTHERS, PEERS, SURVIVORS, engine, history, peer_books
-from ratiorl.backtest import metrics
+from ratiorl.accounting.ledger import Books
 from ratiorl.backtest.engine import Engine
-from ratiorl.backtest.ledger import Books
-from ratiorl.backtest.significance import omega_differences
+from ratiorl.stats import metrics
+from ratiorl.stats.significance import omega_differences
 
 RESEARCH = SURVIVORS + OTHERS
 UNSEEN = ["etf27", "crypto13"]

@@ -1,1 +1,1 @@
-"""The walk-forward engine and its statistics."""
+"""The walk-forward engine and its result."""

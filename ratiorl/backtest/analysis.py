@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ratiorl.backtest import attribution, metrics, performance
+from ratiorl.accounting.ledger import Ledger
 from ratiorl.backtest.fixed_actions import fixed_actions
-from ratiorl.backtest.ledger import Ledger
 from ratiorl.backtest.limits_table import limits_table
 from ratiorl.backtest.record import Record
-from ratiorl.backtest.significance import CAUTIOUS_THRESHOLD
 from ratiorl.backtest.verdict import BENCHMARK, judge
 from ratiorl.backtest.wording import rate_is_unknown
 from ratiorl.checks import check_count, is_list
 from ratiorl.errors import InputError, listed
+from ratiorl.learners.omega_rl import OmegaRL
 from ratiorl.market.dates import periods_per_year
 from ratiorl.market.rates import RiskFree
-from ratiorl.portfolio.learned import OmegaRL
-from ratiorl.portfolio.neutral import Neutral
+from ratiorl.stats import attribution, metrics, performance
+from ratiorl.stats.significance import CAUTIOUS_THRESHOLD
+from ratiorl.strategies.neutral import Neutral
 
 STRESS_LOSS = 0.3
 ROLLING_YEARS = 3

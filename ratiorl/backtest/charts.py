@@ -14,7 +14,7 @@ from ratiorl.backtest.plots import (
     Stack,
     YearBars,
 )
-from ratiorl.model.conditions import EVERY_REGIME
+from ratiorl.learners.asset.conditions import EVERY_REGIME
 
 Z_95 = 1.96
 _MOST_ROWS = 12

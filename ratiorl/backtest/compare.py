@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ratiorl.backtest.aside import aside
 from ratiorl.backtest.engine import Engine, Run, StrategyError
-from ratiorl.backtest.metrics import growth_rate
+from ratiorl.backtest.forking import aside
 from ratiorl.backtest.preparation import check_strategies, prepare
 from ratiorl.backtest.result import Comparison
 from ratiorl.checks import check_count
 from ratiorl.errors import InputError
-from ratiorl.market.anomalies import likely_splits
 from ratiorl.market.data import Market
+from ratiorl.market.odd_moves import likely_splits
 from ratiorl.market.splits import SPLITS_MATTER, with_splits
-from ratiorl.portfolio.neutral import Neutral
-from ratiorl.portfolio.strategy import BuiltIn, one_thread
-from ratiorl.trading.options import takes_options
+from ratiorl.stats.metrics import growth_rate
+from ratiorl.strategies.neutral import Neutral
+from ratiorl.strategies.protocol import BuiltIn, one_thread
+from ratiorl.terms.options import takes_options
 
 # Told what is being worked on, and how many steps of how many are done.
 Progress = Callable[[str, int, int], object]

@@ -9,15 +9,15 @@ from pathlib import Path
 
 import numpy as np
 
-from ratiorl.backtest.ledger import Books, Ledger, Venue
+from ratiorl.accounting.books import Tape
+from ratiorl.accounting.ledger import Books, Ledger, Venue
 from ratiorl.errors import RatioRLError, listed
 from ratiorl.market.history import History
-from ratiorl.portfolio.strategy import BuiltIn, Decision, Fitted
-from ratiorl.trading.accounting import Tape
-from ratiorl.trading.context import Context
-from ratiorl.trading.options import WalkOptions
-from ratiorl.trading.pacing import OVERRIDDEN
-from ratiorl.trading.schedule import flows_by_row, period_starts
+from ratiorl.optimise.pacing import OVERRIDDEN
+from ratiorl.strategies.protocol import BuiltIn, Decision, Fitted
+from ratiorl.terms.calendar import flows_by_row, period_starts
+from ratiorl.terms.context import Context
+from ratiorl.terms.options import WalkOptions
 
 _PACKAGE = Path(__file__).parents[1]
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ratiorl.errors import listed
-from ratiorl.market.anomalies import ADJUSTED, suspicious_moves
 from ratiorl.market.history import History
+from ratiorl.market.odd_moves import ADJUSTED, suspicious_moves
 
 SPIKE = "spike left out"
 

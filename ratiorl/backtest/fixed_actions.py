@@ -3,9 +3,9 @@
 import pandas as pd
 
 from ratiorl.backtest.engine import Engine
-from ratiorl.model.menu import Menu
-from ratiorl.portfolio.menu_policy import FixedAction
-from ratiorl.portfolio.strategy import BuiltIn
+from ratiorl.learners.menu.learner import FixedAction
+from ratiorl.learners.menu.menus import Menu
+from ratiorl.strategies.protocol import BuiltIn
 
 
 def fixed_actions(engine: Engine, strategy: BuiltIn) -> pd.DataFrame:

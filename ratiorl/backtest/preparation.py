@@ -11,21 +11,21 @@ import pandas as pd
 from ratiorl.backtest.engine import Engine
 from ratiorl.errors import InputError, listed
 from ratiorl.market import liquidity
-from ratiorl.market.anomalies import CALM, cash_like_assets
 from ratiorl.market.data import Market
 from ratiorl.market.dates import GRACE_DAYS, day_numbers, usual_gap
 from ratiorl.market.history import History
-from ratiorl.market.impostors import check_assets
+from ratiorl.market.non_prices import check_assets
+from ratiorl.market.odd_moves import CALM, cash_like_assets
 from ratiorl.market.spacing import check_spacing
 from ratiorl.market.splits import with_splits
-from ratiorl.portfolio.external import as_built_in
-from ratiorl.portfolio.settings import default_strategies
-from ratiorl.portfolio.strategy import BuiltIn
-from ratiorl.trading.context import Context
-from ratiorl.trading.options import WalkOptions
-from ratiorl.trading.schedule import trade_rows
-from ratiorl.trading.tracking import estimation_rows
-from ratiorl.trading.validation import check_options
+from ratiorl.optimise.tracking import estimation_rows
+from ratiorl.strategies.external import as_built_in
+from ratiorl.strategies.protocol import BuiltIn
+from ratiorl.strategies.settings import default_strategies
+from ratiorl.terms.calendar import trade_rows
+from ratiorl.terms.checking import check_options
+from ratiorl.terms.context import Context
+from ratiorl.terms.options import WalkOptions
 
 
 def prepare(prices: pd.DataFrame | Market | History, **options: Any) -> Engine:

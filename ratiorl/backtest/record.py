@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from ratiorl.accounting.ledger import Ledger
 from ratiorl.backtest.engine import Engine, Run
 from ratiorl.backtest.events import list_events
-from ratiorl.backtest.ledger import Ledger
 from ratiorl.errors import InputError, listed
 from ratiorl.market.dates import DAYS_PER_YEAR
-from ratiorl.portfolio.strategy import BuiltIn, Fitted
+from ratiorl.strategies.protocol import BuiltIn, Fitted
 
 _DUST = 1e-12  # of wealth
 _AT_LIMIT = 1e-6

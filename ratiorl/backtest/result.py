@@ -12,8 +12,8 @@ from ratiorl.backtest.analysis import Analysis
 from ratiorl.backtest.formats import RELATIVE, as_text
 from ratiorl.checks import check_choice
 from ratiorl.errors import InputError, printable
-from ratiorl.model.conditions import EVERY_REGIME
-from ratiorl.portfolio.learned import OmegaRL
+from ratiorl.learners.asset.conditions import EVERY_REGIME
+from ratiorl.learners.omega_rl import OmegaRL
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,12 +6,12 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from ratiorl.backtest.metrics import omega
-from ratiorl.backtest.significance import LEVEL, omega_differences
-from ratiorl.portfolio.convex import MaxOmega
-from ratiorl.portfolio.neutral import Neutral
-from ratiorl.portfolio.simple import Blend
-from ratiorl.portfolio.strategy import BuiltIn
+from ratiorl.stats.metrics import omega
+from ratiorl.stats.significance import LEVEL, omega_differences
+from ratiorl.strategies.convex import MaxOmega
+from ratiorl.strategies.neutral import Neutral
+from ratiorl.strategies.protocol import BuiltIn
+from ratiorl.strategies.simple import Blend
 
 BENCHMARK = "benchmark"
 _LEVEL_GAP = 0.0005

@@ -2,15 +2,15 @@
 
 import pandas as pd
 
-from ratiorl.backtest.look_ahead import sees_only_the_past
+from ratiorl.auditing.look_ahead import sees_only_the_past
 from ratiorl.backtest.record import Record
-from ratiorl.backtest.significance import CAUTIOUS_THRESHOLD
 from ratiorl.backtest.verdict import joined, title
 from ratiorl.errors import listed
-from ratiorl.market.anomalies import describe_events
 from ratiorl.market.dates import periods_per_year
-from ratiorl.portfolio.external import Weights
-from ratiorl.trading.context import Context
+from ratiorl.market.odd_moves import describe_events
+from ratiorl.stats.significance import CAUTIOUS_THRESHOLD
+from ratiorl.strategies.external import Weights
+from ratiorl.terms.context import Context
 
 # Events that the ledger's ordinary rules cover, least notable last.
 ROUTINE_EVENTS = ["delisted", "prices resume", "late listing", "gaps"]

@@ -22,10 +22,10 @@ def command(**flags: Any) -> None:
 
 
 def run(flags: dict[str, Any], audited: bool) -> None:
-    from ratiorl.backtest.audit import Audit, audit
+    from ratiorl.auditing.audit import Audit, audit
     from ratiorl.backtest.compare import StrategyFailed, compare
     from ratiorl.io.atomic import check_folder
-    from ratiorl.io.runs import changes_since
+    from ratiorl.io.store.runs import changes_since
     from ratiorl.report.backtest import write_report
     from ratiorl.report.backtest_page import failures
 

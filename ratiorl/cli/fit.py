@@ -9,7 +9,7 @@ from ratiorl.cli.inputs import FILE, flags_of
 from ratiorl.cli.options import STRATEGY_NAMES, configure, term_options
 from ratiorl.cli.terminal import say, warn
 from ratiorl.errors import InputError
-from ratiorl.trading.options import WalkOptions
+from ratiorl.terms.options import WalkOptions
 
 
 @click.command()
@@ -24,10 +24,10 @@ def command(strategy: str | None, out: Path, **flags: Any) -> None:
     from ratiorl.backtest.events import doubtful_prices
     from ratiorl.backtest.preparation import prepare_fit
     from ratiorl.io.atomic import refuse_overwriting, write_files
-    from ratiorl.io.policies import policy_json
     from ratiorl.io.reading import is_file
-    from ratiorl.market.anomalies import describe_events
-    from ratiorl.trading.context import Context
+    from ratiorl.io.store.policies import policy_json
+    from ratiorl.market.odd_moves import describe_events
+    from ratiorl.terms.context import Context
 
     config = configure(flags | {"strategies": strategy and (strategy,)})
     refuse_overwriting([out], [*config.input_files(), flags["config"]])

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from ratiorl.io.reading import PriceFileOptions, PriceOptions, TableOptions
-from ratiorl.trading.options import declared, described
+from ratiorl.terms.options import declared, described
 
 
 class Number(click.ParamType):

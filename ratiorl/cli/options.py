@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ratiorl.cli.inputs import FILE, SeveralWords, flags_of, market_options, together
-from ratiorl.portfolio.catalogue import DEFAULT_STRATEGIES, STRATEGIES
-from ratiorl.trading.options import (
+from ratiorl.strategies.catalogue import DEFAULT_STRATEGIES, STRATEGIES
+from ratiorl.terms.options import (
     OutputOptions,
     StrategyOptions,
     TermOptions,
@@ -53,7 +53,7 @@ backtest_options = together(
 def configure(flags: dict[str, Any]) -> Config:
     """The config file's settings, overridden by the flags that were given."""
     from ratiorl.io.config import anchored, as_config, merged
-    from ratiorl.io.runs import read_settings
+    from ratiorl.io.store.runs import read_settings
 
     given = {name: value for name, value in flags.items() if value not in (None, ())}
     path = given.pop("config", None)

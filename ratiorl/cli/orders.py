@@ -67,11 +67,11 @@ def command(policy: Path, holdings: Path | None, out: Path | None, **flags: Any)
     """
     from dataclasses import fields
 
+    from ratiorl.account.orders import orders
     from ratiorl.io.atomic import refuse_overwriting, write_files
     from ratiorl.io.csv_out import to_csv
-    from ratiorl.io.holdings import read_holdings_with_notes
+    from ratiorl.io.holdings.reader import read_holdings_with_notes
     from ratiorl.io.source import Source
-    from ratiorl.portfolio.orders import orders
 
     refuse_overwriting([out])
     data = {each.name: flags.pop(each.name) for each in fields(Source)}
@@ -115,12 +115,12 @@ def command(policy: Path, holdings: Path | None, out: Path | None, **flags: Any)
 
 def _read(path: Path) -> tuple[Any, dict[str, Any]]:
     """The policy or plan, and where its prices came from."""
-    from ratiorl.io.stored import stored_kind
+    from ratiorl.io.store.envelope import stored_kind
 
     if stored_kind(path) == "plan":
-        from ratiorl.io.plans import read_plan
+        from ratiorl.io.store.plans import read_plan
 
         return read_plan(path)
-    from ratiorl.io.policies import read_policy
+    from ratiorl.io.store.policies import read_policy
 
     return read_policy(path)

@@ -10,7 +10,7 @@ from ratiorl.cli.inputs import FILE, FOLDER, NUMBER, Number, price_options
 from ratiorl.cli.options import flags_of, parse_mix
 from ratiorl.cli.terminal import say
 from ratiorl.errors import InputError
-from ratiorl.trading.options import WalkOptions
+from ratiorl.terms.options import WalkOptions
 
 SHARE = Number(share=True)
 FOLLOWING = ("elapsed", "wealth", "held")
@@ -148,8 +148,8 @@ def _make(given: dict[str, Any], out: Path | None) -> None:
 def _follow(path: str, given: dict[str, Any], out: Path | None) -> None:
     from ratiorl.io.atomic import write_folder
     from ratiorl.io.csv_out import to_csv
-    from ratiorl.io.plans import load_plan
     from ratiorl.io.source import Source
+    from ratiorl.io.store.plans import load_plan
     from ratiorl.report.plan_text import allocation_text
 
     position = {name: given.pop(name, None) for name in (*FOLLOWING, "splits")}

@@ -19,7 +19,7 @@ def command(files: tuple[str, ...], **options: Any) -> None:
     """
     from ratiorl.io.csv_out import to_csv
     from ratiorl.io.source import Source
-    from ratiorl.market.anomalies import describe_events, suspicious_moves
+    from ratiorl.market.odd_moves import describe_events, suspicious_moves
 
     inputs = Source(prices=files, **options).load()
     click.echo(to_csv(inputs.prices.rename(columns=printable)).encode(), nl=False)

@@ -38,9 +38,9 @@ def command(
     """Redraw Figure 1 of the cost-aware MDP paper."""
     import pandas as pd
 
-    from ratiorl.deep.carvi import require_jax
-    from ratiorl.experiments import figures, synthetic
     from ratiorl.io.atomic import check_folder, unused_folder, write_files
+    from ratiorl.rl.deep.carvi import require_jax
+    from ratiorl.rl.experiments import figures, synthetic
 
     check_folder(out or ".")
     if steps % synthetic.WINDOW:
@@ -67,10 +67,10 @@ def command(
 def _mountain_car(out: Path, seeds: range, paper_network: bool) -> None:
     import pandas as pd
 
-    from ratiorl.deep.carvi import DeepCARVI
-    from ratiorl.experiments import figures
-    from ratiorl.experiments.mountain_car import summary, trial
     from ratiorl.io.atomic import write_files
+    from ratiorl.rl.deep.carvi import DeepCARVI
+    from ratiorl.rl.experiments import figures
+    from ratiorl.rl.experiments.mountain_car import summary, trial
 
     learner = DeepCARVI.paper() if paper_network else DeepCARVI()
     trials = pd.concat(trial(learner, seed) for seed in tracked(seeds, "MountainCar"))

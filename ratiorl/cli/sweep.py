@@ -19,14 +19,14 @@ def command(path: Path, out: str | None, jobs: int | None, cluster: str | None) 
 
     Run it again after a stop, and only the unfinished trials are made.
     """
-    from ratiorl.backtest.significance import LEVEL
-    from ratiorl.backtest.sweep import run_study
-    from ratiorl.backtest.sweep_tables import TABLES, tabulate
-    from ratiorl.backtest.trial_runs import check_study
     from ratiorl.io.atomic import check_folder, refuse_overwriting, write_files
     from ratiorl.io.csv_out import to_csv
+    from ratiorl.io.store.trial_folder import TrialFolder
     from ratiorl.io.study import read_study
-    from ratiorl.io.trial_folder import TrialFolder
+    from ratiorl.stats.significance import LEVEL
+    from ratiorl.studies.runs import check_study
+    from ratiorl.studies.sweep import run_study
+    from ratiorl.studies.tables import TABLES, tabulate
 
     study = read_study(path)
     notes = [*study.notes, *check_study(study)]

@@ -13,21 +13,21 @@ from ratiorl.checks import as_mix
 from ratiorl.errors import InputError, listed
 from ratiorl.io.side_tables import read_table
 from ratiorl.io.source import Inputs, Source
-from ratiorl.io.stored import read_bytes
-from ratiorl.portfolio.catalogue import DEFAULT_STRATEGIES
-from ratiorl.portfolio.external import Weights
-from ratiorl.portfolio.settings import build_all
-from ratiorl.portfolio.strategy import BuiltIn
-from ratiorl.trading.context import Context
-from ratiorl.trading.mandate import Group, Mandate
-from ratiorl.trading.options import (
+from ratiorl.io.store.envelope import read_bytes
+from ratiorl.strategies.catalogue import DEFAULT_STRATEGIES
+from ratiorl.strategies.external import Weights
+from ratiorl.strategies.protocol import BuiltIn
+from ratiorl.strategies.settings import build_all
+from ratiorl.terms.checking import check_options
+from ratiorl.terms.context import Context
+from ratiorl.terms.mandate import Group, Mandate
+from ratiorl.terms.options import (
     OutputOptions,
     StrategyOptions,
     TermOptions,
     WalkOptions,
     declared,
 )
-from ratiorl.trading.validation import check_options
 
 _DEEPEST = 12
 

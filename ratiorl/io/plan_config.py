@@ -9,8 +9,8 @@ from typing import Any
 from ratiorl.checks import as_mix
 from ratiorl.errors import InputError, listed
 from ratiorl.io.config import Config, anchored, as_config, merged
-from ratiorl.io.runs import read_settings
 from ratiorl.io.side_tables import read_table
+from ratiorl.io.store.runs import read_settings
 from ratiorl.planner import plan
 
 _READ_BY_CONFIG = {"prices", "risk_free", "mandate", "flows", "regimes"}

@@ -14,8 +14,8 @@ from ratiorl.io.tables import headings, wrds
 from ratiorl.io.tables.content import PRICES, RETURNS
 from ratiorl.io.tables.dated import Dated
 from ratiorl.io.tables.headings import key
-from ratiorl.market.anomalies import mark_adjusted
-from ratiorl.market.impostors import impostors, refuse
+from ratiorl.market.non_prices import impostors, refuse
+from ratiorl.market.odd_moves import mark_adjusted
 from ratiorl.market.prices import check_prices, prices_from_returns
 from ratiorl.market.quotes import MINOR_UNITS, could_be_one, describe, major_unit, vouch_for
 

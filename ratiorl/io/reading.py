@@ -9,7 +9,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from ratiorl.trading.options import option
+from ratiorl.terms.options import option
 
 EVERY_COLUMN = "all"
 DATE_ORDERS = ("dmy", "mdy", "ymd")

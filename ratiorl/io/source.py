@@ -21,15 +21,15 @@ from ratiorl.io.reading import (
     is_file,
     split_name,
 )
-from ratiorl.io.sample import SAMPLE_NOTE, sample_prices
 from ratiorl.io.side_tables import read_members_with_notes, read_signals_with_notes
 from ratiorl.io.tables.content import NUMBERS, SPREADS, VOLUMES, Content
 from ratiorl.io.tables.opening import SUFFIXES
-from ratiorl.io.yahoo import Yahoo
+from ratiorl.io.yahoo.download import Yahoo
 from ratiorl.market.data import Market
 from ratiorl.market.dates import as_date
 from ratiorl.market.quotes import check_one_currency, could_be_one, vouch_for
 from ratiorl.market.rates import RiskFree
+from ratiorl.market.sample import SAMPLE_NOTE, sample_prices
 
 
 @dataclass(frozen=True)

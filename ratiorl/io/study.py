@@ -9,13 +9,13 @@ from typing import Annotated, Any
 
 import msgspec
 
-from ratiorl.backtest.trials import Cell, Study, Trial, code_digest
 from ratiorl.errors import InputError, listed
-from ratiorl.io.codec import digest, digest_prices, encode
 from ratiorl.io.config import Config, anchored, as_config, invalid, merged, read_toml
 from ratiorl.io.source import Inputs, Source
-from ratiorl.market.anomalies import likely_splits
+from ratiorl.io.store.codec import digest, digest_prices, encode
 from ratiorl.market.data import Market
+from ratiorl.market.odd_moves import likely_splits
+from ratiorl.studies.trials import Cell, Study, Trial, code_digest
 
 MAX_CELLS = 5000
 _DEEPEST_KEY = 12

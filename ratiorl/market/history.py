@@ -13,8 +13,8 @@ from ratiorl.market import liquidity
 from ratiorl.market.data import Market
 from ratiorl.market.dates import DAYS_PER_YEAR, GRACE_DAYS, day_numbers, usual_gap
 from ratiorl.market.listings import Listings, listings
+from ratiorl.market.odd_moves import without_spikes
 from ratiorl.market.signals import Signal
-from ratiorl.market.spikes import without_spikes
 
 T = TypeVar("T")
 

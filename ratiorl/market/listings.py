@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ratiorl.core.compiled import compiled
+from ratiorl.compiled import compiled
 from ratiorl.market.dates import GRACE_DAYS
 
 SEASONING_DAYS = 365

@@ -6,8 +6,8 @@ import numpy as np
 
 from ratiorl.checks import check_choice
 from ratiorl.errors import InputError, listed
-from ratiorl.market.anomalies import adjusted, likely_splits
 from ratiorl.market.history import History
+from ratiorl.market.odd_moves import adjusted, likely_splits
 
 SPLITS_MATTER = 0.005  # in yearly growth, or in a weight
 

@@ -1,8 +1,8 @@
 """The goal planner: how much to put at risk, by time left and wealth, under limits on loss."""
 
-from .build import plan
-from .record import Allocation
-from .result import Plan
-from .terms import Terms
+from ratiorl.planner.build import plan
+from ratiorl.planner.record import Allocation
+from ratiorl.planner.result import Plan
+from ratiorl.planner.terms import Terms
 
 __all__ = ["Allocation", "Plan", "Terms", "plan"]

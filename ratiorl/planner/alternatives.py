@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .evidence import Reachable
-from .money import RUINED, Money, cash_path
-from .replay import Replay
-from .terms import Terms
+from ratiorl.planner.evidence import Reachable
+from ratiorl.planner.money import RUINED, Money, cash_path
+from ratiorl.planner.replay import Replay
+from ratiorl.planner.terms import Terms
 
 # The share at risk by years from the target date, as in a typical target-date fund.
 GLIDE_YEARS, GLIDE_SHARES = (-25, 0, 7), (0.9, 0.5, 0.3)

@@ -5,7 +5,7 @@ import pandas as pd
 from ratiorl.checks import check_number
 from ratiorl.market.dates import periods_per_year
 from ratiorl.market.rates import RiskFree
-from ratiorl.trading.context import Context
+from ratiorl.terms.context import Context
 
 MODEST_PREMIUM = 0.04
 MODEST_SHARPE = 0.3

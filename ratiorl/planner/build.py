@@ -12,27 +12,26 @@ from ratiorl.errors import InputError, quoted
 from ratiorl.market.data import Market
 from ratiorl.market.dates import DAYS_PER_YEAR, periods_per_year
 from ratiorl.market.history import History
-from ratiorl.market.impostors import check_assets
+from ratiorl.market.non_prices import check_assets
 from ratiorl.market.rates import RiskFree
+from ratiorl.market.regimes import SIGNALS, Regimes, count
 from ratiorl.market.spacing import check_spacing
 from ratiorl.market.splits import refuse_splits_that_matter, with_splits
-from ratiorl.model.regimes import SIGNALS, Regimes, count
-from ratiorl.trading.context import Context
-from ratiorl.trading.mandate import Mandate
-from ratiorl.trading.options import PERIODS_A_YEAR
-
-from .assumptions import assumed_cash_rate, assumed_inflation, assumed_premium
-from .cases import evidence_for
-from .damage import damage_notes
-from .evidence import Assumptions
-from .model import Model
-from .optimise import PlanProblem
-from .periods import PastWeights
-from .questions import solved
-from .record import MarketDay, as_table
-from .result import Plan
-from .risky import SHARES, Risky
-from .wishes import Wishes
+from ratiorl.planner.assumptions import assumed_cash_rate, assumed_inflation, assumed_premium
+from ratiorl.planner.cases import evidence_for
+from ratiorl.planner.damage import damage_notes
+from ratiorl.planner.evidence import Assumptions
+from ratiorl.planner.model import Model
+from ratiorl.planner.optimise import PlanProblem
+from ratiorl.planner.periods import PastWeights
+from ratiorl.planner.questions import solved
+from ratiorl.planner.record import MarketDay, as_table
+from ratiorl.planner.result import Plan
+from ratiorl.planner.risky import SHARES, Risky
+from ratiorl.planner.wishes import Wishes
+from ratiorl.terms.context import Context
+from ratiorl.terms.mandate import Mandate
+from ratiorl.terms.options import PERIODS_A_YEAR
 
 MAX_STEPS = 960
 MAX_REGIMES = 9

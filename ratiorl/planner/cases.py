@@ -7,11 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ratiorl.utility import Rule, RuleSolution
-
-from .alternatives import ConstantMixes, four_percent_rule, glide_path
-from .assumptions import INFLATION_HIGHER_BY, RATES_LOWER_BY, lower_premium
-from .evidence import (
+from ratiorl.planner.alternatives import ConstantMixes, four_percent_rule, glide_path
+from ratiorl.planner.assumptions import INFLATION_HIGHER_BY, RATES_LOWER_BY, lower_premium
+from ratiorl.planner.evidence import (
     FAN_LEVELS,
     HIGHER_INFLATION,
     LOWER_RATES,
@@ -22,10 +20,11 @@ from .evidence import (
     Figures,
     Stress,
 )
-from .optimise import PlanProblem
-from .periods import Periods
-from .replay import Replay, path_count, reshuffled
-from .terms import Terms
+from ratiorl.planner.optimise import PlanProblem
+from ratiorl.planner.periods import Periods
+from ratiorl.planner.replay import Replay, path_count, reshuffled
+from ratiorl.planner.terms import Terms
+from ratiorl.utility import Rule, RuleSolution
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ratiorl.errors import listed
-from ratiorl.market.anomalies import ADJUSTED, odd_moves
 from ratiorl.market.history import History
+from ratiorl.market.odd_moves import ADJUSTED, odd_moves
 
 
 def damage_notes(history: History) -> list[str]:

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ratiorl.planner.terms import Terms
 from ratiorl.storable import storable
-
-from .terms import Terms
 
 FAN_LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
 MODEL, NO_PREMIUM = "the model", "the model with no premium"

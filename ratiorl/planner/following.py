@@ -5,19 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
+from ratiorl.account.broker import BrokerAccount
+from ratiorl.account.order_list import Orders
+from ratiorl.account.orders import orders_to
 from ratiorl.checks import check_number, check_positive
 from ratiorl.errors import InputError
 from ratiorl.market.dates import DAYS_PER_YEAR
-from ratiorl.portfolio.account import BrokerAccount
-from ratiorl.portfolio.order_list import Orders
-from ratiorl.portfolio.orders import orders_to
-from ratiorl.portfolio.strategy import Decision
-from ratiorl.trading.compliance import Compliance
-
-from .assumptions import ANNUAL
-from .money import EARLY, in_money, months_due
-from .outlook import prospects
-from .record import STALE_DAYS, PlanRecord
+from ratiorl.optimise.compliance import Compliance
+from ratiorl.planner.assumptions import ANNUAL
+from ratiorl.planner.money import EARLY, in_money, months_due
+from ratiorl.planner.outlook import prospects
+from ratiorl.planner.record import STALE_DAYS, PlanRecord
+from ratiorl.strategies.protocol import Decision
 
 
 def plan_orders(

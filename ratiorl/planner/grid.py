@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .model import Model
-from .money import cash_needed
-from .terms import Terms
+from ratiorl.planner.model import Model
+from ratiorl.planner.money import cash_needed
+from ratiorl.planner.terms import Terms
 
 NODES_PER_DEVIATION = 14  # across one step's standard deviation, fully invested
 MOST_NODES = 180_000  # over all steps

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from ratiorl.planner.periods import Periods
+from ratiorl.planner.risky import SHARES
 from ratiorl.storable import storable
 from ratiorl.utility import UtilityMDP
-
-from .periods import Periods
-from .risky import SHARES
 
 PRIOR_PERIODS = 12  # each regime borrows this many periods from the whole, crashes included
 BIN = 0.6  # returns within a bin of this many standard deviations become one outcome

@@ -13,7 +13,7 @@ from ratiorl.checks import check_number
 from ratiorl.errors import InputError, quoted
 from ratiorl.market.dates import DAYS_PER_YEAR, as_date
 from ratiorl.storable import storable
-from ratiorl.trading.options import MAX_MONEY
+from ratiorl.terms.options import MAX_MONEY
 
 RUINED = -np.inf  # the wealth of a path that could not pay a withdrawal; no deposit revives it
 ROUNDING = 1e-9  # of a withdrawal: paying out the very last cent is not running out

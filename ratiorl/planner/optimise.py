@@ -8,16 +8,15 @@ from itertools import pairwise
 
 import numpy as np
 
+from ratiorl.planner.evidence import Figures
+from ratiorl.planner.grid import grid_for, starting_wealth
+from ratiorl.planner.model import Model, state
+from ratiorl.planner.money import RUINED, after_flow
+from ratiorl.planner.replay import Replay
+from ratiorl.planner.risky import SHARES
+from ratiorl.planner.terms import Terms
 from ratiorl.utility import Distribution, Rule, RuleSolution, UtilityMDP, UtilitySolver
 from ratiorl.utility.utilities import Utility
-
-from .evidence import Figures
-from .grid import grid_for, starting_wealth
-from .model import Model, state
-from .money import RUINED, after_flow
-from .replay import Replay
-from .risky import SHARES
-from .terms import Terms
 
 FRONTIER_POINTS = 6
 PROHIBITIVE = 300.0  # a price of loss chance, in goal chance, that all but rules losses out

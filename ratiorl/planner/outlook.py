@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .evidence import Figures, chance
-from .money import in_money
-from .record import PlanRecord, Standing, as_rule
-from .replay import Replay, path_count
+from ratiorl.planner.evidence import Figures, chance
+from ratiorl.planner.money import in_money
+from ratiorl.planner.record import PlanRecord, Standing, as_rule
+from ratiorl.planner.replay import Replay, path_count
 
 SAMPLING_ERRORS = 3  # a smaller fall could be the simulation's own noise
 TOLERANCE = 0.01  # of a restoring deposit

@@ -5,15 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ratiorl.accounting.holding_periods import HoldingPeriods
 from ratiorl.errors import InputError
 from ratiorl.market.dates import periods_per_year
 from ratiorl.market.history import History
-from ratiorl.model.holding import HoldingPeriods
-from ratiorl.model.regimes import Cuts, Regimes, label
+from ratiorl.market.regimes import Cuts, Regimes, label
+from ratiorl.planner.risky import SHARES, Risky, between
 from ratiorl.storable import storable
-from ratiorl.trading.context import Context
-
-from .risky import SHARES, Risky, between
+from ratiorl.terms.context import Context
 
 LEAST_FITTED, LEAST_LATER = 24, 12  # periods
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .evidence import Case
-from .money import cash_path
-from .record import PlanRecord
+from ratiorl.planner.evidence import Case
+from ratiorl.planner.money import cash_path
+from ratiorl.planner.record import PlanRecord
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

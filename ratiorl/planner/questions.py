@@ -7,13 +7,12 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import brentq
 
+from ratiorl.planner.evidence import Answer, a_chance, chance
+from ratiorl.planner.money import cash_path, in_money
+from ratiorl.planner.optimise import PlanProblem
+from ratiorl.planner.terms import Terms
+from ratiorl.planner.wishes import Wishes
 from ratiorl.utility import Infeasible, RuleSolution
-
-from .evidence import Answer, a_chance, chance
-from .money import cash_path, in_money
-from .optimise import PlanProblem
-from .terms import Terms
-from .wishes import Wishes
 
 TOLERANCE = 0.005  # of the amount
 FIRST_STRIDE, STRIDES = 1.25, 5

@@ -13,15 +13,14 @@ from ratiorl.errors import InputError
 from ratiorl.market.data import Market
 from ratiorl.market.dates import DAYS_PER_YEAR
 from ratiorl.market.history import History
+from ratiorl.market.regimes import Cuts, Regimes, label
 from ratiorl.market.splits import refuse_splits_that_matter, with_splits
-from ratiorl.model.regimes import Cuts, Regimes, label
-from ratiorl.trading.options import MAX_MONEY
+from ratiorl.planner.evidence import Answer, Assumptions, Case, Draw, Figures, Reachable, Stress
+from ratiorl.planner.model import Model
+from ratiorl.planner.risky import SHARES, Risky, between
+from ratiorl.planner.terms import MULTIPLE, Terms
+from ratiorl.terms.options import MAX_MONEY
 from ratiorl.utility import Rule
-
-from .evidence import Answer, Assumptions, Case, Draw, Figures, Reachable, Stress
-from .model import Model
-from .risky import SHARES, Risky, between
-from .terms import MULTIPLE, Terms
 
 STALE_DAYS = 31
 

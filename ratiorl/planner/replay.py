@@ -6,13 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ratiorl.model.bootstrap import BlockBootstrap
+from ratiorl.planner.model import state
+from ratiorl.planner.money import after_flow
+from ratiorl.planner.periods import Periods
+from ratiorl.planner.risky import SHARES
+from ratiorl.stats.bootstrap import BlockBootstrap
 from ratiorl.utility import Rule
-
-from .model import state
-from .money import after_flow
-from .periods import Periods
-from .risky import SHARES
 
 BLOCK_YEARS = 1.0
 

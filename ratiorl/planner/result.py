@@ -5,13 +5,12 @@ from dataclasses import asdict, dataclass
 import numpy as np
 import pandas as pd
 
+from ratiorl.planner import plots, words
+from ratiorl.planner.evidence import FAN_LEVELS, chance
+from ratiorl.planner.following import plan_orders
+from ratiorl.planner.outlook import Prospects, prospects
+from ratiorl.planner.record import PlanRecord
 from ratiorl.storable import storable
-
-from . import plots, words
-from .evidence import FAN_LEVELS, chance
-from .following import plan_orders
-from .outlook import Prospects, prospects
-from .record import PlanRecord
 
 
 @storable

@@ -6,11 +6,11 @@ import numpy as np
 
 from ratiorl.checks import as_weights, check_share
 from ratiorl.errors import InputError
+from ratiorl.learners.menu.menus import Actions, Sleeves
 from ratiorl.market.history import History
-from ratiorl.model.menu import Actions, Sleeves
 from ratiorl.storable import storable
-from ratiorl.trading.context import Context
-from ratiorl.trading.mandate import Mandate
+from ratiorl.terms.context import Context
+from ratiorl.terms.mandate import Mandate
 
 SHARES = np.arange(6) / 5  # the menu: the share of wealth in the risky portfolio
 LEAST_INVESTED = 0.1  # a mandate's caps may leave the rest in cash

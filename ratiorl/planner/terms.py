@@ -6,12 +6,11 @@ import numpy as np
 
 from ratiorl.checks import check_choice, check_number, check_share
 from ratiorl.errors import InputError
+from ratiorl.planner.money import Money, in_money
 from ratiorl.storable import storable
-from ratiorl.trading.options import MAX_MONEY
+from ratiorl.terms.options import MAX_MONEY
 from ratiorl.utility import utilities
 from ratiorl.utility.utilities import Utility
-
-from .money import Money, in_money
 
 OBJECTIVES = ("goal", "wealth", "utility")
 MULTIPLE = (

@@ -7,10 +7,9 @@ from typing import Any
 from ratiorl.checks import check_choice, check_number
 from ratiorl.errors import InputError
 from ratiorl.market.dates import as_date
-from ratiorl.trading.options import MAX_MONEY
-
-from .money import Money, dated_flows
-from .terms import Terms
+from ratiorl.planner.money import Money, dated_flows
+from ratiorl.planner.terms import Terms
+from ratiorl.terms.options import MAX_MONEY
 
 GOAL, FLOOR = 1.4, 0.95  # as multiples of what is paid in
 LOSS_CHANCE = 0.05

@@ -1,8 +1,8 @@
 """A plan in plain sentences."""
 
-from .evidence import HIGHER_INFLATION, LOWER_RATES, NO_PREMIUM, a_chance, chance
-from .money import in_money
-from .record import PlanRecord
+from ratiorl.planner.evidence import HIGHER_INFLATION, LOWER_RATES, NO_PREMIUM, a_chance, chance
+from ratiorl.planner.money import in_money
+from ratiorl.planner.record import PlanRecord
 
 OUT_OF_REACH = 0.25  # with a lower chance of the goal, say what can be reached
 

@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ratiorl.auditing.audit import SECTIONS, Audit
 from ratiorl.backtest import wording
-from ratiorl.backtest.audit import SECTIONS, Audit
 from ratiorl.backtest.result import Comparison
 from ratiorl.errors import InputError
 from ratiorl.io.atomic import unused_folder, write_folder
 from ratiorl.io.config import Config
 from ratiorl.io.csv_out import to_csv
-from ratiorl.io.runs import run_json
-from ratiorl.io.sample import SAMPLE_NOTE, is_sample
+from ratiorl.io.store.runs import run_json
+from ratiorl.market.sample import SAMPLE_NOTE, is_sample
 from ratiorl.report.backtest_page import backtest_page
 
 # Beyond this many daily weights, holdings.csv keeps only the trade dates and the last.

@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ratiorl.auditing.audit import Audit
 from ratiorl.backtest import charts, wording
 from ratiorl.backtest.analysis import STRESS_LOSS
-from ratiorl.backtest.audit import Audit
 from ratiorl.backtest.formats import RELATIVE
-from ratiorl.backtest.performance import MONTHS
 from ratiorl.backtest.plots import Chart
 from ratiorl.backtest.result import Comparison
-from ratiorl.backtest.significance import DRAWS, LEVEL
 from ratiorl.backtest.verdict import BENCHMARK, seen_from
 from ratiorl.report.cover import Cover, cover, long_date
 from ratiorl.report.learned import learned_sections
 from ratiorl.report.overlay import STYLE, Easel, Overlay
 from ratiorl.report.page import drawing, render
 from ratiorl.report.tables import PageTable, largest, table, with_total
+from ratiorl.stats.performance import MONTHS
+from ratiorl.stats.significance import DRAWS, LEVEL
 
 MOST_ASSETS = 20
 MOST_HOLDINGS = 15

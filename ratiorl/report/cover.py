@@ -9,11 +9,11 @@ import pandas as pd
 from ratiorl.backtest.formats import style_of, written
 from ratiorl.backtest.result import Comparison
 from ratiorl.backtest.verdict import BENCHMARK, plainly, seen_from, title
-from ratiorl.portfolio.neutral import Neutral
-from ratiorl.portfolio.simple import Blend
+from ratiorl.optimise.compliance import UNTRACKABLE
+from ratiorl.optimise.pacing import OVERRIDDEN
 from ratiorl.report.tables import signed
-from ratiorl.trading.compliance import UNTRACKABLE
-from ratiorl.trading.pacing import OVERRIDDEN
+from ratiorl.strategies.neutral import Neutral
+from ratiorl.strategies.simple import Blend
 
 # A measure's plain name, and what it means.
 _FIGURES = {

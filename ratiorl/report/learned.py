@@ -6,8 +6,8 @@ import numpy as np
 
 from ratiorl.backtest import charts
 from ratiorl.backtest.result import Comparison
-from ratiorl.model.conditions import EVERY_REGIME
-from ratiorl.portfolio.menu_policy import RegimePolicy
+from ratiorl.learners.asset.conditions import EVERY_REGIME
+from ratiorl.learners.menu.learner import RegimePolicy
 from ratiorl.report.overlay import Easel, Overlay
 from ratiorl.report.tables import PageTable, heat_table, table
 

@@ -9,7 +9,7 @@ from ratiorl.planner import Allocation, Plan
 from ratiorl.planner.alternatives import FOUR_PERCENT_SHARE, glide_path
 from ratiorl.planner.evidence import MODEL, NO_PREMIUM, Figures, chance
 from ratiorl.planner.money import in_money
-from ratiorl.trading.mandate import Mandate
+from ratiorl.terms.mandate import Mandate
 
 
 def holding(allocation: Allocation) -> str:

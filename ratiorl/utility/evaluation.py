@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ratiorl.core.compiled import compiled
+from ratiorl.compiled import compiled
 
 from .grid import Lattice
 from .model import Kernel

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ratiorl.core.compiled import compiled
+from ratiorl.compiled import compiled
 from ratiorl.errors import InputError
 
 from .model import Kernel

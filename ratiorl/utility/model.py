@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ratiorl.checks import check_count, check_positive
-from ratiorl.core.camdp import are_probabilities, as_floats
 from ratiorl.errors import InputError
+from ratiorl.rl.camdp import are_probabilities, as_floats
 
 
 class Kernel(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ratiorl.checks import check_count
-from ratiorl.core.compiled import compiled
+from ratiorl.compiled import compiled
 from ratiorl.errors import InputError, quoted
 
 from .model import Kernel, UtilityMDP

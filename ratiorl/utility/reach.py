@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ratiorl.core.compiled import compiled
+from ratiorl.compiled import compiled
 from ratiorl.errors import InputError
 
 from .model import Kernel, UtilityMDP

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ratiorl.checks import check_count
-from ratiorl.core.camdp import as_floats
 from ratiorl.errors import InputError, quoted
+from ratiorl.rl.camdp import as_floats
 
 from .candidates import Candidates, mixed_distribution
 from .grid import Lattice, most_points

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ratiorl.core.compiled import compiled
+from ratiorl.compiled import compiled
 
 from .model import Kernel
 from .policy import Rule

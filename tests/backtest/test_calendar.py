@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import ratiorl as rr
-from ratiorl.trading.pacing import OVERRIDDEN
+from ratiorl.optimise.pacing import OVERRIDDEN
 from tests.markets import as_prices, ragged_market, random_market
 
 EVEN = {"s": rr.EqualWeight()}

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 import ratiorl as rr
 from ratiorl.cli.main import main
 from ratiorl.cli.options import STRATEGY_NAMES
-from ratiorl.portfolio.catalogue import STRATEGIES
+from ratiorl.strategies.catalogue import STRATEGIES
 from tests.markets import ragged_market, random_market
 
 

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 import ratiorl as rr
 from ratiorl.cli.main import main
-from ratiorl.portfolio.strategy import Decision, Fitted
+from ratiorl.strategies.protocol import Decision, Fitted
 from tests.accounts import recent
 from tests.markets import random_market
 

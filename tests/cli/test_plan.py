@@ -3,7 +3,7 @@ import pytest
 from click.testing import CliRunner
 
 from ratiorl.cli.main import main
-from ratiorl.io.plans import load_plan
+from ratiorl.io.store.plans import load_plan
 from tests.planner.markets import market, small_plan
 
 TERMS = "--years 2 --goal 1.2 --floor 0.95 --max-loss-chance 0.05 --rebalance quarterly"

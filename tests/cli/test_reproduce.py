@@ -8,7 +8,7 @@ from scipy import stats
 
 import ratiorl as rr
 from ratiorl.cli.main import main
-from ratiorl.experiments.synthetic import problems
+from ratiorl.rl.experiments.synthetic import problems
 from tests.camdps import BEST_RATIOS
 
 
@@ -55,8 +55,8 @@ def test_it_stops_before_any_work_when_it_cannot_finish(tmp_path, monkeypatch, o
 
 def test_it_keeps_its_last_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("ratiorl.experiments.synthetic.problems", lambda: [next(problems())])
-    monkeypatch.setattr("ratiorl.experiments.figures.figure1", lambda *_: b"")
+    monkeypatch.setattr("ratiorl.rl.experiments.synthetic.problems", lambda: [next(problems())])
+    monkeypatch.setattr("ratiorl.rl.experiments.figures.figure1", lambda *_: b"")
     (tmp_path / "reproduction").mkdir()
     (tmp_path / "reproduction/figure1.csv").write_text("kept")
     CliRunner().invoke(main, ["reproduce", "--steps", "2000", "--runs", "2"])

@@ -9,10 +9,10 @@ import pytest
 from click.testing import CliRunner
 
 import ratiorl as rr
-from ratiorl.backtest.sweep import batches, run_study
 from ratiorl.cli.main import main
+from ratiorl.io.store.trial_folder import TrialFolder
 from ratiorl.io.study import read_study
-from ratiorl.io.trial_folder import TrialFolder
+from ratiorl.studies.sweep import batches, run_study
 from tests.markets import random_market
 
 STUDY = """
@@ -113,7 +113,7 @@ def test_a_damaged_trial_or_one_of_other_code_is_run_again(folder, monkeypatch):
 
 
 def test_the_codes_fingerprint_follows_its_source(tmp_path, monkeypatch):
-    from ratiorl.backtest import trials
+    from ratiorl.studies import trials
 
     (tmp_path / "backtest").mkdir()
     monkeypatch.setattr(trials, "__file__", str(tmp_path / "backtest/trials.py"))

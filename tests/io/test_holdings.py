@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from ratiorl import InputError
-from ratiorl.io.holdings import read_holdings
+from ratiorl.io.holdings.reader import read_holdings
 
 
 @pytest.fixture

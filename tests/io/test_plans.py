@@ -6,8 +6,8 @@ import pytest
 
 import ratiorl as rr
 from ratiorl.errors import InputError
-from ratiorl.io import stored
-from ratiorl.io.plans import load_plan, save_plan
+from ratiorl.io.store import envelope as stored
+from ratiorl.io.store.plans import load_plan, save_plan
 from tests.planner.markets import VERSION_1, market, retiree, saver, small_plan
 
 VERSION_2 = VERSION_1.with_name("plan_v2.json")

@@ -8,9 +8,9 @@ import pytest
 
 import ratiorl as rr
 from ratiorl.io.config import as_config
-from ratiorl.io.runs import read_settings
-from ratiorl.portfolio.catalogue import STRATEGIES
-from ratiorl.portfolio.settings import build
+from ratiorl.io.store.runs import read_settings
+from ratiorl.strategies.catalogue import STRATEGIES
+from ratiorl.strategies.settings import build
 from tests.markets import random_market
 
 STORED = Path(__file__).with_name("stored")

@@ -6,10 +6,10 @@ from click.testing import CliRunner
 import ratiorl as rr
 from ratiorl.cli.main import main
 from ratiorl.io.config import Config, as_config
-from ratiorl.io.policies import read_policy
-from ratiorl.io.runs import read_settings
 from ratiorl.io.source import Source
-from ratiorl.market.anomalies import likely_splits
+from ratiorl.io.store.policies import read_policy
+from ratiorl.io.store.runs import read_settings
+from ratiorl.market.odd_moves import likely_splits
 
 FILES = {
     "A.csv": "Date,Close,Volume\n2024-03-14,1.5,500\n2024-03-15,1.6,0\n",

@@ -12,9 +12,9 @@ import yfinance as yf
 from yfinance.data import YfData
 
 from ratiorl import InputError, RatioRLError, download
-from ratiorl.io import yahoo_fetch
 from ratiorl.io.config import Config
 from ratiorl.io.source import Source
+from ratiorl.io.yahoo import fetch as yahoo_fetch
 from ratiorl.market.quotes import last_closes
 
 NEW_YORK = "America/New_York"

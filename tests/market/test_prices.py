@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from ratiorl import InputError, sample_prices
-from ratiorl.market.anomalies import cash_like_assets, suspicious_moves
 from ratiorl.market.dates import periods_per_year
+from ratiorl.market.odd_moves import cash_like_assets, suspicious_moves
 from ratiorl.market.prices import check_prices, prices_from_returns
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ratiorl.model.regimes import Regimes
+from ratiorl.market.regimes import Regimes
 from ratiorl.planner import Plan, plan
 
 VERSION_1 = Path(__file__).parents[1] / "io" / "stored" / "plan_v1.json"

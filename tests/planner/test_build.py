@@ -6,8 +6,8 @@ import pytest
 import ratiorl as rr
 from ratiorl.errors import InputError
 from ratiorl.market.rates import RiskFree
-from ratiorl.model.regimes import Regimes
-from ratiorl.trading.mandate import Group, Mandate
+from ratiorl.market.regimes import Regimes
+from ratiorl.terms.mandate import Group, Mandate
 from ratiorl.utility import Infeasible
 from tests.planner.markets import market, quick, simulate, small_plan, variant
 

@@ -7,7 +7,7 @@ import pytest
 
 import ratiorl as rr
 from ratiorl.errors import InputError
-from ratiorl.portfolio.simple import Blend
+from ratiorl.strategies.simple import Blend
 from tests.planner.markets import MIX, SAVER, market, quick, retiree, saver, small_plan, variant
 
 

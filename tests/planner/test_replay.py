@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ratiorl.market.history import History
-from ratiorl.model.regimes import Regimes
+from ratiorl.market.regimes import Regimes
 from ratiorl.planner.evidence import Figures
 from ratiorl.planner.model import Model
 from ratiorl.planner.optimise import PlanProblem
@@ -13,7 +13,7 @@ from ratiorl.planner.record import as_rule, as_table
 from ratiorl.planner.replay import Replay, reshuffled
 from ratiorl.planner.risky import SHARES, Risky
 from ratiorl.planner.terms import Terms
-from ratiorl.trading.context import Context
+from ratiorl.terms.context import Context
 from tests.planner.markets import market
 
 FEE = 0.005

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ratiorl.io.plans import load_plan
+from ratiorl.io.store.plans import load_plan
 from ratiorl.report import plan_text
 from ratiorl.report.plan import plan_page, write_plan
 from tests.planner.markets import VERSION_1, retiree, small_plan

@@ -1,0 +1,1 @@
+"""Holdings in, orders out."""

@@ -1,0 +1,193 @@
+"""An account on the last day of the prices: what it holds, what that is worth, and its cash."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ratiorl.account.price_doubts import age_in_days, price_doubts
+from ratiorl.account.statement import DEBT, Holdings, Position, Statement
+from ratiorl.checks import check_number
+from ratiorl.errors import InputError, listed
+from ratiorl.market.history import History
+from ratiorl.market.quotes import check_one_currency, could_be_one, last_closes
+
+MIN_TRADE = 10.0
+_MOST = 1e15
+_STALE_DAYS = 5
+
+
+@dataclass(frozen=True)
+class Request:
+    """How the owner wants the account traded. `rr.orders` describes each field."""
+
+    withdraw: float | None = None
+    to_target: bool = False
+    fractional: bool = False
+    min_trade: float = MIN_TRADE
+    confirm_prices: bool = False
+
+    def __post_init__(self) -> None:
+        check_number("withdraw (--withdraw)", self.withdraw or 0, 0, _MOST)
+        check_number("min_trade (--min-trade)", self.min_trade, 0, _MOST)
+
+    def stop_for(self, doubts: list[str]) -> None:
+        if doubts and not self.confirm_prices:
+            more = [f"There are {len(doubts) - 5} more."] if len(doubts) > 5 else []
+            raise InputError(
+                f"{' '.join(doubts[:5] + more)} Orders at wrong prices can overdraw the account. "
+                "Correct the prices or, if they are right, give --confirm-prices "
+                "(confirm_prices=True)."
+            )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BrokerAccount:
+    """The arrays are by asset. `price` is the last one as traded, or 0 where there is none."""
+
+    history: History
+    quantity: np.ndarray
+    price: np.ndarray
+    cash: float
+    request: Request
+    notes: list[str]
+
+    @classmethod
+    def of(
+        cls,
+        history: History,
+        holdings: Holdings | None = None,
+        cash: float | None = None,
+        request: Request | None = None,
+    ) -> "BrokerAccount":
+        """The account, once its holdings, cash and prices have been checked against each other."""
+        request, statement = request or Request(), Statement.of(holdings, history.assets)
+        price = np.nan_to_num(last_closes(history.market.prices).to_numpy(dtype=float))
+        if (unpriced := (statement.quantity != 0) & (price == 0)).any():
+            names = listed(np.array(history.assets)[unpriced])
+            raise InputError(f"{names} is held but has no price. Add its prices.")
+        doubts = price_doubts(history, price, statement)
+        notes = [*_notes(history, statement), *(f"Confirmed by you: {x}" for x in doubts)]
+        if cash is None:
+            cash = _brokers_cash(statement, history, notes)
+        check_number("cash (--cash)", cash, -_MOST, _MOST)
+        request.stop_for(doubts)
+        account = cls(history, statement.quantity, price, float(cash), request, notes)
+        account._check_wealth(statement)
+        return account
+
+    @property
+    def assets(self) -> tuple[str, ...]:
+        return self.history.assets
+
+    @property
+    def date(self) -> pd.Timestamp:
+        return self.history.dates[-1]
+
+    @property
+    def withdraw(self) -> float | None:
+        return self.request.withdraw
+
+    @property
+    def values(self) -> np.ndarray:
+        """As in the backtest, a delisted holding counts for nothing until it has become cash.
+
+        A short one is still owed.
+        """
+        return self.quantity * self.price * (self.history.alive[-1] | (self.quantity < 0))
+
+    @property
+    def wealth(self) -> float:
+        """Before any withdrawal."""
+        return float(self.values.sum() + self.cash)
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self.values / self.wealth
+
+    def _check_wealth(self, statement: Statement) -> None:
+        if self.wealth <= 0:
+            also = ""
+            if statement.outside:
+                also = f" ({listed(statement.outside)} is not among the policy's assets)"
+            if (self.quantity < 0).any():
+                also = " (the cash must include what the short sales brought in)"
+            raise InputError(f"There is nothing to invest{also}. Give holdings or cash (--cash).")
+        if (self.withdraw or 0) >= self.wealth:
+            raise InputError(
+                f"The account is worth {self.wealth:,.2f}, so {self.withdraw:,.2f} cannot be "
+                "withdrawn. Lower --withdraw."
+            )
+
+
+def _brokers_cash(statement: Statement, history: History, notes: list[str]) -> float:
+    if unknown := [row.symbol for row in statement.cash_rows if row.value is None]:
+        notes.append(f"The row {listed(unknown)} has no amount. Give any such cash with --cash.")
+    if not (rows := [row for row in statement.cash_rows if row.value]):
+        return 0.0
+    ours = check_one_currency(history.market.prices)
+    priced_in = {ours} if ours else {row.currency for _, row in statement.rows}
+    if not could_be_one(found := ({row.currency for row in rows} | priced_in) - {""}):
+        raise InputError(
+            f"The holdings' cash and the prices are not in one currency ({listed(sorted(found))}). "
+            "Give the cash in the prices' currency with --cash."
+        )
+    named = max((row.currency for row in rows), key=len)
+    # Prices that name no currency are most often in dollars.
+    if not any(priced_in) and not could_be_one({named or "USD", "USD"}):
+        raise InputError(
+            f"The holdings' cash is in {named}, and nothing shows that the prices are. Give the "
+            "cash in the prices' currency with --cash."
+        )
+    cash = _added_up(rows)
+    amount = f"{cash:,.2f} {named}".strip()
+    notes.append(f"Cash of {amount} was read from the holdings. Give --cash to use another sum.")
+    return cash
+
+
+def _added_up(rows: list[Position]) -> float:
+    """Each account has a row of one label. Rows of several, such as Settled cash, may overlap."""
+    if loans := [row for row in rows if DEBT.fullmatch(row.symbol) and (row.value or 0) > 0]:
+        raise InputError(
+            f"The holdings' row {loans[0].symbol}, {loans[0].value:,.2f}, may be owed or owned. "
+            "Give the cash with --cash, negative if it is borrowed."
+        )
+    totals = [row for row in rows if "total" in row.symbol.casefold()]
+    parts = [row for row in rows if row not in totals] or totals
+    cash = sum(row.value or 0 for row in parts)
+    labels = {"**" if row.symbol.endswith("**") else row.symbol.casefold() for row in parts}
+    clear = len(labels - {"pending activity"}) <= 1
+    if totals and parts is not totals:
+        clear = math.isclose(cash, sum(row.value or 0 for row in totals), abs_tol=0.02)
+    if not clear:
+        found = listed(f"{row.symbol} {row.value:,.2f}" for row in rows)
+        raise InputError(
+            f"The holdings' cash rows may overlap ({found}). Give the sum with --cash."
+        )
+    return cash
+
+
+def _notes(history: History, statement: Statement) -> list[str]:
+    notes = [
+        f"{history.assets[i]} on {history.dates[row]:%Y-%m-%d} is a spike, and was left out: {how}."
+        for row, i, how in history.spikes
+        if row >= history.length - history.rows_in(365)
+    ]
+    if frozen := np.array(history.assets)[history.frozen[-1]].tolist():
+        notes.append(f"The price of {listed(frozen)} has not changed for over two weeks.")
+    if statement.outside:
+        outside = ", ".join(statement.outside)
+        notes.append(f"Not among the policy's assets, so not counted or sold: {outside}.")
+    if (age := age_in_days(history)) > _STALE_DAYS:
+        notes.append(
+            f"The prices are stale: they end on {history.dates[-1]:%Y-%m-%d}, {age} days ago."
+        )
+    for i in np.flatnonzero(~history.fresh[-1] & (history.alive[-1] | (statement.quantity != 0))):
+        last = history.dates[np.flatnonzero(history.fresh[:, i])[-1]]
+        uncounted = not history.alive[-1, i] and statement.quantity[i] > 0
+        gone = " It looks delisted, so its value is not counted." if uncounted else ""
+        notes.append(
+            f"{history.assets[i]} is not traded: its price is stale, from {last:%Y-%m-%d}.{gone}"
+        )
+    return notes

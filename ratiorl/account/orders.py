@@ -1,0 +1,233 @@
+"""From a fitted policy or a plan, and an account, to the orders that reach its target."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+import pandas as pd
+
+from ratiorl.account.broker import MIN_TRADE, BrokerAccount, Request
+from ratiorl.account.order_list import Orders, Outlook
+from ratiorl.account.sizing import Sizer
+from ratiorl.account.statement import Holdings
+from ratiorl.accounting.books import trade
+from ratiorl.errors import InputError, listed
+from ratiorl.market.data import Market
+from ratiorl.market.history import History
+from ratiorl.market.rates import RiskFree
+from ratiorl.market.splits import refuse_splits_that_matter, with_splits
+from ratiorl.optimise.limits import Limits
+from ratiorl.strategies.protocol import Decision, Fitted
+from ratiorl.terms.context import Context
+from ratiorl.terms.options import PERIODS_A_YEAR
+
+_WIDE_MISS = 0.03
+
+
+@runtime_checkable
+class FollowedPlan(Protocol):
+    """A plan, which lies in a layer above this one."""
+
+    @property
+    def assets(self) -> tuple[str, ...]: ...
+
+    def orders(self, account: BrokerAccount, **options: Any) -> Orders: ...
+
+
+def orders(
+    fitted: Fitted | FollowedPlan,
+    prices: pd.DataFrame | Market,
+    holdings: Holdings | None = None,
+    cash: float | None = None,
+    *,
+    withdraw: float | None = None,
+    to_target: bool = False,
+    fractional: bool = False,
+    min_trade: float = MIN_TRADE,
+    confirm_prices: bool = False,
+    splits: str | None = None,
+    risk_free: RiskFree | float | None = None,
+    benchmark: Any = None,
+    **plan_options: Any,
+) -> Orders:
+    """The trades that take an account to a policy's or a plan's target, as of the last row.
+
+    Holdings outside its assets, and assets with no price on that row, are left alone.
+
+    fitted: What a built-in strategy's `fit` returns, or a plan, or either from `rr.load`.
+    prices: Prices, or an `rr.Market` with the tables that the policy was fitted with.
+    holdings: Quantities by symbol, with shorts negative, as `rr.read_holdings` gives.
+    cash: The cash in the account, below zero if borrowed. By default the holdings' cash rows.
+    withdraw: A sum to take out. It is raised by the fewest sales that move toward the target.
+    to_target: With `withdraw`, trade all the way to the target. A plan always does.
+    fractional: Trade in millionths of a share.
+    min_trade: The least value of a trade.
+    confirm_prices: Go on although the prices are old, have jumped, or are not the broker's.
+    splits: "adjust" or "real", for a move that looks like a split and changes the target.
+    risk_free: Today's rate, in place of the one that the policy was fitted with.
+    benchmark: Today's prices of the benchmark, likewise.
+    plan_options: For a plan: `elapsed`, `capital` and `inflation`, as in `Plan.orders`.
+
+    Example:
+    >>> prices = rr.sample_prices()[["AAPL", "KO"]]
+    >>> found = rr.orders(rr.EqualWeight().fit(prices), prices, {"AAPL": 80})
+    >>> found.table.shares.tolist()
+    [-40.0, 80.0]
+    """
+    request = Request(withdraw, to_target, fractional, min_trade, confirm_prices)
+    terms = {"risk_free": risk_free, "benchmark": benchmark}
+    terms = {name: value for name, value in terms.items() if value is not None}
+    if not isinstance(fitted, Fitted | FollowedPlan):
+        raise InputError(
+            "Orders need a fitted built-in strategy or a plan, from fit, rr.plan or rr.load."
+        )
+    if unused := plan_options if isinstance(fitted, Fitted) else terms:
+        kind = "policy" if isinstance(fitted, Fitted) else "plan"
+        raise InputError(f"Orders for a {kind} take no option {listed(unused)}.")
+    settled = splits is not None or confirm_prices
+
+    if not isinstance(fitted, Fitted):
+        history = History.of(Market.of(prices).select(fitted.assets, "the plan was made on"))
+        request = replace(request, to_target=True)
+        account = BrokerAccount.of(with_splits(history, splits), holdings, cash, request)
+        return fitted.orders(account, splits="real" if settled else None, **plan_options)
+
+    if withdraw:  # Inside the band the target is what is held, which says nothing of what to sell.
+        terms["band"] = 0.0
+    fitted = replace(fitted, context=replace(fitted.context, **terms))
+    account = BrokerAccount.of(with_splits(fitted.history(prices), splits), holdings, cash, request)
+    decision = _decide(fitted, account)
+    if not settled:
+        refuse_splits_that_matter(
+            account.history, lambda past: fitted.decide(past, account.weights).weights, "a target"
+        )
+    notes = _age_notes(fitted, account)
+    return orders_to(account, decision, fitted.context, limits=fitted.limits, notes=notes)
+
+
+def orders_to(
+    account: BrokerAccount,
+    decision: Decision,
+    context: Context,
+    *,
+    limits: Limits | None = None,
+    notes: Iterable[str] = (),
+    outlook: Outlook | None = None,
+) -> Orders:
+    """The orders toward `decision.weights`, shares of what costs and any withdrawal leave."""
+    history, request, withdraw = account.history, account.request, account.withdraw or 0.0
+    limits, notes = limits or context.limits(account.assets), [*account.notes, *notes]
+    linear, impact = context.costs(history).at(history.length - 1)
+    must_trade = decision.trades or account.cash < withdraw > 0
+    tradable, position = history.fresh[-1] & must_trade, np.r_[account.values, account.cash]
+    position[-1] -= withdraw
+    sizer = Sizer(
+        account.quantity,
+        account.price,
+        position[-1],
+        tradable,
+        lambda money: float(np.abs(money) @ (linear + impact * np.sqrt(np.abs(money)))),
+        1e-6 if request.fractional else 1.0,
+        request.min_trade,
+    )
+    trade(position, decision.weights, tradable, linear, impact)
+
+    sales_alone = bool(withdraw) and not (request.to_target and decision.trades)
+    if sales_alone and min(account.values.min(), decision.weights.min()) < 0:
+        notes.append("Sales alone would raise the leverage, so the whole account is rebalanced.")
+        sales_alone = False
+    shares = sizer.fewest_sales(position) if sales_alone else sizer.rebalance(position, limits)
+    cash_after, value = sizer.cash_after(shares), shares * account.price
+    fees = sizer.costs(value)
+    may_borrow = decision.weights.sum() > 1 + 1e-9
+    if withdraw and cash_after < -1e-9 * account.wealth and not may_borrow:
+        raise InputError(
+            f"Selling all that can be traded today leaves {withdraw + cash_after:,.2f} after "
+            f"costs, so {withdraw:,.2f} cannot be withdrawn. Lower --withdraw."
+        )
+
+    after = (account.values + value) / max(account.wealth - fees - withdraw, 1e-9)
+    weights = pd.DataFrame(
+        {"held": account.weights, "target": decision.weights, "after": after},
+        pd.Index(account.assets, name="asset"),
+    )
+    notes += _not_rebalanced(weights, limits) if sales_alone else _unmet(weights[tradable])
+    traded = [i for i in np.argsort(value, kind="stable").tolist() if shares[i]]
+    table = {"asset": account.assets, "shares": shares, "price": account.price, "value": value}
+    reasons = [_reason(account, decision, i, sales_alone) for i in traded]
+    exception = decision.exception and f"Note: {decision.exception}."
+    return Orders(
+        pd.DataFrame(table).iloc[traded].reset_index(drop=True),
+        pd.Series(reasons, weights.index[traded], str, "reason"),
+        weights,
+        account.date,
+        decision.regime,
+        f"{decision.reason} {exception}".strip(),
+        fees,
+        cash_after,
+        withdraw,
+        notes,
+        outlook,
+    )
+
+
+def _reason(account: BrokerAccount, decision: Decision, i: int, sales_alone: bool) -> str:
+    held, target = account.weights[i], decision.weights[i]
+    if sales_alone:
+        why = "Raises the withdrawal."
+    elif not account.history.member[-1, i]:
+        why = "Not a member of the index."
+    elif not account.history.investable[-1, i]:
+        why = "Its price has frozen, or its history is under a year long."
+    elif decision.asset_reasons:
+        why = decision.asset_reasons(i)
+    elif not target:
+        why = "The target leaves it out."
+    elif not held:
+        why = "New to the portfolio." if target > 0 else "A new short position."
+    else:
+        above = held > target * (1 - (account.withdraw or 0) / account.wealth)
+        why = "Above its target." if above else "Below its target."
+    return f"{held:.1%} held, {target:.1%} wanted. {why}"
+
+
+def _decide(fitted: Fitted, account: BrokerAccount) -> Decision:
+    try:
+        return fitted.decide(account.history, account.weights)
+    except InputError as error:
+        saved = fitted.context.benchmark
+        if saved is None or saved.weights or saved.days[-1] >= account.history.days[-1]:
+            raise
+        raise InputError(
+            f"{error} The benchmark's prices end before the others: give today's with --benchmark "
+            "FILE (benchmark=)."
+        ) from error
+
+
+def _unmet(weights: pd.DataFrame) -> list[str]:
+    missed = weights.index[(weights.after - weights.target).abs() > _WIDE_MISS]
+    if missed.empty:
+        return []
+    return [
+        f"Whole shares and the minimum trade leave {listed(missed)} over {_WIDE_MISS:.0%} of the "
+        "account from target. See --fractional and --min-trade."
+    ]
+
+
+def _not_rebalanced(weights: pd.DataFrame, limits: Limits) -> list[str]:
+    note = "Only the withdrawal is raised. Give --to-target to rebalance as well."
+    if len(over := weights.index[weights.after > limits.high + 1e-9]):
+        note += f" Still above max_weight: {listed(over)}."
+    return [note]
+
+
+def _age_notes(fitted: Fitted, account: BrokerAccount) -> list[str]:
+    if fitted.learned is None:
+        return []
+    trained, refit = pd.Timestamp(fitted.training_window[1]), fitted.context.refit
+    if account.date < trained:
+        return [f"The policy was fitted on prices to {trained:%Y-%m-%d}, later than these."]
+    if refit in PERIODS_A_YEAR and (account.date - trained).days > 366 / PERIODS_A_YEAR[refit]:
+        return [f"The policy dates from {trained:%Y-%m-%d}; the backtest refits {refit}."]
+    return []

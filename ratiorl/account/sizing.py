@@ -1,0 +1,131 @@
+"""From an ideal position, in money, to shares that can be traded and paid for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ratiorl.terms.mandate import Limits
+
+_DUST = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Sizer:
+    """An account's arrays by asset. `cash` is what is left after any withdrawal, before trading.
+
+    A `position` is the money in each asset, with cash last, as the ledger would leave it.
+    """
+
+    quantity: np.ndarray
+    price: np.ndarray
+    cash: float
+    tradable: np.ndarray
+    costs: Callable[[np.ndarray], float]  # of trading these amounts of money
+    lot: float
+    min_trade: float
+
+    def cash_after(self, shares: np.ndarray) -> float:
+        value = shares * self.price
+        return float(self.cash - value.sum() - self.costs(value))
+
+    def rebalance(self, position: np.ndarray, limits: Limits) -> np.ndarray:
+        """Shares to trade, as near to `position` as lots and cash allow."""
+        ideal, least_cash = self._ideal(position), _least_cash(position)
+        shares = self._worthwhile(self._rounded(ideal))
+        while (short := least_cash - self.cash_after(shares)) > 0 and shares.max() > 0:
+            largest = np.argmax(shares * self.price)
+            cut = np.ceil(short / self.price[largest] / self.lot) * self.lot
+            shares[largest] = max(shares[largest] - cut, 0)
+            shares = self._worthwhile(shares)
+        shares = self._sell_until_paid(shares, ideal, least_cash)
+        return shares if self.lot < 1 else self._spend_remainder(shares, ideal, position, limits)
+
+    def fewest_sales(self, position: np.ndarray) -> np.ndarray:
+        """Sales alone that make up the cash, each of an asset that is above its target.
+
+        The largest excesses give the fewest sales. Those sold are left equally far above target.
+        """
+        ideal, least_cash = self._ideal(position), _least_cash(position)
+        excess = np.clip(-ideal, 0, np.maximum(self.quantity, 0)) * self.price
+        price = np.where(self.tradable, self.price, 1.0)
+        sold = np.zeros_like(excess)
+        for i in np.argsort(-excess, kind="stable"):
+            if self.cash_after(-sold / price) >= least_cash:
+                break
+            sold[i] = excess[i]
+        low, high = 0.0, sold.max()
+        for _ in range(60):
+            left = (low + high) / 2
+            enough = self.cash_after(-np.maximum(sold - left, 0) / price) >= least_cash
+            low, high = (left, high) if enough else (low, left)
+        shares = self._worthwhile(
+            -np.floor(np.maximum(sold - low, 0) / price / self.lot) * self.lot
+        )
+        return self._sell_until_paid(shares, ideal, least_cash, first=sold > 0)
+
+    def _ideal(self, position: np.ndarray) -> np.ndarray:
+        price = np.where(self.tradable, self.price, 1.0)
+        return np.where(self.tradable, position[:-1] / price - self.quantity, 0)
+
+    def _rounded(self, ideal: np.ndarray) -> np.ndarray:
+        """Toward holding less, long or short, so that ceilings hold.
+
+        A position that is closed or reversed goes with its fraction.
+        """
+        side = np.sign(self.quantity + ideal)
+        closing = np.where(side * self.quantity > 0, 0, -self.quantity)
+        lots = np.floor(side * (ideal - closing) / self.lot + _DUST)
+        shares = closing + side * lots * self.lot
+        return np.where(side * (self.quantity + shares) < 0, -self.quantity, shares)
+
+    def _worthwhile(self, shares: np.ndarray) -> np.ndarray:
+        return np.where(np.abs(shares) * self.price >= self.min_trade, shares, 0.0)
+
+    def _sell_until_paid(
+        self,
+        shares: np.ndarray,
+        ideal: np.ndarray,
+        least_cash: float,
+        first: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """Make up what rounding left unpaid, from sales already planned if they can give it."""
+        shares = shares.copy()
+        while (short := least_cash - self.cash_after(shares)) > 0:
+            left = self.tradable & (self.quantity + shares > 0)
+            planned = left & (shares < 0 if first is None else first)
+            if not left.any():
+                break
+            excess = (shares - ideal) * self.price
+            i = np.argmax(np.where(planned if planned.any() else left, excess, -np.inf))
+            # Go no further than the target at once, since another sale may then be further off.
+            step = min(short, excess[i]) if excess[i] > _DUST * short else short
+            value = max(step - shares[i] * self.price[i], self.min_trade)
+            lots = max(np.ceil(value / self.price[i] / self.lot), round(-shares[i] / self.lot) + 1)
+            shares[i] = max(-lots * self.lot, -self.quantity[i])
+        return shares
+
+    def _spend_remainder(
+        self, shares: np.ndarray, ideal: np.ndarray, position: np.ndarray, limits: Limits
+    ) -> np.ndarray:
+        """One more share of the long positions furthest below their targets, while cash lasts."""
+        wealth = position.sum()
+        keep = position[-1] if abs(position[-1]) > _DUST * wealth else 0.0
+        for i in np.argsort((shares - ideal) * self.price, kind="stable"):
+            if ideal[i] - shares[i] <= _DUST or position[i] <= 0 or shares[i] % 1:
+                continue
+            more = shares.copy()
+            more[i] += 1
+            more = self._worthwhile(more)
+            weights = (self.quantity + more) * self.price / wealth
+            groups = (limits.members @ weights <= limits.group_high)[limits.members[:, i] > 0]
+            within = weights[i] <= limits.high[i] and groups.all()
+            geared = np.abs(weights).sum() > max(limits.leverage, 1) + _DUST
+            if within and not geared and self.cash_after(more) >= keep:
+                shares = more
+        return shares
+
+
+def _least_cash(position: np.ndarray) -> float:
+    """Cash may go negative only as far as the target borrows."""
+    return position[-1] if position[-1] < -_DUST * abs(position.sum()) else 0.0

@@ -1,0 +1,1 @@
+"""Costs, the trading step and the ledger."""

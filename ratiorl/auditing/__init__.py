@@ -1,0 +1,1 @@
+"""Look-ahead checks, and stresses of a backtest."""

@@ -1,1 +1,0 @@
-"""Cost-aware MDPs and their learners. No finance, no pandas."""

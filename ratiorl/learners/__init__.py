@@ -1,0 +1,1 @@
+"""Strategies that learn on the market's CAMDP."""

@@ -1,0 +1,79 @@
+"""A learned policy's views on one date, and the explanation of a fit."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from ratiorl.errors import printable
+from ratiorl.strategies.protocol import Decision
+
+_NOTICEABLE = 0.005  # a view, in monthly Sharpe ratio
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Views:
+    """Each asset's view: the monthly Sharpe ratio expected of it, above the average asset's."""
+
+    assets: tuple[str, ...]
+    signals: tuple[str, ...]
+    scores: np.ndarray  # [asset, signal], in standard deviations
+    effects: np.ndarray  # [signal], in that date's regime
+    weights: np.ndarray
+
+    def __repr__(self) -> str:
+        return f"Views of {len(self.assets)} assets from {len(self.signals)} signals"
+
+    def _frame(self, values: np.ndarray) -> pd.DataFrame:
+        return pd.DataFrame(values, pd.Index(self.assets, name="asset"), self.signals, float)
+
+    @property
+    def by_signal(self) -> pd.DataFrame:
+        """Asset × signal: the parts that add up to each view."""
+        return self._frame(self.scores * self.effects)
+
+    def table(self) -> pd.DataFrame:
+        """By asset: each signal's standard score, the view and the weight."""
+        return self._frame(self.scores).assign(view=self.scores @ self.effects, weight=self.weights)
+
+    def reason(self, asset: int) -> str:
+        """One asset's view, and the signals that did most to make it."""
+        parts = self.scores[asset] * self.effects
+        if abs(view := parts.sum()) < _NOTICEABLE:
+            return "No view either way: its weight is set by risk, costs and limits."
+        leading = [k for k in np.argsort(-parts * view)[:2] if parts[k] / view > 0.2]
+        causes = " and ".join(
+            f"{'high' if self.scores[asset, k] > 0 else 'low'} score on {self.signals[k]}"
+            for k in leading or [np.argmax(parts * view)]
+        )
+        return f"{'Favoured' if view > 0 else 'Disfavoured'} (view {view:+.3f}) for its {causes}."
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Explanation(Decision):
+    """What a policy learned and, given prices, its decision on their last date.
+
+    words: What it learned, in sentences.
+    effects: Each signal's effect and its standard error, by regime.
+    table: By asset, the signals, view and weight. None without prices.
+    """
+
+    words: list[str]
+    effects: pd.DataFrame
+    table: pd.DataFrame | None = None
+    weights: np.ndarray = field(default_factory=lambda: np.zeros(0))
+
+    def __repr__(self) -> str:
+        cells = self.effects.effect.map("{:+.3f}".format) + self.effects.error.map(
+            " ±{:.3f}".format
+        )
+        by_regime = self.effects.assign(cell=cells).pivot(
+            index="signal", columns="regime", values="cell"
+        )
+        by_regime = by_regime.loc[self.effects.signal.unique(), self.effects.regime.unique()]
+        parts = ["\n".join(self.words), by_regime.to_string(na_rep="", max_rows=20, max_cols=7)]
+        if self.table is not None:
+            largest = self.table.sort_values("weight", ascending=False, key=abs, kind="stable")
+            today = largest.to_string(max_rows=20, max_cols=12, float_format="{:.3f}".format)
+            parts += [f"Today: {self.regime}. {self.reason}", today]
+        return "\n".join(map(printable, "\n\n".join(parts).split("\n")))

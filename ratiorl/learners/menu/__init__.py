@@ -1,0 +1,1 @@
+"""The menu model: which allocation to hold in each regime."""

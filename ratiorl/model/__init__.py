@@ -1,1 +1,0 @@
-"""Signals, regimes, risk, menus, and the market as a CAMDP."""

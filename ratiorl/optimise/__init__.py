@@ -1,0 +1,1 @@
+"""The risk model, the constraints and the allocator."""

@@ -1,0 +1,1 @@
+"""The cvxpy programs behind max-Omega and max-Sharpe."""

@@ -1,1 +1,0 @@
-"""Strategies: learned, convex and simple."""

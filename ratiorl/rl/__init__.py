@@ -1,0 +1,1 @@
+"""Ratio RL with no finance: cost-aware MDPs and their learners."""

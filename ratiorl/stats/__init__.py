@@ -1,0 +1,1 @@
+"""Measures of returns, and tests of skill against luck."""

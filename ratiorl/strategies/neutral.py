@@ -1,0 +1,54 @@
+"""The learners' control: their allocator, with no views."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ratiorl.checks import check_number
+from ratiorl.market.history import History
+from ratiorl.optimise.allocator import HURDLE_ROWS, RISK_FLOOR, allocate
+from ratiorl.optimise.risk_units import risk_days
+from ratiorl.storable import storable
+from ratiorl.strategies.protocol import BuiltIn, Decision, Fitted
+
+
+def check_risk_floor(risk_floor: float) -> None:
+    hint = "It is a share of equal weight's volatility, and 0 is no floor."
+    check_number("risk_floor", risk_floor, 0, 2, hint)
+
+
+@storable
+@dataclass(frozen=True)
+class Neutral(BuiltIn):
+    """What `OmegaRL` holds if it learns nothing: a patient maximum-diversification portfolio.
+
+    It expects the same Sharpe ratio of every asset, trades only where that pays its costs, obeys
+    the mandate and stays fully invested. With `threshold="benchmark"` its risk is tracking error.
+
+    risk_floor: The least volatility, as a share of equal weight's. 0 is no floor.
+
+    Example:
+    >>> prices = rr.sample_prices()
+    >>> weights = rr.Neutral(risk_floor=0.8).fit(prices).weights(prices)
+    """
+
+    risk_floor: float = RISK_FLOOR
+
+    def __post_init__(self) -> None:
+        check_risk_floor(self.risk_floor)
+
+    @property
+    def hurdle_rows(self) -> float:
+        return HURDLE_ROWS
+
+    def days_needed(self, history: History) -> float:
+        return risk_days(history)
+
+    def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
+        aim = (
+            "to beat the benchmark by the reward for risk"
+            if fitted.context.relative
+            else "to spread risk widely"
+        )
+        reason = f"With no views, it trades {aim} where that is worth the cost."
+        return replace(allocate(history, held, fitted, self.risk_floor), reason=reason)

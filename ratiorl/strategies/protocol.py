@@ -1,0 +1,270 @@
+"""The strategy protocol, and what the built-in strategies share."""
+
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+from html import escape
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import ThreadpoolController
+
+from ratiorl.checks import as_weights
+from ratiorl.errors import InputError
+from ratiorl.market.data import Market
+from ratiorl.market.dates import usual_gap
+from ratiorl.market.history import History
+from ratiorl.market.listings import SEASONING_DAYS
+from ratiorl.market.non_prices import check_assets
+from ratiorl.market.spacing import check_one_frequency
+from ratiorl.optimise.compliance import Compliance
+from ratiorl.optimise.limits import Limits
+from ratiorl.terms.context import Context
+
+_RECENT_ROWS = 60
+_TABLES = ("members", "volumes", "spreads")
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules: int) -> ThreadpoolController:
+    """Finding the libraries takes milliseconds, and only an import can bring a new one."""
+    return ThreadpoolController()
+
+
+def one_thread() -> AbstractContextManager[object]:
+    """Threaded linear algebra sums in another order, and is slower at these sizes."""
+    return _thread_pools(len(sys.modules)).limit(limits=1)
+
+
+class Weigher(Protocol):
+    def weights(self, prices: pd.DataFrame, held: pd.Series | None = None) -> pd.Series:
+        """Target weights as of the last row; cash is 1 minus their sum."""
+
+
+class Strategy(Protocol):
+    """What `rr.compare` runs: an object whose `fit` returns something with `weights`.
+
+    `weights(prices, held=None, signals=None)` gets the past of the prices, the weights held and,
+    if it declares that parameter, of each signal. Such a function alone is a strategy too.
+
+    Example:
+    >>> def calm(prices):
+    ...     inverse = 1 / prices.tail(64).pct_change(fill_method=None).std()
+    ...     return inverse / inverse.sum()
+    >>> result = rr.compare(rr.sample_prices(), {"calm": calm}, start="2020-01-01")
+    """
+
+    def fit(self, prices: pd.DataFrame, context: Context | None = None) -> Weigher:
+        """Learn from past prices, and return what will choose the weights."""
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A target, and why."""
+
+    weights: np.ndarray
+    reason: str = ""
+    regime: str = ""
+    exception: str = ""  # any rule used in place of the usual one
+    trades: bool = True
+    bound: tuple[str, ...] = ()  # the limits that moved the target
+    asset_reasons: Callable[[int], str] | None = field(default=None, repr=False)
+    views: Any = field(default=None, repr=False)
+
+    def __repr__(self) -> str:
+        weights = np.array2string(self.weights, precision=4, threshold=20)
+        return f"Decision(weights={weights}, reason={self.reason!r}, regime={self.regime!r})"
+
+
+class BuiltIn(ABC):
+    """A strategy that works on arrays, which spares the engine a DataFrame for each decision."""
+
+    baseline: ClassVar[bool] = True
+    reads_holdings: ClassVar[bool] = True
+
+    @property
+    def hurdle_rows(self) -> float:
+        """For how many rows before a decision it needs the risk-free rate and the threshold."""
+        return 0
+
+    def days_needed(self, history: History) -> float:
+        """How far back a decision looks. All must know which assets are a year old."""
+        return SEASONING_DAYS
+
+    def fit(self, prices: pd.DataFrame | Market, context: Context | None = None) -> "Fitted":
+        """Learn from `prices`, a frame or an `rr.Market`, on the terms of `context`."""
+        history, context = History.of(prices), Context.given(context)
+        check_assets(history.prices)
+        check_one_frequency(history)
+        self.check(history.assets, context)
+        with one_thread():
+            return self.fit_history(history, context)
+
+    def fit_history(self, history: History, context: Context) -> "Fitted":
+        history = history.latest(context.window if self.learns else None)
+        first, last = history.days[[0, -1]].astype("M8[D]").astype(str).tolist()
+        learned = self.learn(history, context)
+        gap = usual_gap(history.days[-_RECENT_ROWS:]) if history.length > 3 else None
+        given = (name for name in _TABLES if getattr(history.market, name) is not None)
+        tables = tuple(name for name in given if name != "volumes" or context.capital)
+        delays = {
+            name: delay if isinstance(delay, int) else f"{delay.days} days"
+            for name, delay in history.market.delay.items()
+        }
+        return Fitted(self, context, history.assets, (first, last), gap, learned, tables, delays)
+
+    def limits(self, assets: tuple[str, ...], context: Context) -> Limits:
+        return context.limits(assets)
+
+    def check(self, assets: tuple[str, ...], context: Context) -> None:
+        """Refuse settings that cannot work on these assets."""
+        self.limits(assets, context)
+
+    def check_data(self, history: History, rows: np.ndarray) -> None:  # noqa: B027 (optional)
+        """Refuse, before a run, data on which it could not decide on these rows."""
+
+    @property
+    def learns(self) -> bool:
+        """Whether fitting it again can change what it does."""
+        return type(self).learn is not BuiltIn.learn
+
+    def learn(self, history: History, context: Context) -> Any:
+        return None
+
+    @abstractmethod
+    def decide(self, history: History, held: np.ndarray, fitted: "Fitted") -> Decision:
+        """The target that the strategy would like, before the run's limits."""
+
+    def explain(self, fitted: "Fitted", history: History | None, decision: Decision | None) -> Any:
+        """What `Fitted.explain` gives. With no prices, there is no history and no decision."""
+        if decision is None:
+            raise InputError("Give the prices whose decision is to be explained: explain(prices).")
+        return decision
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """A strategy after `fit`: ask it for `weights`, `explain` them, or `rr.save` it.
+
+    strategy: Its settings.
+    context: The terms that it was fitted on, and obeys.
+    assets: The assets that it may hold, in order.
+    training_window: The first and last date that it learned from.
+    days_a_row: The usual days between those rows.
+    learned: What it learned, if anything.
+    tables: Which of members, volumes and spreads it was fitted with, and so needs.
+    delays: Its signals' delays, which hold for any later market that sets no other.
+
+    Example:
+    >>> prices = rr.sample_prices()
+    >>> fitted = rr.MinVariance().fit(prices, rr.Context(max_weight=0.25))
+    >>> weights = fitted.weights(prices)
+    """
+
+    strategy: BuiltIn
+    context: Context
+    assets: tuple[str, ...]
+    training_window: tuple[str, str]
+    days_a_row: float | None
+    learned: Any
+    tables: tuple[str, ...] = ()
+    delays: Mapping[str, int | str] = field(default_factory=dict)
+
+    @cached_property
+    def limits(self) -> Limits:
+        return self.strategy.limits(self.assets, self.context)
+
+    def weights(self, prices: pd.DataFrame | Market, held: pd.Series | None = None) -> pd.Series:
+        """Target weights as of the last row of `prices`; cash is 1 minus their sum."""
+        decision = self._decide_on(self.history(prices), held)
+        return pd.Series(decision.weights, index=list(self.assets), name="weight")
+
+    def explain(
+        self, prices: pd.DataFrame | Market | None = None, held: pd.Series | None = None
+    ) -> Any:
+        """The target with its regime and reason and, for a learner, what it has learned."""
+        history = None if prices is None else self.history(prices)
+        decision = None if history is None else self._decide_on(history, held)
+        return self.strategy.explain(self, history, decision)
+
+    def _decide_on(self, history: History, held: pd.Series | None) -> Decision:
+        holding = as_weights(
+            "held", {} if held is None else held, self.assets, *self.limits.gearing
+        )
+        with one_thread():
+            return self.decide(history, holding)
+
+    def history(self, prices: pd.DataFrame | Market) -> History:
+        """The market of the policy's own assets, in its order."""
+        market = Market.of(prices).select(self.assets, "the policy was fitted on")
+        delays = {k: self.delays.get(k, 1) if x == 1 else x for k, x in market.delay.items()}
+        history = History.of(market if delays == market.delay else replace(market, delay=delays))
+        for name in self.tables:
+            if getattr(history.market, name) is None:
+                raise InputError(
+                    f"The policy was fitted with {name}, and needs today's. Give them with "
+                    f"--{name} FILE, or as rr.Market(prices, {name}=...)."
+                )
+        gap = usual_gap(history.days[-_RECENT_ROWS:])
+        if self.days_a_row and history.length > 3 and not 0.4 < gap / self.days_a_row < 2.5:
+            raise InputError(
+                f"These prices have a row every {gap:.0f} days, and the policy was fitted on one "
+                f"every {self.days_a_row:.0f}. Give prices of the same frequency, or fit again."
+            )
+        first, last = map(pd.Timestamp, self.training_window)
+        # Sleeves and signals would quietly run on a shorter window, and give another policy.
+        needed = max(
+            first, history.dates[-1] - pd.Timedelta(days=self.strategy.days_needed(history))
+        )
+        if history.dates[0] - needed > pd.Timedelta(days=7) and history.dates[-1] >= last:
+            raise InputError(
+                f"The prices start on {history.dates[0]:%Y-%m-%d}, and this policy needs them from "
+                f"{needed:%Y-%m-%d} to decide as it was tested. Give a longer history."
+            )
+        self.strategy.check_data(history, np.array([history.length - 1]))
+        if hasattr(self.learned, "require"):
+            self.learned.require(history)
+        return history
+
+    def decide(self, history: History, held: np.ndarray) -> Decision:
+        """The strategy's target, under the run's limits."""
+        rules = Compliance(self.context, self.limits, history)
+        if not np.count_nonzero(rules.allowed):
+            return Decision(np.zeros_like(held), exception="no asset could be held, so held cash")
+        wish = self.strategy.decide(history, held, self)
+        target, trades = rules.apply(wish.weights, held, wish.trades)
+        if target is wish.weights and trades == wish.trades and not rules.exceptions:
+            return wish
+        return replace(
+            wish,
+            weights=target,
+            reason=" ".join([wish.reason, *rules.reasons]).strip(),
+            exception="; ".join(filter(None, [wish.exception, *rules.exceptions])),
+            trades=trades,
+            bound=(*wish.bound, *rules.bound),
+        )
+
+    def policy_table(self) -> pd.DataFrame:
+        """For a learned policy: what it does in each state."""
+        if not hasattr(self.learned, "table"):
+            raise InputError("Only a policy learned on regimes has a table.")
+        return self.learned.table()
+
+    def __repr__(self) -> str:
+        first, last = self.training_window
+        name = type(self.strategy).__name__
+        if learner := getattr(self.strategy, "learner", None):
+            name += f"({type(learner).__name__})"
+        return f"{name} fitted on {len(self.assets)} assets, {first} to {last}"
+
+    def _repr_html_(self) -> str | None:
+        if hasattr(self.learned, "in_words"):
+            return "".join(f"<p>{escape(x)}</p>" for x in [repr(self), *self.learned.in_words()])
+        if not hasattr(self.learned, "table"):
+            return None
+        table = self.policy_table().to_html(float_format="{:.0%}".format)
+        return f"<p>{self!r}</p>{table}"

@@ -1,0 +1,1 @@
+"""The terms of a run: options, the mandate, the benchmark and the calendar."""

@@ -1,0 +1,153 @@
+"""What a run is judged against: an asset, a mix of assets, or prices of its own."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ratiorl.checks import as_mix, by_asset, check_share
+from ratiorl.errors import InputError, listed
+from ratiorl.market.dates import GRACE_DAYS, day_numbers, usual_gap
+from ratiorl.market.history import History
+from ratiorl.market.odd_moves import SPLIT, Move, likely_splits
+from ratiorl.market.prices import check_prices
+from ratiorl.storable import storable
+from ratiorl.terms.calendar import period_starts
+
+_LAST_PRICE_DAYS = 4  # a long weekend
+
+
+@storable
+@dataclass(frozen=True, repr=False)
+class Benchmark:
+    """Either `weights`, rebalanced free of costs and limits, or `levels` on `days`.
+
+    A mix is rebalanced `offset` rows into each period, and on the day `start`.
+    """
+
+    name: str
+    weights: Mapping[str, float] = field(default_factory=dict)
+    days: np.ndarray = field(default_factory=lambda: np.empty(0, int), compare=False)
+    levels: np.ndarray = field(default_factory=lambda: np.empty(0), compare=False)
+    offset: int = 0
+    start: int = 0
+    splits: tuple[tuple[int, float, str], ...] = ()  # likely ones: the day, factor and description
+    # Stands in for the arrays when two benchmarks are compared.
+    _content: bytes = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_content", self.days.tobytes() + self.levels.tobytes())
+
+    def __repr__(self) -> str:
+        return repr(self.name)
+
+    @classmethod
+    def of(cls, given: Any) -> "Benchmark":
+        if isinstance(given, Benchmark):
+            return given
+        named = isinstance(given, pd.Series) and given.index.inferred_type == "string"
+        if isinstance(given, pd.Series | pd.DataFrame) and not named:
+            return cls._of_prices(given)
+        if isinstance(given, str) and not ("=" in given and given[-1:] in "0123456789%"):
+            return cls(given, {given: 1.0})  # A ticker may hold an equals sign, as GC=F does.
+        weights = as_mix("benchmark (--benchmark)", given)
+        for asset, weight in weights.items():
+            check_share(f"The benchmark's weight in {asset}", weight)
+        if abs((total := sum(weights.values())) - 1) > 1e-3:
+            raise InputError(f"The benchmark's weights add up to {total:g}. Make them add up to 1.")
+        name = listed(f"{weight * 100:.4g}% {asset}" for asset, weight in weights.items())
+        return cls(name, {asset: weight / total for asset, weight in weights.items()})
+
+    @classmethod
+    def _of_prices(cls, given: pd.Series | pd.DataFrame) -> "Benchmark":
+        unnamed = isinstance(given, pd.Series) and given.name is None
+        try:
+            table = check_prices(given.rename("benchmark") if unnamed else given)
+        except InputError as error:
+            raise InputError(f"In the benchmark: {error}") from error
+        if table.shape[1] > 1:
+            raise InputError(f"The benchmark has {table.shape[1]} columns of prices. Keep one.")
+        table.attrs = given.attrs
+        history = History.of(table)
+        # A price that looks filled forward covers nothing.
+        series = history.prices.iloc[:, 0][history.fresh[:, 0] & history.investable[:, 0]]
+        splits = tuple(
+            (int(day_numbers(pd.Index([move.date]))[0]), float(move.split), move.detail)
+            for move in likely_splits(history.prices)
+        )
+        days, levels = day_numbers(series.index), series.to_numpy(copy=True)
+        return cls(str(series.name), {}, days, levels, splits=splits)
+
+    def likely_splits(self) -> list[Move]:
+        return [
+            Move(pd.Timestamp(day, unit="D"), f"The benchmark ({self.name})", SPLIT, detail, factor)
+            for day, factor, detail in self.splits
+        ]
+
+    def adjusted(self) -> "Benchmark":
+        levels = self.levels.copy()
+        for day, factor, _ in self.splits:
+            levels[self.days < day] /= factor
+        return replace(self, levels=levels, splits=())
+
+    def until(self, day: int) -> "Benchmark":
+        known = self.days <= day
+        splits = tuple(split for split in self.splits if split[0] <= day)
+        return replace(self, days=self.days[known], levels=self.levels[known], splits=splits)
+
+    def mix(self, assets: tuple[str, ...]) -> np.ndarray:
+        try:
+            return by_asset("The benchmark", self.weights, assets)
+        except InputError as error:
+            raise InputError(f"{error} Give a series or a file of its prices instead.") from error
+
+    def returns(self, history: History, rebalance: str, first: int) -> np.ndarray:
+        """The return on each row from `first` on, refused by date where there is no price."""
+        if self.weights:
+            returns, priced = history.shared(
+                (self, rebalance), lambda: self._mix_returns(history.whole(), rebalance)
+            )
+            returns, priced = returns[first : history.length].copy(), priced[first : history.length]
+        else:
+            returns, priced = self._own_returns(history.days[first:])
+        if not priced.all():
+            since, until = history.dates[first:][~priced][[0, -1]]
+            raise InputError(
+                f"The benchmark ({self.name}) does not cover {since:%Y-%m-%d} to {until:%Y-%m-%d}. "
+                "Give it a longer history, or leave those dates out."
+            )
+        returns[0] = 0
+        return returns
+
+    def _own_returns(self, days: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        gap = usual_gap(days)
+        first, last = np.searchsorted(self.days, days[[0, -1]])
+        moved = np.diff(self.levels[first : last + 1], prepend=0) != 0  # Filling adds no price.
+        if (own := usual_gap(self.days[first : last + 1][moved])) > max(4, 2.5 * gap):
+            raise InputError(
+                f"The benchmark ({self.name}) has a price about every {own:.0f} days, and the "
+                f"assets every {gap:.0f}. Give both at one frequency."
+            )
+        # Monthly tables date one month by its last trading day or by its last day.
+        month_ends = day_numbers(days.astype("M8[D]").astype("M8[M]") + 1) - 1
+        dated = np.minimum(days + 3, month_ends) if min(own, gap) > 25 else days
+        latest = np.searchsorted(self.days, dated, "right") - 1
+        priced = (latest >= 0) & (days - self.days[latest] <= GRACE_DAYS)
+        if days[-1] > self.days[-1] + _LAST_PRICE_DAYS:
+            priced &= days <= self.days[-1]
+        levels = self.levels[latest]
+        return np.r_[0, levels[1:] / levels[:-1] - 1], priced
+
+    def _mix_returns(self, history: History, rebalance: str) -> tuple[np.ndarray, np.ndarray]:
+        weights = self.mix(history.assets)
+        held = weights > 0
+        resets = np.zeros(history.length + self.offset + 1, dtype=bool)
+        resets[[0, int(np.searchsorted(history.days, self.start))]] = True
+        resets[period_starts(history.dates, rebalance) + self.offset] = True
+        rows = np.arange(history.length)
+        bought = np.maximum.accumulate(np.where(resets[rows], rows, 0))[:-1]
+        levels = np.cumprod(1 + history.booked_returns[:, held], axis=0)
+        after, before = ((x / levels[bought]) @ weights[held] for x in (levels[1:], levels[:-1]))
+        return np.r_[0, after / before - 1], np.asarray(history.alive[:, held].all(axis=1))

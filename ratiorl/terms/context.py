@@ -1,0 +1,176 @@
+"""The terms that every strategy in a run shares."""
+
+import inspect
+from dataclasses import dataclass, field, fields, replace
+
+import numpy as np
+import pandas as pd
+
+from ratiorl.accounting.costs import Costs
+from ratiorl.checks import by_asset, check_number
+from ratiorl.errors import InputError
+from ratiorl.market.dates import periods_per_year
+from ratiorl.market.history import History
+from ratiorl.market.rates import RiskFree
+from ratiorl.optimise.limits import Limits
+from ratiorl.storable import storable
+from ratiorl.terms.benchmark import Benchmark
+from ratiorl.terms.checking import ANNUAL, check_options
+from ratiorl.terms.mandate import Mandate
+from ratiorl.terms.options import (
+    ANNUAL_RATES,
+    OBJECT_OPTIONS,
+    PERIODS_A_YEAR,
+    PortfolioLimits,
+    TermOptions,
+    documented,
+)
+
+
+@storable
+@dataclass(frozen=True, repr=False)
+class Context(TermOptions):
+    """The terms that a strategy is fitted on: calendar, costs, limits and seed.
+
+    `threshold` and `risk_free` stand in for each other in ratios when only one is given, but cash
+    earns `risk_free` alone.
+
+    {options}
+
+    Example:
+    >>> context = rr.Context(fee_bps=5, min_weight=-0.1, max_leverage=1.6)
+    >>> fitted = rr.MaxSharpe().fit(rr.sample_prices(), context)
+    """
+
+    risk_free: RiskFree | float | None = None
+    mandate: Mandate = field(default_factory=Mandate)
+
+    def __post_init__(self) -> None:
+        check_options(self, TermOptions)
+        if isinstance(self.risk_free, pd.Series | pd.DataFrame):
+            raise InputError(
+                "Say what the risk_free series holds: pass rr.RiskFree.from_yields(series) for "
+                "annual yields, or rr.RiskFree.from_returns(series) for returns per period."
+            )
+        if not isinstance(self.risk_free, RiskFree | None):
+            hint = f"{ANNUAL} Read a file with rr.read_risk_free."
+            check_number("risk_free", self.risk_free, *ANNUAL_RATES, hint)
+            object.__setattr__(self, "risk_free", RiskFree.annual(self.risk_free))
+        if self.mandate is None:
+            object.__setattr__(self, "mandate", Mandate())
+        if not isinstance(self.mandate, Mandate):
+            raise InputError("mandate must be an rr.Mandate.")
+        for limit in fields(PortfolioLimits):
+            given = {getattr(self, limit.name), getattr(self.mandate, limit.name)} - {None}
+            object.__setattr__(self, limit.name, min(given, default=None))
+        if self.benchmark is not None:
+            object.__setattr__(self, "benchmark", Benchmark.of(self.benchmark))
+        elif self.relative or self.max_tracking_error is not None:
+            needs = 'threshold="benchmark"' if self.relative else "max_tracking_error"
+            raise InputError(f"{needs} needs a benchmark. Give one with --benchmark (benchmark=).")
+
+    def __repr__(self) -> str:
+        default = Context()
+        names = (each.name for each in fields(self))
+        changed = (name for name in names if getattr(self, name) != getattr(default, name))
+        return f"Context({', '.join(f'{name}={getattr(self, name)!r}' for name in changed)})"
+
+    @classmethod
+    def given(cls, context: "Context | None") -> "Context":
+        """A caller's context, or the default terms for None."""
+        if not isinstance(context, cls | None):
+            raise InputError("context must be an rr.Context, such as rr.Context(fee_bps=5).")
+        return context or cls()
+
+    def until(self, day: int) -> "Context":
+        """These terms with no rate or benchmark price dated after `day`, for users' code."""
+        rate = self.risk_free.until(day) if isinstance(self.risk_free, RiskFree) else None
+        return replace(self, risk_free=rate, benchmark=self.benchmark and self.benchmark.until(day))
+
+    @property
+    def relative(self) -> bool:
+        """Whether Omega is measured against the benchmark."""
+        return self.threshold == "benchmark"
+
+    @property
+    def paced(self) -> bool:
+        """Whether a target depends on what is held, whatever the strategy."""
+        return bool(self.band or self.trade_share < 1 or self.max_turnover is not None)
+
+    def limits(self, assets: tuple[str, ...], cap: float | None = None) -> Limits:
+        leverage = self.max_leverage or 1.0
+        if self.max_weight is not None and self.max_weight > leverage:
+            raise InputError(
+                f"max_weight (--max-weight) is {self.max_weight:g}, more than the whole "
+                "portfolio. Write 25% as 0.25, or raise max_leverage."
+            )
+        most = min(each for each in (self.max_weight, cap, leverage) if each is not None)
+        return self.mandate.limits(assets, most, self.min_exposure, self.min_weight, leverage)
+
+    def fee_rates(self, assets: tuple[str, ...]) -> np.ndarray:
+        return by_asset("The mandate's fee_bps", self.mandate.fee_bps, assets, self.fee_bps) / 1e4
+
+    def costs(self, history: History) -> Costs:
+        return Costs(
+            self.fee_rates(history.assets),
+            history.half_spreads,
+            history.illiquidity,
+            float(self.impact),
+            self.borrow_bps / 1e4,
+            self.margin_bps / 1e4,
+        )
+
+    def holding_rows(self, dates: pd.DatetimeIndex) -> int:
+        """The usual number of rows from one rebalance to the next."""
+        return max(1, round(periods_per_year(dates) / PERIODS_A_YEAR[self.rebalance]))
+
+    def cash_returns(self, dates: pd.DatetimeIndex) -> np.ndarray:
+        """What cash earns from the row before to each row."""
+        if isinstance(self.risk_free, RiskFree):
+            return self.risk_free.returns(dates)
+        return np.zeros(len(dates))
+
+    def benchmark_returns(self, history: History, first: int = 0) -> np.ndarray:
+        """The benchmark's return on each row from `first` on. Element 0 is zero."""
+        return self.benchmark.returns(history, self.rebalance, first)
+
+    def omega_hurdle(self, history: History, first: int = 0) -> np.ndarray:
+        """The return that parts gains from losses, on each row from `first` on."""
+        if self.relative:
+            return self.benchmark_returns(history, first)
+        if self.threshold is None:
+            return self._cash(history, first)
+        hurdle = RiskFree.annual(float(self.threshold)).returns(history.dates[first:])
+        if self.min_exposure < 1:  # Or sitting in cash would count as a gain.
+            return np.maximum(hurdle, self._cash(history, first))
+        return hurdle
+
+    def sharpe_hurdle(self, history: History, first: int = 0) -> np.ndarray:
+        if self.risk_free is None and not self.relative:
+            return self.omega_hurdle(history, first)
+        return self._cash(history, first)
+
+    def _cash(self, history: History, first: int) -> np.ndarray:
+        if self.risk_free is None:  # Slicing the dates would be most of a quick decision's time.
+            return np.zeros(len(history.days[first:]))
+        return self.cash_returns(history.dates[first:])
+
+    def describe_hurdles(self) -> tuple[str, str]:
+        """What Omega and Sharpe are measured over, in words."""
+        given = 0.0 if self.relative else float(self.threshold or 0)
+        known = isinstance(self.risk_free, RiskFree)
+        if not known and self.min_exposure < 1:
+            given = max(given, 0)  # What cash earns is the higher.
+        rate = cash = f"{given * 100:g}% a year"
+        if isinstance(self.risk_free, RiskFree):
+            cash = f"the risk-free rate ({self.risk_free.description})"
+        if self.relative:
+            return f"the benchmark's return ({self.benchmark.name})", cash
+        if self.threshold is None or not known:
+            return cash, cash
+        return (f"the higher of {rate} and {cash}" if self.min_exposure < 1 else rate), cash
+
+
+Context.__doc__ = (inspect.getdoc(Context) or "").replace(
+    "{options}", f"{documented(TermOptions)}\n{OBJECT_OPTIONS}"
+)

@@ -1,1 +1,0 @@
-"""The terms of a run: costs, limits, the calendar and accounting."""
