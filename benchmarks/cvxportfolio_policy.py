@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ratiorl.market.history import History
-from ratiorl.strategies.protocol import BuiltIn, Decision, Fitted
+from ratiorl.optimise.decision import Decision
+from ratiorl.strategies.protocol import BuiltIn, Fitted
 
 RISK_AVERSION = 3  # as in the example in its README
 

@@ -13,13 +13,13 @@ import ratiorl as rr
 PAGE = Path(__file__).with_name("api.md")
 # Each part of the page, and the folders whose names it lists.
 PARTS = {
-    "Backtests and reports": ("backtest", "report"),
+    "Backtests and reports": ("backtest", "auditing", "report"),
     "Data and files": ("market", "io"),
-    "Strategies and orders": ("portfolio",),
-    "Terms of a run": ("trading",),
-    "Market models": ("model",),
+    "Strategies and orders": ("strategies", "account"),
+    "Terms of a run": ("terms",),
+    "Learners and their market models": ("learners", "stats"),
     "Plans": ("planner",),
-    "Ratio learners": ("core", "deep", "exact", "envs"),
+    "Ratio learners": ("rl",),
     "Utility-constrained MDPs": ("utility",),
     "Errors": ("errors",),
 }

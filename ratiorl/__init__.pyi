@@ -15,6 +15,7 @@ from .io.store.policies import load as load
 from .io.store.policies import save as save
 from .io.yahoo.cache import DownloadError as DownloadError
 from .io.yahoo.download import download as download
+from .learners.menu.controls import Blend as Blend
 from .learners.menu.env import MarketEnv as MarketEnv
 from .learners.menu.env_policy import EnvPolicy as EnvPolicy
 from .learners.menu.menus import Allocations as Allocations
@@ -26,8 +27,8 @@ from .market.data import Market as Market
 from .market.rates import RiskFree as RiskFree
 from .market.regimes import Regimes as Regimes
 from .market.sample import sample_prices as sample_prices
-from .planner import Plan as Plan
-from .planner import plan as plan
+from .planner.build import plan as plan
+from .planner.result import Plan as Plan
 from .report.backtest import write_report as write_report
 from .rl.agents import DivergenceError as DivergenceError
 from .rl.caac import CAAC as CAAC
@@ -50,7 +51,6 @@ from .strategies.external import Weights as Weights
 from .strategies.neutral import Neutral as Neutral
 from .strategies.protocol import Fitted as Fitted
 from .strategies.protocol import Strategy as Strategy
-from .strategies.simple import Blend as Blend
 from .strategies.simple import BuyAndHold as BuyAndHold
 from .strategies.simple import EqualWeight as EqualWeight
 from .strategies.simple import FixedMix as FixedMix

@@ -1,7 +1,6 @@
 """Rules on the package's shape that the layers in pyproject.toml do not cover."""
 
 import ast
-from collections import defaultdict
 from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
@@ -45,17 +44,15 @@ def test_no_files_import_each_other_even_by_way_of_others(modules):
     assert order.index("ratiorl.errors") < order.index("ratiorl.cli.main")
 
 
-def test_no_two_classes_share_a_name(modules):
-    homes = defaultdict(list)
-    for name, nodes in modules.items():
-        for node in nodes:
-            if isinstance(node, ast.ClassDef):
-                homes[node.name].append(name)
-    assert {name: found for name, found in homes.items() if len(found) > 1} == {}
+def test_no_two_classes_that_a_file_may_name_share_a_name(modules):
+    classes = [x for nodes in modules.values() for x in nodes if isinstance(x, ast.ClassDef)]
+    stored = [x.name for x in classes if "storable" in map(ast.unparse, x.decorator_list)]
+    assert len(stored) == len(set(stored)) > 40
 
 
 def test_io_runs_no_backtest(modules):
-    runners = {f"ratiorl.backtest.{name}" for name in ("compare", "engine", "ledger", "sweep")}
+    runners = {"backtest.compare", "backtest.engine", "accounting.ledger", "studies.sweep"}
+    runners = {f"ratiorl.{name}" for name in runners}
     for name in modules:
         if name.startswith("ratiorl.io"):
             assert not runners & set(imported(name, modules)), name

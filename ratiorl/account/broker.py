@@ -1,17 +1,18 @@
 """An account on the last day of the prices: what it holds, what that is worth, and its cash."""
 
-import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ratiorl.account.price_doubts import age_in_days, price_doubts
-from ratiorl.account.statement import DEBT, Holdings, Position, Statement
+from ratiorl.account.statement import DEBT, Holdings, Statement
 from ratiorl.checks import check_number
 from ratiorl.errors import InputError, listed
+from ratiorl.market.currencies import could_be_one, currency_of, per_unit
 from ratiorl.market.history import History
-from ratiorl.market.quotes import check_one_currency, could_be_one, last_closes
+from ratiorl.market.provenance import provenance
 
 MIN_TRADE = 10.0
 _MOST = 1e15
@@ -63,7 +64,7 @@ class BrokerAccount:
     ) -> "BrokerAccount":
         """The account, once its holdings, cash and prices have been checked against each other."""
         request, statement = request or Request(), Statement.of(holdings, history.assets)
-        price = np.nan_to_num(last_closes(history.market.prices).to_numpy(dtype=float))
+        price = _last_prices(history.market.prices)
         if (unpriced := (statement.quantity != 0) & (price == 0)).any():
             names = listed(np.array(history.assets)[unpriced])
             raise InputError(f"{names} is held but has no price. Add its prices.")
@@ -97,6 +98,23 @@ class BrokerAccount:
         """
         return self.quantity * self.price * (self.history.alive[-1] | (self.quantity < 0))
 
+    def local_prices(self) -> dict[str, Any]:
+        """Each asset's own currency, and its price in that, if any was converted."""
+        prices, known = self.history.market.prices, provenance(self.history.market.prices)
+        codes = [known.quoted_in.get(asset, known.currency) for asset in self.assets]
+        if not (base := currency_of(prices)) or all(
+            could_be_one({code or base, base}) for code in codes
+        ):
+            return {}
+        rates = {
+            code: per_unit(code or base, base, known.fx, prices.index[-1:])[0]
+            for code in set(codes)
+        }
+        return {
+            "currency": codes,
+            "local_price": (self.price / [rates[code] for code in codes]).round(8),
+        }
+
     @property
     def wealth(self) -> float:
         """Before any withdrawal."""
@@ -122,11 +140,10 @@ class BrokerAccount:
 
 
 def _brokers_cash(statement: Statement, history: History, notes: list[str]) -> float:
-    if unknown := [row.symbol for row in statement.cash_rows if row.value is None]:
-        notes.append(f"The row {listed(unknown)} has no amount. Give any such cash with --cash.")
-    if not (rows := [row for row in statement.cash_rows if row.value]):
+    notes += statement.notes
+    if not (rows := [row for row in statement.cash if row.amount]):
         return 0.0
-    ours = check_one_currency(history.market.prices)
+    ours = currency_of(history.market.prices)
     priced_in = {ours} if ours else {row.currency for _, row in statement.rows}
     if not could_be_one(found := ({row.currency for row in rows} | priced_in) - {""}):
         raise InputError(
@@ -140,32 +157,31 @@ def _brokers_cash(statement: Statement, history: History, notes: list[str]) -> f
             f"The holdings' cash is in {named}, and nothing shows that the prices are. Give the "
             "cash in the prices' currency with --cash."
         )
-    cash = _added_up(rows)
+    if unclear := [row for row in rows if row.unclear]:
+        if loans := [row for row in unclear if DEBT.fullmatch(row.name) and row.amount > 0]:
+            raise InputError(
+                f"The holdings' row {loans[0].name}, {loans[0].amount:,.2f}, may be owed or owned. "
+                "Give the cash with --cash, negative if it is borrowed."
+            )
+        shown = listed(f"{row.name} {row.amount:,.2f}" for row in unclear)
+        raise InputError(
+            f"The holdings' cash rows may overlap ({shown}). Give the sum with --cash."
+        )
+    cash = sum(row.amount for row in rows)
     amount = f"{cash:,.2f} {named}".strip()
     notes.append(f"Cash of {amount} was read from the holdings. Give --cash to use another sum.")
     return cash
 
 
-def _added_up(rows: list[Position]) -> float:
-    """Each account has a row of one label. Rows of several, such as Settled cash, may overlap."""
-    if loans := [row for row in rows if DEBT.fullmatch(row.symbol) and (row.value or 0) > 0]:
+def _last_prices(prices: pd.DataFrame) -> np.ndarray:
+    if levels := [asset for asset in prices if asset in provenance(prices).index_levels]:
         raise InputError(
-            f"The holdings' row {loans[0].symbol}, {loans[0].value:,.2f}, may be owed or owned. "
-            "Give the cash with --cash, negative if it is borrowed."
+            f"The prices of {listed(levels)} are an index made from returns, and nothing trades at "
+            "its level. Give closing prices, to size orders with."
         )
-    totals = [row for row in rows if "total" in row.symbol.casefold()]
-    parts = [row for row in rows if row not in totals] or totals
-    cash = sum(row.value or 0 for row in parts)
-    labels = {"**" if row.symbol.endswith("**") else row.symbol.casefold() for row in parts}
-    clear = len(labels - {"pending activity"}) <= 1
-    if totals and parts is not totals:
-        clear = math.isclose(cash, sum(row.value or 0 for row in totals), abs_tol=0.02)
-    if not clear:
-        found = listed(f"{row.symbol} {row.value:,.2f}" for row in rows)
-        raise InputError(
-            f"The holdings' cash rows may overlap ({found}). Give the sum with --cash."
-        )
-    return cash
+    values = prices.to_numpy()
+    rows = len(values) - 1 - np.isnan(values[::-1]).argmin(axis=0)
+    return np.nan_to_num(values[rows, np.arange(len(rows))])
 
 
 def _notes(history: History, statement: Statement) -> list[str]:

@@ -18,7 +18,8 @@ class Outlook(Protocol):
 class Orders:
     """What `rr.orders` gives.
 
-    table: `asset, shares, price, value`, with sales negative and first.
+    table: `asset, shares, price, value`, with sales negative and first. Where prices were
+        converted, it has each asset's `currency` and `local_price` too.
     reasons: A line for each trade, by asset.
     weights: `held, target, after`, by asset.
     fees: All the costs of trading: fees, half-spreads and market impact.
@@ -49,6 +50,7 @@ class Orders:
     def table_text(self) -> pd.DataFrame:
         """The orders in round numbers, each with its reason."""
         formats = {"shares": "{:,.10g}", "price": "{:,.8g}", "value": "{:,.2f}"}
+        formats |= {"local_price": "{:,.8g}"} if "local_price" in self.table else {}
         texts = {name: self.table[name].map(spec.format) for name, spec in formats.items()}
         return self.table.assign(**texts, reason=self.reasons.to_numpy())
 

@@ -1,7 +1,8 @@
 """From a fitted policy or a plan, and an account, to the orders that reach its target."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -11,14 +12,15 @@ from ratiorl.account.broker import MIN_TRADE, BrokerAccount, Request
 from ratiorl.account.order_list import Orders, Outlook
 from ratiorl.account.sizing import Sizer
 from ratiorl.account.statement import Holdings
-from ratiorl.accounting.books import trade
+from ratiorl.accounting.ledger import Ledger, LedgerTerms
 from ratiorl.errors import InputError, listed
 from ratiorl.market.data import Market
 from ratiorl.market.history import History
 from ratiorl.market.rates import RiskFree
 from ratiorl.market.splits import refuse_splits_that_matter, with_splits
+from ratiorl.optimise.decision import Decision
 from ratiorl.optimise.limits import Limits
-from ratiorl.strategies.protocol import Decision, Fitted
+from ratiorl.strategies.protocol import Fitted
 from ratiorl.terms.context import Context
 from ratiorl.terms.options import PERIODS_A_YEAR
 
@@ -93,47 +95,64 @@ def orders(
         account = BrokerAccount.of(with_splits(history, splits), holdings, cash, request)
         return fitted.orders(account, splits="real" if settled else None, **plan_options)
 
-    if withdraw:  # Inside the band the target is what is held, which says nothing of what to sell.
+    if (
+        withdraw and not to_target
+    ):  # Inside the band the target is what is held, which says nothing of what to sell.
         terms["band"] = 0.0
     fitted = replace(fitted, context=replace(fitted.context, **terms))
     account = BrokerAccount.of(with_splits(fitted.history(prices), splits), holdings, cash, request)
-    decision = _decide(fitted, account)
+    decision, position = step_account(account, fitted.context, partial(_decide, fitted))
     if not settled:
         refuse_splits_that_matter(
             account.history, lambda past: fitted.decide(past, account.weights).weights, "a target"
         )
     notes = _age_notes(fitted, account)
-    return orders_to(account, decision, fitted.context, limits=fitted.limits, notes=notes)
+    return orders_to(account, decision, position, fitted.context, limits=fitted.limits, notes=notes)
+
+
+def step_account(
+    account: BrokerAccount, context: Context, decide: Callable[[History, np.ndarray], Decision]
+) -> tuple[Decision, np.ndarray]:
+    """The ledger's step on the last row: the decision, and the money that it leaves in each asset
+    and then in cash. Impact is at the account's own size."""
+    history, last = account.history, account.history.length - 1
+    flows = np.r_[np.zeros(last), -(account.withdraw or 0.0)]
+    terms = LedgerTerms(history, replace(context, lag=0, capital=1.0), np.array([last]), flows)
+    ledger = Ledger(terms, np.r_[account.values, account.cash])
+    decision = ledger.step(0, decide)
+    assert decision
+    ledger.advance(2 * last + 1)
+    spent = ledger.account.status["spent"].item()  # The withdrawal takes it all.
+    return decision, ledger.account.position * (not spent)
 
 
 def orders_to(
     account: BrokerAccount,
     decision: Decision,
+    position: np.ndarray,
     context: Context,
     *,
-    limits: Limits | None = None,
+    limits: Limits,
     notes: Iterable[str] = (),
     outlook: Outlook | None = None,
 ) -> Orders:
-    """The orders toward `decision.weights`, shares of what costs and any withdrawal leave."""
+    """The orders that come nearest to `position` in shares that can be traded and paid for."""
     history, request, withdraw = account.history, account.request, account.withdraw or 0.0
-    limits, notes = limits or context.limits(account.assets), [*account.notes, *notes]
+    notes = [*account.notes, *notes]
     linear, impact = context.costs(history).at(history.length - 1)
-    must_trade = decision.trades or account.cash < withdraw > 0
-    tradable, position = history.fresh[-1] & must_trade, np.r_[account.values, account.cash]
-    position[-1] -= withdraw
+    must_trade = decision.trades or withdraw > (0 if request.to_target else max(account.cash, 0))
+    tradable = history.fresh[-1] & must_trade
     sizer = Sizer(
         account.quantity,
         account.price,
-        position[-1],
+        account.cash - withdraw,
         tradable,
         lambda money: float(np.abs(money) @ (linear + impact * np.sqrt(np.abs(money)))),
         1e-6 if request.fractional else 1.0,
         request.min_trade,
     )
-    trade(position, decision.weights, tradable, linear, impact)
 
-    sales_alone = bool(withdraw) and not (request.to_target and decision.trades)
+    sales_alone = bool(withdraw) and not request.to_target
     if sales_alone and min(account.values.min(), decision.weights.min()) < 0:
         notes.append("Sales alone would raise the leverage, so the whole account is rebalanced.")
         sales_alone = False
@@ -155,6 +174,7 @@ def orders_to(
     notes += _not_rebalanced(weights, limits) if sales_alone else _unmet(weights[tradable])
     traded = [i for i in np.argsort(value, kind="stable").tolist() if shares[i]]
     table = {"asset": account.assets, "shares": shares, "price": account.price, "value": value}
+    table |= account.local_prices()
     reasons = [_reason(account, decision, i, sales_alone) for i in traded]
     exception = decision.exception and f"Note: {decision.exception}."
     return Orders(
@@ -192,12 +212,12 @@ def _reason(account: BrokerAccount, decision: Decision, i: int, sales_alone: boo
     return f"{held:.1%} held, {target:.1%} wanted. {why}"
 
 
-def _decide(fitted: Fitted, account: BrokerAccount) -> Decision:
+def _decide(fitted: Fitted, history: History, held: np.ndarray) -> Decision:
     try:
-        return fitted.decide(account.history, account.weights)
+        return fitted.decide(history, held)
     except InputError as error:
         saved = fitted.context.benchmark
-        if saved is None or saved.weights or saved.days[-1] >= account.history.days[-1]:
+        if saved is None or saved.weights or saved.days[-1] >= history.days[-1]:
             raise
         raise InputError(
             f"{error} The benchmark's prices end before the others: give today's with --benchmark "

@@ -7,9 +7,16 @@ import pandas as pd
 
 from ratiorl.account.statement import Statement
 from ratiorl.errors import InputError, listed
+from ratiorl.market.currencies import (
+    MINOR_UNITS,
+    could_be_one,
+    currency_of,
+    implied_by_name,
+    major_unit,
+)
 from ratiorl.market.dates import usual_gap
 from ratiorl.market.history import History
-from ratiorl.market.quotes import check_one_currency, could_be_one
+from ratiorl.market.provenance import provenance
 
 OLD_DAYS = 7
 _JUMP = (1.4, 1.9)  # in the last week: a 3-for-2 or a 2-for-1 split, less a day's real move
@@ -27,13 +34,14 @@ def price_doubts(history: History, price: np.ndarray, statement: Statement) -> l
     return [
         *_old(history, statement),
         *_jumps(history),
+        *_perhaps_pence(history, statement),
         *_contradictions(history, price, statement),
     ]
 
 
 def _old(history: History, statement: Statement) -> Iterator[str]:
     gap = usual_gap(history.days[-60:]) if history.length > 3 else 1
-    sample = history.market.prices.attrs.get("sample")
+    sample = provenance(history.market.prices).is_sample
     if (age := age_in_days(history)) > OLD_DAYS + (gap if gap > 4 else 0) and not sample:
         yield f"The prices end on {history.dates[-1]:%Y-%m-%d}, {age:,} days ago."
     moved = history.returns.any(axis=0)
@@ -41,6 +49,18 @@ def _old(history: History, statement: Statement) -> Iterator[str]:
         yield (
             f"The price of {listed(np.array(history.assets)[filled])} has not changed for over "
             "two weeks, as if it were filled forward."
+        )
+
+
+def _perhaps_pence(history: History, statement: Statement) -> Iterator[str]:
+    settled = {*provenance(history.market.prices).quoted_in}
+    settled |= {history.assets[i] for i, row in statement.rows if row.price and row.value}
+    minor = [x for x in history.assets if implied_by_name(x) in MINOR_UNITS]
+    if minor and not settled.intersection(minor):
+        code = implied_by_name(minor[0]) or ""
+        yield (
+            f"{listed(minor, 3)} may be priced in {code}, of which {MINOR_UNITS[code][1]} make one "
+            f"{major_unit(code)}: say which with --currencies {code} or {major_unit(code)}."
         )
 
 
@@ -61,7 +81,7 @@ def _jumps(history: History) -> Iterator[str]:
 
 def _contradictions(history: History, price: np.ndarray, statement: Statement) -> Iterator[str]:
     """Where the broker's prices or currencies are not ours."""
-    ours = check_one_currency(history.market.prices)
+    ours = currency_of(history.market.prices)
     matching: dict[str, str] = {}
     theirs: dict[str, str] = {}
     for i, row in statement.rows:
@@ -78,7 +98,7 @@ def _contradictions(history: History, price: np.ndarray, statement: Statement) -
     if not could_be_one(set(matching)):
         raise InputError(
             f"The prices are in several currencies, as the holdings show: {_each(matching)}. "
-            "Convert the prices to the account's currency; for tickers, give --currency."
+            "Convert the prices to the account's currency; see --currency, --currencies and --fx."
         )
     if not could_be_one(set(theirs)):
         yield f"The holdings are in several currencies, {_each(theirs)}; the prices must be in one."

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ratiorl.terms.mandate import Limits
+from ratiorl.optimise.limits import Limits
 
 _DUST = 1e-9
 
@@ -54,11 +54,15 @@ class Sizer:
             if self.cash_after(-sold / price) >= least_cash:
                 break
             sold[i] = excess[i]
-        low, high = 0.0, sold.max()
-        for _ in range(60):
-            left = (low + high) / 2
-            enough = self.cash_after(-np.maximum(sold - left, 0) / price) >= least_cash
-            low, high = (left, high) if enough else (low, left)
+
+        def surplus(left: float) -> float:
+            return self.cash_after(-np.maximum(sold - left, 0) / price) - least_cash
+
+        low = sold.max() if surplus(0) > 0 else 0.0
+        if surplus(0) > 0 > surplus(low):
+            from scipy.optimize import brentq
+
+            low = brentq(surplus, 0, low)
         shares = self._worthwhile(
             -np.floor(np.maximum(sold - low, 0) / price / self.lot) * self.lot
         )
@@ -118,7 +122,9 @@ class Sizer:
             more[i] += 1
             more = self._worthwhile(more)
             weights = (self.quantity + more) * self.price / wealth
-            groups = (limits.members @ weights <= limits.group_high)[limits.members[:, i] > 0]
+            groups = (limits.sums.measure(weights) <= limits.sums.high)[
+                limits.sums.matrix[:, i] > 0
+            ]
             within = weights[i] <= limits.high[i] and groups.all()
             geared = np.abs(weights).sum() > max(limits.leverage, 1) + _DUST
             if within and not geared and self.cash_after(more) >= keep:

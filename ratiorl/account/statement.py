@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -20,6 +20,8 @@ DEBT = re.compile(
     re.IGNORECASE,
 )
 
+_ADDING = "To add accounts, use first.add(second, fill_value=0)."
+_CASH = re.compile(r"(?:(.*) )?\(cash(\?)?(?: (\S+))?\)")
 _EXCHANGE = re.compile(
     r"\.(?![ABC]$)[A-Z]{1,2}$| [A-Z]{2}( Equity)?$|^(US|HK)\.(?=\w\w)", re.IGNORECASE
 )
@@ -37,17 +39,50 @@ class Position(NamedTuple):
     names: list[str]
 
 
-def attach(quantities: pd.Series, positions: Iterable[Position]) -> pd.Series:
-    """The quantities, carrying the rows that they came from. Plain lists can be stored as JSON."""
-    quantities.attrs["positions"] = [list(position) for position in positions]
-    return quantities
+def as_holdings(quantities: pd.Series, positions: list[Position]) -> pd.Series:
+    """The quantities, and an entry for each row of cash, so that accounts can be saved or added.
+
+    Its label is "(cash)", with any currency: "(cash EUR)". A row that may be a fund keeps its
+    symbol in front. Rows that cannot simply be added up are labelled "(cash?)".
+    """
+    rows = [row for row in positions if row.kind == "cash" and row.value]
+    counted, entries = _counted(rows), dict(quantities.items())
+    for row in rows if counted is None else counted:
+        name = f"{row.symbol} " if counted is None or row.quantity is not None else ""
+        label = f"{name}(cash{'?' * (counted is None)}{f' {row.currency}'.rstrip()})"
+        entries[label] = entries.get(label, 0.0) + (row.value or 0.0)
+    holdings = pd.Series(entries, dtype=float, name="quantity").rename_axis("symbol")
+    # The file's rows, to check our prices by and to name the holdings. Lists can be stored as JSON.
+    holdings.attrs["positions"] = [list(row) for row in positions]
+    return holdings
+
+
+def _counted(rows: list[Position]) -> list[Position] | None:
+    """Each account has a row of one label. Rows of several, such as Settled cash, may overlap."""
+    if any(DEBT.fullmatch(row.symbol) and (row.value or 0) > 0 for row in rows):
+        return None
+    totals = [row for row in rows if "total" in row.symbol.casefold()]
+    parts = [row for row in rows if row not in totals] or totals
+    labels = {"**" if row.symbol.endswith("**") else row.symbol.casefold() for row in parts}
+    if totals and parts is not totals:
+        gap = sum(row.value or 0 for row in parts) - sum(row.value or 0 for row in totals)
+        return parts if abs(gap) <= 0.02 else None
+    return parts if len(labels - {"pending activity"}) <= 1 else None
+
+
+class Cash(NamedTuple):
+    name: str
+    amount: float
+    currency: str
+    unclear: bool
 
 
 @dataclass(frozen=True, eq=False)
 class Statement:
     quantity: np.ndarray  # in the order of the assets
     rows: list[tuple[int, Position]]  # a file's rows of the assets, each with its asset's place
-    cash_rows: list[Position]
+    cash: list[Cash]
+    notes: list[str]
     outside: list[str]
 
     @classmethod
@@ -70,26 +105,32 @@ class Statement:
             by_name = next((exact[name] for name in names if name in exact), None)
             return exact.get(symbol, places.get(_plain(symbol), by_name))
 
-        quantity, rows, outside = np.zeros(len(assets)), [], []
+        quantity, rows, outside, cash, notes = np.zeros(len(assets)), [], [], [], []
         for label, number in holdings.items():
-            if (i := place(symbol := str(label))) is not None:
-                check_number(f"The quantity of {symbol}", number, -1e15, 1e15)
+            if entry := _CASH.fullmatch(symbol := str(label)):
+                check_number(f"The amount of {symbol}", number, -1e15, 1e15, _ADDING)
+                cash.append(Cash(entry[1] or "", number, entry[3] or "", bool(entry[2])))
+            elif (i := place(symbol)) is not None:
+                check_number(f"The quantity of {symbol}", number, -1e15, 1e15, _ADDING)
                 quantity[i] += number
                 rows += [(i, row) for row in read[symbol] if row.quantity]
             elif number:
                 outside.append(symbol)
 
         # A row that names one of the assets is a holding, even if it looks like cash or a total.
-        held, cash_rows = quantity != 0, []
-        for row in (row for row in positions if row.kind != "holding"):
-            i = place(row.symbol)
-            if i is not None and not held[i] and (row.kind == "other" or row.quantity is not None):
-                quantity[i] += _claimed(row, assets[i])
-                rows += [(i, row)] if row.kind == "other" else []
-            elif row.kind == "cash":
-                cash_rows.append(row)
+        held = quantity != 0
+        for money in [*cash]:
+            if money.name and (i := place(money.name)) is not None and not held[i]:
+                quantity[i] += _claimed(money.name, money.amount, assets[i])
+                cash.remove(money)
+        for row in positions:
+            if row.kind == "other" and (i := place(row.symbol)) is not None and not held[i]:
+                quantity[i] += _claimed(row.symbol, row.quantity, assets[i])
+                rows.append((i, row))
+            elif row.kind == "cash" and row.value is None:
+                notes.append(f"The row {row.symbol} has no amount. Give any such cash with --cash.")
         _refuse_near_misses(outside, [a for a, q in zip(assets, quantity, strict=True) if not q])
-        return cls(quantity, rows, cash_rows, outside)
+        return cls(quantity, rows, cash, notes, outside)
 
 
 def _plain(symbol: str) -> str:
@@ -97,17 +138,17 @@ def _plain(symbol: str) -> str:
     return symbol.casefold().translate(str.maketrans("./ ", "---"))
 
 
-def _claimed(row: Position, asset: str) -> float:
-    if row.quantity is None:
+def _claimed(symbol: str, quantity: float | None, asset: str) -> float:
+    if quantity is None:
         raise InputError(
             f"The holdings' row for {asset} has no quantity. Add it, or remove the row."
         )
-    if row.kind == "cash" and row.symbol != asset and row.symbol.casefold() == "cash":
+    if symbol != asset and symbol.casefold() == "cash":
         raise InputError(
-            f"The holdings' row {row.symbol} may be cash, or shares of the asset {asset}. Spell it "
+            f"The holdings' row {symbol} may be cash, or shares of the asset {asset}. Spell it "
             f"{asset} for the asset; for cash, remove it and give --cash."
         )
-    return row.quantity
+    return quantity
 
 
 def _tickers(symbol: str) -> list[str]:

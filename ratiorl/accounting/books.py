@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
-from ratiorl.accounting.costs import Costs
 from ratiorl.compiled import compiled
+from ratiorl.terms.costs import Costs
 
 # One row of the books. `growth` is time-weighted, and `wealth` and `flow` are money.
 ENTRY = np.dtype(
@@ -28,12 +28,12 @@ ENTRY = np.dtype(
         )
     ]
 )
-# `idle` is cash outside the strategy's weights: a deposit that waits or, below zero, money to
+# `idle` is cash that awaits a price: a deposit to invest or, below zero, money to
 # raise. `ruined` and `exhausted` are rows, or -1. A `spent` account runs on for its returns alone.
 STATUS = np.dtype([("idle", float), ("ruined", int), ("exhausted", int), ("spent", int)])
 
 
-class Tape(NamedTuple):
+class MarketRows(NamedTuple):
     """The market, row by row."""
 
     returns: np.ndarray
@@ -44,10 +44,11 @@ class Tape(NamedTuple):
     reopening: np.ndarray  # the new price over the last, where a halted asset trades again
 
 
-class Instructions(NamedTuple):
+class OrderBook(NamedTuple):
     order_on_row: np.ndarray  # the latest order placed by each row, or -1
     targets: np.ndarray  # [order, asset]
-    rebalances: np.ndarray  # whether a row is a trade date, with an order or without
+    fills: np.ndarray  # the same, as far as the limits let each be traded at the close
+    foreseen: np.ndarray  # whether the row's deposit was already cash when its order was decided
     flows: np.ndarray
     delisting_loss: float
 
@@ -144,28 +145,34 @@ def trade(
 
 
 @register_jitable
-def _mark(row: int, tape: Tape, costs: Costs, loss: float, money: float, account: Account) -> float:
+def _mark(
+    row: int, market: MarketRows, costs: Costs, loss: float, money: float, account: Account
+) -> float:
     """Bring the account to the row's close, before any flow or order. Gives its worth."""
     position, status, entry = account.position, account.status[0], account.books[row]
     before, detailed, rates = 0.0, account.detail.shape[1] > 0, account.scratch
     for i in range(len(position)):
         before += position[i]
-    charge = financing(position, costs, tape.years[row])
+    charge = financing(position, costs, market.years[row])
     if detailed:
         for i in range(len(position) - 1):
-            account.detail[0, row, i] = position[i] * tape.returns[row, i] / before
-    wealth = drift(position, tape.returns[row], tape.cash_returns[row]) - charge
+            account.detail[0, row, i] = position[i] * market.returns[row, i] / before
+    wealth = drift(position, market.returns[row], market.cash_returns[row]) - charge
     position[-1] -= charge
-    status["idle"] *= 1 + tape.cash_returns[row]
+    status["idle"] *= 1 + market.cash_returns[row]
 
     for i in range(len(position) - 1):
         profit = 0.0
-        if account.unproven[i] != 0 and (tape.returns[row, i] != 0 or tape.reopening[row, i] > 0):
-            if tape.reopening[row, i] > 0:  # Nobody could have traded at the old price.
-                profit = account.unproven[i] * (tape.reopening[row, i] - 1) + account.written_off[i]
-                status["idle"] += profit
+        if account.unproven[i] != 0 and (
+            market.returns[row, i] != 0 or market.reopening[row, i] > 0
+        ):
+            if market.reopening[row, i] > 0:  # Nobody could have traded at the old price.
+                profit = (
+                    account.unproven[i] * (market.reopening[row, i] - 1) + account.written_off[i]
+                )
+                status["idle"] += min(profit, 0.0)
             account.unproven[i] = account.written_off[i] = 0.0
-        elif position[i] != 0 and not tape.alive[row, i]:
+        elif position[i] != 0 and not market.alive[row, i]:
             load_costs(costs, row, money, rates)
             profit = -loss * max(position[i], 0.0)  # A short cannot count on gaining from it.
             size = abs(position[i] + profit)
@@ -199,9 +206,9 @@ def _empty(account: Account) -> None:
 def keep_books(
     first_tick: int,
     last_tick: int,
-    tape: Tape,
+    market: MarketRows,
     costs: Costs,
-    instructions: Instructions,
+    orders: OrderBook,
     account: Account,
 ) -> None:
     """Run the ledger. Tick 2t marks row t to market; tick 2t + 1 trades at its close."""
@@ -215,10 +222,10 @@ def keep_books(
             entry["growth"] = 1.0
             continue
         if tick % 2 == 0:
-            entry["wealth"] = _mark(row, tape, costs, instructions.delisting_loss, money, account)
+            entry["wealth"] = _mark(row, market, costs, orders.delisting_loss, money, account)
             continue
 
-        wealth, flow = entry["wealth"], instructions.flows[row]
+        wealth, flow = entry["wealth"], orders.flows[row]
         if status["spent"] and flow > 0:
             _empty(account)
             status["spent"], status["idle"], wealth, money = 0, 0.0, 0.0, 1.0
@@ -238,34 +245,32 @@ def keep_books(
                         account.detail[1, row, i] -= position[i]
         entry["flow"] += flow
         position[-1] += flow
-        status["idle"] += flow
+        status["idle"] += min(flow, 0.0) if orders.foreseen[row] else flow
         # A withdrawal's costs fall on the whole account, not on the little that may be left.
         wealth, bearing = wealth + flow, wealth + max(flow, 0.0)
 
-        order, due, trading = instructions.order_on_row[row], False, False
-        new = order >= 0 and (row == 0 or order != instructions.order_on_row[row - 1])
+        order, due, trading = orders.order_on_row[row], False, False
+        new = order >= 0 and (row == 0 or order != orders.order_on_row[row - 1])
         for i in range(assets):
-            if new:
-                waiting[i] = instructions.targets[order, i] != 0 or position[i] != 0
-            if waiting[i] and (tape.fresh[row, i] or not tape.alive[row, i]):
-                waiting[i] = False
-                due |= tape.fresh[row, i]
-            trading |= tape.fresh[row, i]
-        settle = status["idle"] < 0 or (status["idle"] > 0 and instructions.rebalances[row])
-        if wealth > 0 and (due or (settle and trading)):
+            wanted = (orders.targets[order, i] != 0 or position[i] != 0) if new else waiting[i]
+            # Always stored: with AVX-512, LLVM 22 lets a conditional store of flags overrun.
+            waiting[i] = wanted & market.alive[row, i] & ~market.fresh[row, i]
+            due |= wanted & market.fresh[row, i]
+            trading |= market.fresh[row, i]
+        if wealth > 0 and (due or (status["idle"] != 0 and trading)):
             invested = wealth - status["idle"]
             for i in range(assets):
                 old[i] = position[i]
                 kept[i] = position[i] / invested if invested > 0 else 0.0
             load_costs(costs, row, money, rates)
-            target = instructions.targets[order] if due else kept
-            cost, traded = trade(position, target, tape.fresh[row], rates[0], rates[1])
+            target = orders.fills[order] if due else kept
+            cost, traded = trade(position, target, market.fresh[row], rates[0], rates[1])
             status["idle"], wealth = 0.0, wealth - cost
             entry["costs"] += cost / bearing
             entry["traded"] += traded / bearing
             entry["growth"] *= 1 - cost / bearing
             for i in range(assets):
-                if tape.returns[row, i] == 0 and tape.reopening[row, i] == 0:
+                if market.returns[row, i] == 0 and market.reopening[row, i] == 0:
                     account.unproven[i] += old[i] - position[i]
                 if detailed:
                     account.detail[1, row, i] += (position[i] - old[i]) * money

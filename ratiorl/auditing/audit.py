@@ -16,7 +16,7 @@ from ratiorl.backtest.preparation import check_strategies, prepare
 from ratiorl.backtest.result import Comparison
 from ratiorl.market.data import Market
 from ratiorl.strategies.convex import MaxOmega
-from ratiorl.terms.options import MAX_FEE_BPS, takes_options
+from ratiorl.terms.options import MAX_FEE_BPS, TermOptions, WalkOptions, takes_options
 
 # Each table's heading, and how to read it.
 SECTIONS = {
@@ -104,7 +104,7 @@ def _text(value: Any) -> str:
     return "n/a" if value != value else f"{value:.{4 if 0 < abs(value) < 10 else 0}f}"
 
 
-@takes_options
+@takes_options(TermOptions, WalkOptions)
 def audit(
     prices: pd.DataFrame | Market,
     strategies: Any = None,

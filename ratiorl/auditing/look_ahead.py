@@ -21,11 +21,7 @@ from ratiorl.auditing import altered
 from ratiorl.auditing.file_watch import files_read
 from ratiorl.auditing.own_tables import OwnTable, own_tables, swapped
 from ratiorl.backtest.engine import Engine
-from ratiorl.learners.menu.menus import Allocations, Menu
 from ratiorl.market.history import History
-from ratiorl.market.regimes import Regimes, signal_name
-from ratiorl.storable import STORABLE
-from ratiorl.strategies.external import Weights
 from ratiorl.strategies.protocol import BuiltIn
 
 T = TypeVar("T")
@@ -85,37 +81,18 @@ def _targets(strategy: BuiltIn, engine: Engine) -> np.ndarray:
     return engine.walk("it", strategy).targets
 
 
-def _signal_values(signal: Any, engine: Engine) -> np.ndarray:
+def _each_decision(answer: Callable[..., np.ndarray], function: Any, engine: Engine) -> np.ndarray:
     pasts = map(engine.history.until, _decision_rows(engine))
-    return np.array([Regimes([signal]).latest(past) for past in pasts])
-
-
-def _rule_weights(rule: Any, engine: Engine) -> np.ndarray:
-    pasts = map(engine.history.until, _decision_rows(engine))
-    gearing = engine.context.limits(engine.history.assets).gearing
-    return np.vstack([Allocations({"rule": rule}).allocations(past, gearing) for past in pasts])
-
-
-def _is_ours(part: Any) -> bool:
-    return part is None or STORABLE.get(type(part).__name__) is type(part)
+    return np.array([answer(function, past, engine.context) for past in pasts])
 
 
 def _users_code(strategy: BuiltIn) -> Iterator[_Subject]:
     """The user's code that sees dates. Functions inside a learner are tried alone, which needs
     no training, and shows a leak even where the learner makes little of it."""
-    regimes, menu = (getattr(strategy, name, None) for name in ("regimes", "menu"))
-    for signal in filter(callable, regimes.signals if isinstance(regimes, Regimes) else ()):
-        yield _Subject(f"its signal {signal_name(signal)}", "values", signal, _signal_values)
-    for name, rule in menu.own_rules().items() if isinstance(menu, Menu) else ():
-        if callable(rule):
-            yield _Subject(f"its menu's rule {name}", "weights", rule, _rule_weights)
-    if not all(map(_is_ours, (strategy, regimes, menu))):
+    for title, output, function, answer in strategy.user_code():
+        yield _Subject(title, output, function, partial(_each_decision, answer))
+    if not strategy.is_ours:
         yield _Subject("it", "weights", strategy, _targets)
-
-
-def sees_only_the_past(strategy: BuiltIn) -> bool:
-    """Whether that is known without an audit: it runs none of the user's code or dated tables."""
-    return not isinstance(strategy, Weights) and not any(_users_code(strategy))
 
 
 class LookAhead:
@@ -142,7 +119,7 @@ class LookAhead:
     def _check(
         self, strategy: BuiltIn, subjects: list[tuple[_Subject, list[OwnTable]]]
     ) -> tuple[bool, str]:
-        if isinstance(strategy, Weights):
+        if strategy.is_claimed:
             return False, _CLAIM
         try:
             finding = next(filter(None, starmap(self._outside_data, subjects)), "")

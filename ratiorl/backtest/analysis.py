@@ -8,19 +8,17 @@ import numpy as np
 import pandas as pd
 
 from ratiorl.accounting.ledger import Ledger
-from ratiorl.backtest.fixed_actions import fixed_actions
+from ratiorl.backtest import attribution
 from ratiorl.backtest.limits_table import limits_table
 from ratiorl.backtest.record import Record
 from ratiorl.backtest.verdict import BENCHMARK, judge
 from ratiorl.backtest.wording import rate_is_unknown
 from ratiorl.checks import check_count, is_list
 from ratiorl.errors import InputError, listed
-from ratiorl.learners.omega_rl import OmegaRL
 from ratiorl.market.dates import periods_per_year
 from ratiorl.market.rates import RiskFree
-from ratiorl.stats import attribution, metrics, performance
+from ratiorl.stats import metrics, performance
 from ratiorl.stats.significance import CAUTIOUS_THRESHOLD
-from ratiorl.strategies.neutral import Neutral
 
 STRESS_LOSS = 0.3
 ROLLING_YEARS = 3
@@ -114,7 +112,7 @@ class Analysis(Record):
     @cached_property
     def _verdict(self) -> pd.DataFrame:
         learners = {name: x for name, x in self.strategies.items() if not x.baseline}
-        fixed = {name: fixed_actions(self.engine, strategy) for name, strategy in learners.items()}
+        fixed = {name: self.engine.fixed_actions(strategy) for name, strategy in learners.items()}
         excess, seed = self.with_benchmark(excess=True), self.engine.context.seed
         table = judge(self.strategies, excess, fixed, self._caution, seed)
         # Omega counts ruin as one bad period, so it cannot judge a ruined strategy.
@@ -232,12 +230,14 @@ class Analysis(Record):
     @property
     def asset_learners(self) -> list[str]:
         """The strategies that learn views of each asset from signals."""
-        return [n for n, s in self.strategies.items() if isinstance(s, OmegaRL) and s.on_assets]
+        return [n for n, s in self.strategies.items() if s.has_views]
 
     @property
     def neutral(self) -> str | None:
         """The name of the run's `rr.Neutral`, if it has one."""
-        return next((n for n, s in self.strategies.items() if isinstance(s, Neutral)), None)
+        return next(
+            (n for n, s in self.strategies.items() if s.as_control and s.uses_allocator), None
+        )
 
     def _check_asset_learner(self, name: str) -> None:
         self.run(name)
@@ -315,6 +315,10 @@ class Analysis(Record):
     def mandate(self) -> pd.DataFrame:
         """Each limit in force, by strategy: its setting, what was realised, how often it bound."""
         return limits_table(self, self.summary())
+
+    def limits_bound(self) -> pd.DataFrame:
+        """For each limit in force, on how many trade dates a strategy's target stood at it."""
+        return self.mandate().dates_bound.rename("dates").reset_index()
 
     def delisting_stress(self) -> pd.DataFrame:
         """Omega and growth as run, and with the same orders had every delisting cost 30%."""

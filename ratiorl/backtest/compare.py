@@ -19,9 +19,8 @@ from ratiorl.market.data import Market
 from ratiorl.market.odd_moves import likely_splits
 from ratiorl.market.splits import SPLITS_MATTER, with_splits
 from ratiorl.stats.metrics import growth_rate
-from ratiorl.strategies.neutral import Neutral
 from ratiorl.strategies.protocol import BuiltIn, one_thread
-from ratiorl.terms.options import takes_options
+from ratiorl.terms.options import TermOptions, WalkOptions, takes_options
 
 # Told what is being worked on, and how many steps of how many are done.
 Progress = Callable[[str, int, int], object]
@@ -33,7 +32,7 @@ class StrategyFailed(UserWarning):
     """One strategy of a comparison failed, and the others' results are kept."""
 
 
-@takes_options
+@takes_options(TermOptions, WalkOptions)
 def compare(
     prices: pd.DataFrame | Market,
     strategies: Mapping[str, Any] | None = None,
@@ -85,7 +84,7 @@ def walk_all(
     cores: int = 1,
 ) -> Comparison:
     # The learners and their control share much of their work. The other baselines share none of it.
-    others = [k for k, x in strategies.items() if x.baseline and not isinstance(x, Neutral)]
+    others = [k for k, x in strategies.items() if x.baseline and not x.uses_allocator]
     # On a first run, the simplest go first, and have the ledger compiled when the learners need it.
     others.sort(key=lambda name: strategies[name].hurdle_rows)
     apart = cores > 1 and 0 < len(others) < len(strategies)

@@ -8,13 +8,14 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from ratiorl.accounting.books import Tape
-from ratiorl.accounting.ledger import Books, Ledger, Venue
+from ratiorl.accounting.ledger import Books, Ledger, LedgerTerms
 from ratiorl.errors import RatioRLError, listed
 from ratiorl.market.history import History
-from ratiorl.optimise.pacing import OVERRIDDEN
-from ratiorl.strategies.protocol import BuiltIn, Decision, Fitted
+from ratiorl.optimise.constraints import Turnover
+from ratiorl.optimise.decision import Decision
+from ratiorl.strategies.protocol import BuiltIn, Fitted
 from ratiorl.terms.calendar import flows_by_row, period_starts
 from ratiorl.terms.context import Context
 from ratiorl.terms.options import WalkOptions
@@ -64,6 +65,7 @@ class Run:
     fits: dict[int, Fitted]
     exceptions: Counter[str]
     bound: Counter[str]
+    largest_turnover: float  # of one order, where it is limited; flows and the first purchase aside
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,48 +80,47 @@ class Engine:
         return flows_by_row(self.history.dates, int(self.trade_rows[0]), self.options)
 
     @cached_property
-    def _venue(self) -> Venue:
-        history, first = self.history, int(self.trade_rows[0])
-        cash = np.r_[np.zeros(first), self.context.cash_returns(history.dates[first:])]
-        years = np.r_[np.zeros(first + 1), history.years[first + 1 :]]
-        tape = Tape(
-            history.booked_returns, cash, years, history.fresh, history.alive, history.reopening
-        )
+    def _terms(self) -> LedgerTerms:
         loss = self.options.delisting_loss
-        return Venue(history, self.context, self.trade_rows, tape, self.flows, loss)
+        return LedgerTerms(self.history, self.context, self.trade_rows, self.flows, loss)
 
     def walk(
         self, name: str, strategy: BuiltIn, advance: Callable[[], object] = lambda: None
     ) -> Run:
-        ledger, lag = Ledger(self._venue), self.context.lag
+        ledger = Ledger(self._terms)
         fits: dict[int, Fitted] = {}
         decisions: list[Decision] = []
         starts = period_starts(self.history.dates[self.trade_rows], self.context.refit).tolist()
         refits = set(starts) if strategy.learns else {0, starts[-1]}
-        # Where neither holdings nor a ruin can change a target, the books can wait until the end.
-        follow = strategy.reads_holdings or self.context.paced or bool(self.context.max_leverage)
-        held = np.zeros(len(self.history.assets))
-        for number, row in enumerate((self.trade_rows - lag).tolist()):
-            past = self.history.until(row)
-            if follow:
-                held = ledger.committed(row, after_trading=lag > 0)
-                if ledger.ruined:
-                    break
+
+        def decide(past: History, held: np.ndarray) -> Decision:
             try:
-                if number in refits:
-                    fitted = fits[row] = strategy.fit_history(past, self.context)
-                decisions.append(decision := fitted.decide(past, held))
+                if len(decisions) in refits:
+                    fits[past.length - 1] = strategy.fit_history(past, self.context)
+                return next(reversed(fits.values())).decide(past, held)
             except Exception as error:  # A user's code may raise anything.
                 raise StrategyError(
                     f"{name} failed on {past.dates[-1]:%Y-%m-%d}: {_cause(error, past)}"
                 ) from error
-            ledger.order(number, decision.weights, decision.trades)
+
+        # Where neither holdings nor a ruin can change a target, the books can wait until the end.
+        follows = strategy.reads_holdings or self.context.paced or bool(self.context.max_leverage)
+        for number in range(len(self.trade_rows)):
+            if (decision := ledger.step(number, decide, follows)) is None:
+                break
+            decisions.append(decision)
             advance()
         return _closed(strategy, decisions, fits, ledger)
 
+    def fixed_actions(self, strategy: BuiltIn) -> pd.DataFrame:
+        """The excess returns of each of a strategy's allocations, held throughout."""
+        actions = strategy.fixed_actions(self.history.assets)
+        columns = {name: self.excess(self.walk(name, each).books) for name, each in actions.items()}
+        return pd.DataFrame(columns, self.history.dates[self.trade_rows[0] + 1 :])
+
     def replay(self, run: Run, detailed: bool = False) -> Ledger:
         """A ledger with another run's orders in it, on this engine's terms."""
-        ledger = Ledger(self._venue, detailed)
+        ledger = Ledger(self._terms, detailed=detailed)
         ledger.order_all(run.targets, run.placed)
         return ledger
 
@@ -130,7 +131,7 @@ class Engine:
     def _hurdles(self) -> tuple[np.ndarray, np.ndarray]:
         first = int(self.trade_rows[0])
         hurdle = self.context.omega_hurdle(self.history, first)[1:]
-        interest = np.maximum(self._venue.tape.cash_returns[first + 1 :] - hurdle, 0)
+        interest = np.maximum(self._terms.market.cash_returns[first + 1 :] - hurdle, 0)
         return hurdle, interest * (not self.context.relative)
 
     def excess(self, books: Books) -> np.ndarray:
@@ -147,12 +148,13 @@ def _closed(
     strategy: BuiltIn, decisions: list[Decision], fits: dict[int, Fitted], ledger: Ledger
 ) -> Run:
     books, account = ledger.close(), ledger.account
-    exceptions = Counter(rule for each in decisions for rule in each.exception.split("; ") if rule)
+    exceptions = Counter(rule for each in decisions for rule in each.exceptions)
     bound = Counter(limit for each in decisions for limit in each.bound)
     # The fills, and not the decisions, show what became of the turnover limit.
-    exceptions[OVERRIDDEN] = len(ledger.turnover_overridden)
+    most = ledger.context.max_turnover or 0
+    exceptions[Turnover.exception] = sum(used > most + 1e-7 for used in ledger.turnover.values())
     paced = {number for number, each in enumerate(decisions) if "max_turnover" in each.bound}
-    bound["max_turnover"] = len(paced | ledger.turnover_bound)
+    bound["max_turnover"] = len(paced | ledger.cut_short)
     status, entries = account.status[0], account.books[ledger.first :]
     return Run(
         strategy,
@@ -168,4 +170,5 @@ def _closed(
         fits,
         +exceptions,
         +bound,
+        max(ledger.turnover.values(), default=np.nan),
     )

@@ -8,6 +8,7 @@ import pandas as pd
 from ratiorl.errors import listed
 from ratiorl.market.history import History
 from ratiorl.market.odd_moves import ADJUSTED, suspicious_moves
+from ratiorl.market.provenance import provenance
 
 SPIKE = "spike left out"
 
@@ -47,7 +48,7 @@ def doubtful_prices(history: History) -> pd.DataFrame:
         (history.dates[row], history.assets[column], SPIKE, detail)
         for row, column, detail in history.spikes
     ]
-    restated = history.market.prices.attrs.get(ADJUSTED, [])
+    restated = list(provenance(history.market.prices).splits_adjusted)
     rows += [(date, asset, ADJUSTED, detail) for date, asset, detail in restated]
     odd = suspicious_moves(history.prices)
     return pd.DataFrame(sorted([*rows, *odd.itertuples(False, None)]), columns=odd.columns)

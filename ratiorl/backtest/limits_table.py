@@ -1,49 +1,54 @@
-"""The mandate as it worked out: each limit beside what was realised."""
+"""The mandate as it worked out: each constraint beside what was realised."""
 
 import numpy as np
 import pandas as pd
 
-from ratiorl.backtest.record import Record, asset_limits
+from ratiorl.backtest.record import Record
+from ratiorl.optimise.compliance import AT_LIMIT
+from ratiorl.optimise.constraints import Constraint, Day
+from ratiorl.optimise.limits import Rows, slack
+
+_COLUMNS = ["strategy", "limit", "setting", "realised", "dates_bound", "share_bound"]
 
 
 def limits_table(record: Record, summary: pd.DataFrame) -> pd.DataFrame:
-    bound = record.limits_bound()
-    found = {
-        name: _set_and_realised(record, name, summary.loc[name]) for name in set(bound.strategy)
-    }
-    keys = zip(bound.strategy, bound.limit, strict=True)
-    table = pd.DataFrame(
-        [found[name].get(limit, (np.nan, np.nan)) for name, limit in keys],
-        pd.MultiIndex.from_frame(bound[["strategy", "limit"]]),
-        ["setting", "realised"],
-        dtype=float,
+    engine, found = record.engine, []
+    allowed = engine.history.investable[engine.trade_rows - engine.context.lag]
+    for name, run in record.runs.items():
+        rulebook = record.fitted[name].rulebook
+        measures = {**summary.loc[name], "largest_turnover": run.largest_turnover}
+        for each in rulebook.constraints + tuple(x for x in rulebook.own if run.bound[x.name]):
+            if not each.reported:
+                continue
+            dates = run.bound[each.name]
+            if each.fixed:
+                dates = int((slack(each.fixed, run.targets, allowed) < AT_LIMIT).sum())
+            realised = (
+                measures[each.measured_by] if each.measured_by else _furthest(each, record, name)
+            )
+            found.append(
+                (name, each.name, each.setting, realised, dates, dates / len(run.decisions))
+            )
+    return pd.DataFrame(found, columns=_COLUMNS).set_index(_COLUMNS[:2])
+
+
+def _furthest(constraint: Constraint, record: Record, name: str) -> float:
+    """How far any target went toward the limit's side."""
+
+    def reach(rows: Rows | None, targets: np.ndarray) -> float:
+        if rows is None:
+            return -np.inf
+        applies = np.isfinite(rows.high if constraint.side > 0 else rows.low)
+        return float(np.where(applies, constraint.side * rows.measure(targets), -np.inf).max())
+
+    engine, targets = record.engine, record.run(name).targets
+    if constraint.fixed:
+        return constraint.side * reach(constraint.fixed, targets)
+    days = (
+        Day(engine.history.until(row - engine.context.lag), engine.context, 0 * targets[0])
+        for row in engine.trade_rows
     )
-    dates = bound.dates.to_numpy(dtype=int)
-    decided = [len(record.run(name).decisions) for name in bound.strategy]
-    return table.assign(dates_bound=dates, share_bound=dates / decided)
-
-
-def _set_and_realised(
-    record: Record, name: str, measures: pd.Series
-) -> dict[str, tuple[float | None, float]]:
-    """A limit that differs by asset has no one setting."""
-    context, run, limits = record.engine.context, record.run(name), record.fitted[name].limits
-    targets, found = run.targets, {}
-    for limit, (bounds, applies, side) in asset_limits(record.fitted[name]).items():
-        same = len(set(bounds[applies])) == 1
-        furthest = side * (side * targets[:, applies]).max()
-        found[limit] = bounds[applies][0] if same else np.nan, furthest
-    for members, (label, group) in zip(limits.members, context.mandate.groups.items(), strict=True):
-        found[f"{label} max_weight"] = group.max_weight, (targets @ members).max()
-        found[f"{label} min_weight"] = group.min_weight, (targets @ members).min()
-    found["max_leverage"] = limits.leverage, np.abs(targets).sum(axis=1).max()
-    found["max_tracking_error"] = context.max_tracking_error, measures.get("tracking_error")
-    found["target_volatility"] = context.target_volatility, measures.volatility
-    found["risk_floor"] = getattr(run.strategy, "risk_floor", None), np.nan
-    found["band"] = context.band, np.nan
-    if context.max_turnover is not None:
-        # The first purchase is made whole.
-        trades = record.trades[record.trades.strategy == name]
-        by_date = trades.weight.abs().groupby(trades.date).sum()
-        found["max_turnover"] = context.max_turnover, by_date.iloc[1:].max() / 2
-    return found
+    most = max(
+        reach(constraint.rows(day), target) for day, target in zip(days, targets, strict=True)
+    )
+    return constraint.side * most if most > -np.inf else np.nan

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ratiorl.backtest.engine import Engine
+from ratiorl.backtest.line_up import default_strategies
 from ratiorl.errors import InputError, listed
 from ratiorl.market import liquidity
 from ratiorl.market.data import Market
@@ -18,10 +19,9 @@ from ratiorl.market.non_prices import check_assets
 from ratiorl.market.odd_moves import CALM, cash_like_assets
 from ratiorl.market.spacing import check_spacing
 from ratiorl.market.splits import with_splits
-from ratiorl.optimise.tracking import estimation_rows
+from ratiorl.optimise.risk_model import risk_rows
 from ratiorl.strategies.external import as_built_in
 from ratiorl.strategies.protocol import BuiltIn
-from ratiorl.strategies.settings import default_strategies
 from ratiorl.terms.calendar import trade_rows
 from ratiorl.terms.checking import check_options
 from ratiorl.terms.context import Context
@@ -48,7 +48,7 @@ def prepare(prices: pd.DataFrame | Market | History, **options: Any) -> Engine:
         context.benchmark_returns(history, first)
         if context.max_tracking_error is not None:
             decided = history.until(first - context.lag)
-            context.benchmark_returns(history, decided.length - 1 - estimation_rows(decided))
+            context.benchmark_returns(history, decided.length - 1 - risk_rows(decided))
     check_spacing(history, first, "--start or --end")
     context.fee_rates(history.assets)
     refuse_cash_without_rate(history, context)

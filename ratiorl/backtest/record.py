@@ -15,7 +15,6 @@ from ratiorl.market.dates import DAYS_PER_YEAR
 from ratiorl.strategies.protocol import BuiltIn, Fitted
 
 _DUST = 1e-12  # of wealth
-_AT_LIMIT = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -215,58 +214,19 @@ class Record:
         rows = [(k, *each) for k, run in self.runs.items() for each in run.exceptions.items()]
         return pd.DataFrame(rows, columns=["strategy", "rule", "dates"])
 
-    def limits_bound(self) -> pd.DataFrame:
-        """For each limit in force, on how many trade dates a strategy's target stood at it."""
-        context, history = self.engine.context, self.engine.history
-        allowed, rows = history.investable[self.engine.trade_rows - context.lag], []
-        for name, run in self.runs.items():
-            limits, targets = run.fits[max(run.fits)].limits, run.targets
-            gaps = {
-                limit: np.where(allowed, side * (bounds - targets), 1)[:, applies].min(axis=1)
-                for limit, (bounds, applies, side) in asset_limits(run.fits[max(run.fits)]).items()
-            }
-            for k, (group, given) in enumerate(context.mandate.groups.items()):
-                total = targets @ limits.members[k]
-                if given.max_weight is not None:
-                    gaps[f"{group} max_weight"] = limits.group_high[k] - total
-                if given.min_weight or (given.min_weight == 0 and limits.shorts):
-                    gaps[f"{group} min_weight"] = total - limits.group_low[k]
-            if limits.leverage > 1:
-                gaps["max_leverage"] = limits.leverage - np.abs(targets).sum(axis=1)
-            rows += [(name, limit, int((gap < _AT_LIMIT).sum())) for limit, gap in gaps.items()]
-            others = ("max_turnover", "max_tracking_error", "target_volatility")
-            in_force = [limit for limit in others if getattr(context, limit) is not None]
-            in_force += ["band"] * (context.band > 0)
-            rows += [(name, x, run.bound[x]) for x in dict.fromkeys([*in_force, *run.bound])]
-        return pd.DataFrame(rows, columns=["strategy", "limit", "dates"])
-
     def with_delisting_loss(self, loss: float) -> Engine:
         """The engine, had every delisting cost that much."""
         return replace(self.engine, options=replace(self.engine.options, delisting_loss=loss))
 
 
-def asset_limits(fitted: Fitted) -> dict[str, tuple[np.ndarray, np.ndarray, int]]:
-    """The caps (side 1) and floors (-1) in force, the common ones apart from assets' own: each
-    with its bounds and the assets that it applies to."""
-    limits, mandate, found = fitted.limits, fitted.context.mandate, {}
-    for name, bounds, unset, side in (
-        ("max_weight", limits.high, limits.leverage, 1),
-        ("min_weight", limits.low, 0, -1),
-    ):
-        own = np.isin(fitted.assets, list(map(str, getattr(mandate, name))))
-        for label, among in ((name, ~own), (f"{name} by asset", own)):
-            if (applies := among & (bounds != unset)).any():
-                found[label] = bounds, applies, side
-    return found
-
-
 def _internal_rate(amounts: np.ndarray, years: np.ndarray) -> float:
-    """The rate at which dated amounts are worth nothing in all, by bisection on its log."""
-    if not (amounts > 0).any():
-        return -1.0
+    """The rate at which dated amounts are worth nothing in all."""
+    from scipy.optimize import brentq
+
+    def worth(log_rate: float) -> float:
+        return float(amounts @ np.exp(-log_rate * years))
+
     reach = min(20.0, 600 / max(years[-1], 1e-9))
-    low, high = -reach, reach
-    for _ in range(100):
-        middle = (low + high) / 2
-        low, high = (middle, high) if amounts @ np.exp(-middle * years) > 0 else (low, middle)
-    return float(np.expm1(low))
+    if not worth(-reach) > 0:
+        return -1.0
+    return float(np.expm1(reach if worth(reach) > 0 else brentq(worth, -reach, reach, xtol=1e-14)))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -13,7 +13,7 @@ from ratiorl.backtest.formats import RELATIVE, as_text
 from ratiorl.checks import check_choice
 from ratiorl.errors import InputError, printable
 from ratiorl.learners.asset.conditions import EVERY_REGIME
-from ratiorl.learners.omega_rl import OmegaRL
+from ratiorl.strategies.protocol import Learned
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -181,18 +181,16 @@ class Comparison(Analysis):
         """The last fit of the learner `name`: its signals' effects, or its menu's shares."""
         if name in self.asset_learners:
             return charts.effects(self.fitted[name].learned.effects()).plot(ax, name)
-        return charts.shares(self._learned(name, "table").table()).plot(ax, name)
+        return charts.shares(self._learned(name).table()).plot(ax, name)
 
     def plot_learning(self, name: str, ax: Axes | None = None) -> Axes:
         """How the last fit of the learner `name` improved as it trained, in sample."""
-        return charts.learning(self._learned(name, "curve").curve()).plot(ax, name)
+        return charts.learning(self._learned(name).curve()).plot(ax, name)
 
-    def _learned(self, name: str, method: str) -> Any:
-        self.run(name)
-        learned = self.fitted[name].learned
-        if not isinstance(self.strategies[name], OmegaRL) or not hasattr(learned, method):
+    def _learned(self, name: str) -> Learned:
+        if self.run(name).strategy.placebo() is None:
             raise InputError(f"{name} was not learned on signals or regimes: it has no such plot.")
-        return learned
+        return self.fitted[name].learned
 
     def _paragraphs(self) -> list[str]:
         notes = (f"Note: {note}" for note in self.notes())

@@ -8,10 +8,7 @@ import pandas as pd
 
 from ratiorl.stats.metrics import omega
 from ratiorl.stats.significance import LEVEL, omega_differences
-from ratiorl.strategies.convex import MaxOmega
-from ratiorl.strategies.neutral import Neutral
 from ratiorl.strategies.protocol import BuiltIn
-from ratiorl.strategies.simple import Blend
 
 BENCHMARK = "benchmark"
 _LEVEL_GAP = 0.0005
@@ -42,13 +39,13 @@ def _possessive(name: str) -> str:
 
 
 def _rank(strategy: BuiltIn, baseline: BuiltIn) -> int:
-    """A strategy's control comes first, then max-Omega."""
-    menu = getattr(strategy, "menu", None)
-    if menu is None and isinstance(baseline, Neutral):
+    """A strategy's control comes first, then max-Omega. Neutral stands in for one with none."""
+    kinds = [type(each) for each in strategy.controls().values()]
+    if baseline.uses_allocator:
+        return 0 if not kinds or type(baseline) in kinds else 2
+    if baseline in strategy.controls().values():
         return 0
-    if isinstance(baseline, Blend) and baseline.menu == menu:
-        return 0
-    return 1 if isinstance(baseline, MaxOmega) else 2
+    return 1 if baseline.is_yardstick else 2
 
 
 def comparisons(

@@ -2,14 +2,13 @@
 
 import pandas as pd
 
-from ratiorl.auditing.look_ahead import sees_only_the_past
 from ratiorl.backtest.record import Record
 from ratiorl.backtest.verdict import joined, title
 from ratiorl.errors import listed
 from ratiorl.market.dates import periods_per_year
 from ratiorl.market.odd_moves import describe_events
+from ratiorl.optimise.rulebook import Rulebook
 from ratiorl.stats.significance import CAUTIOUS_THRESHOLD
-from ratiorl.strategies.external import Weights
 from ratiorl.terms.context import Context
 
 # Events that the ledger's ordinary rules cover, least notable last.
@@ -87,7 +86,7 @@ def _costs(record: Record) -> str:
             f"square-root market impact (coefficient {context.impact:g}, from a capital of "
             f"{context.capital:,.0f})"
         )
-    if context.limits(history.assets).shorts:
+    if Rulebook.of(context, history.assets).limits.shorts:
         costs.append(f"{context.borrow_bps:g} bp a year on shorts")
     if (context.max_leverage or 1) > 1:
         costs.append(f"{context.margin_bps:g} bp a year over the cash rate on borrowed cash")
@@ -105,7 +104,7 @@ def _rows(count: int) -> str:
 def rules(record: Record) -> list[str]:
     """What a mandate says besides its numbers for the whole portfolio."""
     context = record.engine.context
-    mandate, limits = context.mandate, context.limits(record.engine.history.assets)
+    mandate, limits = context.mandate, Rulebook.of(context, record.engine.history.assets).limits
     sides = "Shorts are allowed" if limits.shorts else "Long only"
     gross = f"gross exposure up to {limits.leverage:.0%}" if limits.leverage > 1 else "no borrowing"
     lines = [f"{sides}, with {gross}."]
@@ -121,7 +120,7 @@ def rules(record: Record) -> list[str]:
 def timing(record: Record, name: str, passed_audit: bool | None = None) -> str:
     """What is known of whether a strategy saw the future."""
     strategy, whose = record.run(name).strategy, title(name, opening=True)
-    if isinstance(strategy, Weights):
+    if strategy.is_claimed:
         return (
             f"{whose} trades a table of weights. That each was known on its date is the claim of "
             "whoever made the table, and cannot be checked."
@@ -131,7 +130,7 @@ def timing(record: Record, name: str, passed_audit: bool | None = None) -> str:
     market = record.engine.history.market
     tables = (market.members, market.volumes, market.spreads)
     past = "data" if market.signals or any(x is not None for x in tables) else "prices"
-    if sees_only_the_past(strategy):
+    if strategy.sees_only_the_past:
         return f"Every decision of {title(name)} used earlier {past} alone."
     if passed_audit:
         return f"{whose} passed the look-ahead check: its weights rest on earlier {past} alone."
@@ -167,7 +166,7 @@ def notable_events(record: Record) -> pd.DataFrame:
 def notes(record: Record) -> list[str]:
     """Claims that nothing checks, rules that stood in for the usual ones, and price events."""
     rules = record.exceptions().itertuples(index=False)
-    lines = [timing(record, k) for k, x in record.strategies.items() if isinstance(x, Weights)]
+    lines = [timing(record, k) for k, x in record.strategies.items() if x.is_claimed]
     lines += [f"{name}, on {n:,} date{'s' * (n != 1)}: {rule}." for name, rule, n in rules]
     shown, events = notable_events(record).head(_MOST_EVENTS), record.events
     lines += describe_events(shown)

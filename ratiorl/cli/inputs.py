@@ -95,6 +95,7 @@ def flags_of(*groups: type, only: Collection[str] = ()) -> Callable[[Any], Any]:
             details["type"] = click.Choice(meaning.choices, case_sensitive=False)
         if not only or name in only:
             flag = f"--{name.replace('_', '-')}"
+            flag += f"/--no{flag[1:]}" if each.default is True else ""
             flags.append(click.option(flag, default=None, help=described(each, meaning), **details))
     return together(*flags)
 

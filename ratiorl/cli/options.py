@@ -22,12 +22,6 @@ if TYPE_CHECKING:
 STRATEGY_NAMES = ", ".join(STRATEGIES)
 
 
-def parse_mix(ctx: click.Context, param: click.Parameter, text: str | None) -> Any:
-    from ratiorl.checks import as_mix
-
-    return None if text is None else as_mix("--mix", text)
-
-
 config_option = click.option(
     "--config",
     type=FILE,

@@ -5,9 +5,10 @@ from typing import Any
 
 import click
 
-from ratiorl.cli.inputs import FILE, NUMBER, Number, market_options, together
+from ratiorl.cli.inputs import FILE, NUMBER, Number, flags_of, market_options, together
 from ratiorl.cli.terminal import say, show, warn
 from ratiorl.errors import InputError
+from ratiorl.terms.options import WalkOptions
 
 _HOLDINGS = ("symbol_column", "quantity_column", "holdings_sheet", "holdings_rows")
 
@@ -34,11 +35,7 @@ _trading_options = together(
         is_flag=True,
         help="Go on although the prices are old, have jumped, or are not the broker's.",
     ),
-    click.option(
-        "--splits",
-        type=click.Choice(["adjust", "real"], case_sensitive=False),
-        help="What a move that looks like a split is, where that changes the target.",
-    ),
+    flags_of(WalkOptions, only=["splits"]),
     click.option("--benchmark", metavar="NAME|FILE", help="Today's prices of the benchmark."),
 )
 

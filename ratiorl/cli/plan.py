@@ -6,11 +6,10 @@ from typing import Any
 
 import click
 
-from ratiorl.cli.inputs import FILE, FOLDER, NUMBER, Number, price_options
-from ratiorl.cli.options import flags_of, parse_mix
+from ratiorl.cli.inputs import FILE, FOLDER, NUMBER, Number, flags_of, price_options
 from ratiorl.cli.terminal import say
 from ratiorl.errors import InputError
-from ratiorl.terms.options import WalkOptions
+from ratiorl.planner.options import PlanOptions
 
 SHARE = Number(share=True)
 FOLLOWING = ("elapsed", "wealth", "held")
@@ -21,69 +20,7 @@ def _number(flag: str, text: str, kind: Number = NUMBER) -> Any:
 
 
 @click.command()
-@_number("--years", "How long the plan runs, retirement included. [default: 5]")
-@_number(
-    "--goal",
-    "The final wealth to reach: money with --capital, or else a multiple of today's. "
-    "[default: 1.4 times what is paid in; with --withdraw, 0]",
-)
-@_number(
-    "--floor",
-    "Ending below this, or running out, is a loss. "
-    "[default: 0.95 times what is paid in; with --withdraw, 0]",
-)
-@_number("--capital", "The starting amount. Every amount is then in today's money.")
-@_number("--deposit", "Paid in each month, until --retire.")
-@_number("--withdraw", "Drawn each month, from --retire.")
-@click.option("--retire", metavar="DATE", help="When deposits turn to withdrawals.")
-@click.option(
-    "--flows", type=FILE, metavar="FILE", help="One-off amounts by date; out is negative."
-)
-@_number("--inflation", "A year. [default: 2% with --capital, or else left out]", SHARE)
-@click.option(
-    "--solve",
-    type=click.Choice(["deposit", "withdraw"]),
-    help="Find the least deposit, or the most withdrawal, that gives the goal its --chance.",
-)
-@_number("--chance", "For --solve: of the goal, or of never running out. [default: 0.9]", SHARE)
-@_number("--max-loss-chance", "The limit on the chance of a loss; 1: none. [default: 0.05]", SHARE)
-@_number("--max-shortfall", "A limit on the mean of max(floor - final wealth, 0).")
-@click.option(
-    "--stress/--no-stress",
-    default=None,
-    help="Keep to the limits even if risk earns no premium. [default: stress]",
-)
-@click.option(
-    "--objective",
-    type=click.Choice(["goal", "wealth", "utility"]),
-    help="Maximise the chance of the goal, expected wealth, or power utility. [default: goal]",
-)
-@_number("--risk-aversion", "For --objective utility; 1 is log utility. [default: 3]")
-@click.option(
-    "--premium",
-    type=Number(share=True, words=("history",)),
-    metavar="RATE|history",
-    help="The risky portfolio's mean return over cash, a year. [default: 0.04 at most]",
-)
-@_number(
-    "--cash-rate",
-    "What cash will earn a year, before inflation. [default: 0.5% over inflation at most]",
-    SHARE,
-)
-@click.option(
-    "--mix",
-    callback=parse_mix,
-    metavar="SPY=0.6,IEF=0.4",
-    help="Fixed weights for the risky portfolio, in place of the backtester's blend.",
-)
-@_number("--max-weight", "The most of the risky portfolio in one asset.", SHARE)
-@_number("--fee-bps", "The fee on each trade, in basis points. [default: 10]")
-@click.option(
-    "--rebalance", type=click.Choice(["weekly", "monthly", "quarterly"]), help="[default: monthly]"
-)
-@_number("--holdout", "The last part of the history, kept for replays. [default: a third]", SHARE)
-@click.option("--seed", type=int, metavar="N", help="For the simulated paths. [default: 0]")
-@flags_of(WalkOptions, only=["splits"])
+@flags_of(PlanOptions)
 @click.option(
     "--config",
     type=FILE,
@@ -126,7 +63,7 @@ def _make(given: dict[str, Any], out: Path | None) -> None:
 
     from ratiorl.io.atomic import check_folder, unused_folder, write_folder
     from ratiorl.io.plan_config import read_plan_settings
-    from ratiorl.planner import plan
+    from ratiorl.planner.build import plan
     from ratiorl.report.plan import plan_files
     from ratiorl.report.plan_text import plan_text
 

@@ -19,8 +19,15 @@ def command(files: tuple[str, ...], **options: Any) -> None:
     """
     from ratiorl.io.csv_out import to_csv
     from ratiorl.io.source import Source
+    from ratiorl.market.currencies import currency_of, implied_by_name
     from ratiorl.market.odd_moves import describe_events, suspicious_moves
 
     inputs = Source(prices=files, **options).load()
-    click.echo(to_csv(inputs.prices.rename(columns=printable)).encode(), nl=False)
+    header, _, rows = to_csv(inputs.prices.rename(columns=printable)).partition("\n")
+    # A plain table would lose a currency that the names belie, or that is not the usual one.
+    if (code := currency_of(inputs.prices)) and (
+        code not in ("USD", "$") or any(map(implied_by_name, inputs.prices))
+    ):
+        header += "\nCurrency" + f",{code}" * inputs.prices.shape[1]
+    click.echo(f"{header}\n{rows}".encode(), nl=False)
     say(*inputs.notes, *describe_events(suspicious_moves(inputs.prices)), err=True)

@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from ratiorl.backtest.line_up import build_all
 from ratiorl.checks import as_mix
 from ratiorl.errors import InputError, listed
 from ratiorl.io.side_tables import read_table
@@ -17,7 +18,6 @@ from ratiorl.io.store.envelope import read_bytes
 from ratiorl.strategies.catalogue import DEFAULT_STRATEGIES
 from ratiorl.strategies.external import Weights
 from ratiorl.strategies.protocol import BuiltIn
-from ratiorl.strategies.settings import build_all
 from ratiorl.terms.checking import check_options
 from ratiorl.terms.context import Context
 from ratiorl.terms.mandate import Group, Mandate

@@ -1,6 +1,5 @@
 """A plan's settings, from flags and a TOML file. A backtest's config serves too."""
 
-import inspect
 from collections.abc import Mapping
 from dataclasses import fields, replace
 from pathlib import Path
@@ -11,9 +10,9 @@ from ratiorl.errors import InputError, listed
 from ratiorl.io.config import Config, anchored, as_config, merged
 from ratiorl.io.side_tables import read_table
 from ratiorl.io.store.runs import read_settings
-from ratiorl.planner import plan
+from ratiorl.planner.options import PlanOptions
+from ratiorl.terms.options import declared
 
-_READ_BY_CONFIG = {"prices", "risk_free", "mandate", "flows", "regimes"}
 _NOT_FOR_PLANS = ("target_volatility", "max_tracking_error")
 
 
@@ -23,7 +22,7 @@ def read_plan_settings(
     """Where the data comes from, and the other arguments of `plan`. Flags override the file."""
     values = merged(read_settings(path) if path else {}, anchored(flags, Path()))
     values |= {"mix": flags["mix"]} if "mix" in flags else {}  # A mix is replaced whole.
-    own = inspect.signature(plan).parameters.keys() - _READ_BY_CONFIG
+    own = declared(PlanOptions).keys() - {"flows"}
     settings = {key: value for key in own if (value := values.pop(key, None)) is not None}
     if unknown := values.keys() - {each.name for each in fields(Config)}:
         raise InputError(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,10 +15,18 @@ from ratiorl.io.tables import headings, wrds
 from ratiorl.io.tables.content import PRICES, RETURNS
 from ratiorl.io.tables.dated import Dated
 from ratiorl.io.tables.headings import key
+from ratiorl.market.currencies import (
+    MINOR_UNITS,
+    codes_by_asset,
+    converted,
+    could_be_one,
+    implied_by_name,
+    major_unit,
+)
 from ratiorl.market.non_prices import impostors, refuse
 from ratiorl.market.odd_moves import mark_adjusted
 from ratiorl.market.prices import check_prices, prices_from_returns
-from ratiorl.market.quotes import MINOR_UNITS, could_be_one, describe, major_unit, vouch_for
+from ratiorl.market.provenance import vouch
 
 _MISSING_RETURNS = (-99.99, -999.0)  # Kenneth French's codes
 
@@ -34,9 +43,13 @@ def read_prices(
     encoding: str | None = None,
     date_order: str | None = None,
     decimal: str | None = None,
+    currencies: Any = None,
+    fx: pd.DataFrame | None = None,
+    currency: str | None = None,
 ) -> pd.DataFrame:
     """Prices with a row per date and a column per asset, and NaN for none.
 
+    Where a file has both closes, the adjusted one is scaled to end at the close as traded.
     The options are needed only where a file leaves something open, and the error then names the
     one to give. Anything left out is logged as a warning.
 
@@ -50,20 +63,67 @@ def read_prices(
     encoding: The code page of text that is not UTF-8 or UTF-16, such as "shift_jis".
     date_order: "dmy", "mdy" or "ymd".
     decimal: The decimal mark, "point" or "comma".
+    currencies, fx, currency: As for `rr.Market`. A file that names several currencies is converted
+        as it is read, or refused. currency="local" leaves each price in its own.
 
     Example:
     >>> rr.sample_prices().tail(100).to_csv("prices.csv")
     >>> prices = rr.read_prices("prices.csv")
     """
-    prices, notes = read_prices_with_notes(path_or_paths, returns, Reading.of(locals()))
-    log_notes(notes)
-    return prices
+    found = read_local_prices(path_or_paths, returns, Reading.of(locals()))
+    log_notes(found.notes)
+    unasked = currencies is None and fx is None and currency is None
+    if currency == "local" or (unasked and found.names_show_a_mix):
+        return found.prices
+    return found.converted(currencies, fx, currency)
 
 
-def read_prices_with_notes(
-    sources: Sources, returns: str | None, reading: Reading, own_spelling: bool = False
-) -> tuple[pd.DataFrame, list[str]]:
-    """The prices, and sentences on how they were read."""
+@dataclass(frozen=True)
+class LocalPrices:
+    """Prices in the currencies that their source gave, and sentences on how they were read."""
+
+    prices: pd.DataFrame
+    currencies: dict[str, str]
+    notes: list[str]
+
+    @property
+    def names_show_a_mix(self) -> bool:
+        """Such a table stops a run however it is saved or joined, so it may stay as it is."""
+        named = all(implied_by_name(asset) == code for asset, code in self.currencies.items())
+        return named and not could_be_one(set(self.currencies.values()))
+
+    def converted(
+        self, currencies: Any, fx: pd.DataFrame | None, currency: str | None
+    ) -> pd.DataFrame:
+        said = codes_by_asset(currencies, self.prices.columns)
+        for asset in said.keys() & self.currencies.keys():
+            if not could_be_one({major_unit(said[asset]), self.currencies[asset]}):
+                raise InputError(
+                    f"{asset} is in {self.currencies[asset]} by its source, and in {said[asset]} "
+                    "by currencies (--currencies). Correct one."
+                )
+            if len(self.currencies[asset]) == 3:  # Pence have been divided into pounds already.
+                del said[asset]
+        codes = {x: code for x, code in self.currencies.items() if x in self.prices} | said
+        if not codes and fx is None and currency is None:
+            return self.prices
+        return converted(self.prices, codes or None, fx, currency)
+
+
+def at_traded_close(adjusted: pd.DataFrame, closes: pd.DataFrame) -> pd.DataFrame:
+    """Adjusted prices scaled to end at the last close as traded, at which orders are sized."""
+    ratios = (closes.where(closes > 0) / adjusted[closes.columns]).ffill().iloc[-1].fillna(1)
+    return adjusted * ratios.reindex(adjusted.columns, fill_value=1.0)
+
+
+def read_local_prices(
+    sources: Sources,
+    returns: str | None,
+    reading: Reading,
+    own_spelling: bool = False,
+    end: pd.Timestamp | None = None,
+) -> LocalPrices:
+    """The close as traded is the last one up to `end`."""
     check_choice("--returns", returns, RETURNS, optional=True)
     found = _Findings(returns, reading.column)
     content = replace(RETURNS[returns] if returns else PRICES, own_spelling=own_spelling)
@@ -73,7 +133,7 @@ def read_prices_with_notes(
         notes.append(f"The {returns} returns were compounded into prices that start at 100.")
     if len(empty := prices.columns[np.isnan(prices.to_numpy()).all(axis=0)]):
         notes.append(f"There are no prices at all for {listed(empty)}.")
-    return found.attach_to(prices), notes
+    return LocalPrices(found.finished(prices, end), found.currencies, notes)
 
 
 @dataclass
@@ -86,6 +146,7 @@ class _Findings:
     currencies: dict[str, str] = field(default_factory=dict)
     closes: list[tuple[str, pd.DataFrame]] = field(default_factory=list)
     vouched: set[str] = field(default_factory=set)
+    indices: set[str] = field(default_factory=set)
 
     def take(self, part: Dated, notes: list[str]) -> pd.DataFrame:
         for asset, code in part.currencies.items():
@@ -94,15 +155,19 @@ class _Findings:
                 raise InputError(f"{asset} is in {code} here, but in {earlier} in another file.")
         if self.column == EVERY_COLUMN or (self.column and part.numbers.shape[1] == 1):
             self.vouched.update(part.numbers.columns)
-            vouch_for(part.numbers)
+            vouch(part.numbers, are_prices=frozenset(part.numbers.columns))
         return self._returns(part, notes) if self.returns else self._prices(part, notes)
 
-    def attach_to(self, prices: pd.DataFrame) -> pd.DataFrame:
+    def finished(self, prices: pd.DataFrame, end: pd.Timestamp | None) -> pd.DataFrame:
+        if self.closes and len(closes := join(self.closes).loc[:end]):
+            prices = at_traded_close(prices, closes)
+            self.indices -= set(closes.columns)
+        prices.attrs = {}
+        if self.vouched or self.indices:
+            vouch(prices, are_prices=frozenset(self.vouched), index_levels=frozenset(self.indices))
         if adjusted := [asset for asset in prices.columns.tolist() if self.adjusted[asset]]:
-            everything = len(adjusted) == prices.shape[1]
-            prices.attrs = mark_adjusted(prices if everything else prices[adjusted]).attrs
-        closes = join(self.closes) if self.closes else None
-        return describe(prices, closes=closes, currencies=self.currencies, vouched=self.vouched)
+            mark_adjusted(prices, adjusted)
+        return prices
 
     def _returns(self, part: Dated, notes: list[str]) -> pd.DataFrame:
         returns = part.numbers.mask(part.numbers.isin(_MISSING_RETURNS))
@@ -119,7 +184,7 @@ class _Findings:
         if 0 < len(levels) < returns.shape[1]:
             returns = returns.drop(columns=_left_out(returns[levels], notes))
         self._record(returns.columns, adjusted=returns.columns)
-        self.closes.append(("returns", returns[:1] * np.nan))
+        self.indices.update(returns.columns)
         return returns
 
     def _prices(self, part: Dated, notes: list[str]) -> pd.DataFrame:
@@ -152,8 +217,7 @@ class _Findings:
         if closes is not None:  # without any close, an adjusted one is the best there is
             known = ~np.isnan(closes.to_numpy()).all(axis=0)
             self.closes.append(("closes", closes if known.all() else closes.loc[:, known]))
-        if indices:
-            self.closes.append(("indices", prices[indices][:1] * np.nan))
+        self.indices.update(indices)
         return check_prices(prices) if prices.shape[1] else prices
 
     def _record(self, assets: Iterable[str], adjusted: Iterable[str]) -> None:

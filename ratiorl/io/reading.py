@@ -63,6 +63,16 @@ class PriceFileOptions(Reading):
     returns: str | None = option(
         None, "The files hold returns of this kind.", choices=("decimal", "percent", "log")
     )
+    currency: str | None = option(None, "Convert all prices to this currency.", metavar="CODE")
+    currencies: str | dict[str, str] | None = option(
+        None,
+        "What the files' assets are priced in: VOD.L=GBp,.DE=EUR, one code for all, or a file of "
+        "asset and code.",
+        metavar="CODES|FILE",
+    )
+    fx: str | None = option(
+        None, "Exchange rates by date: a column for each code, in units of --currency.", "file"
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,7 +93,6 @@ class PriceOptions:
         choices=RATE_UNITS,
         metavar="UNIT",
     )
-    currency: str | None = option(None, "Convert all tickers to this currency.", metavar="CODE")
     refresh: bool = option(False, "Download tickers again, even if they are saved.", "flag")
     no_repair: bool = option(False, "Take Yahoo's prices as they come, errors and all.", "flag")
 

@@ -176,3 +176,29 @@ def _only(found: Signals, name: str) -> pd.Series | pd.DataFrame:
             "or head the columns of a signal by asset with the assets' names."
         )
     return found[name]
+
+
+def read_labels(path: Path, reading: Reading, what: str) -> dict[str, str]:
+    """A label for each asset, such as its currency: the column headed `what`, or the second."""
+    with open_table(path, reading.sheet, reading.encoding) as table:
+        columns = [cells.to_pylist() for cells in table.columns(range(table.width), 0)]
+        rows = [[str(cell or "").strip() for cell in row] for row in zip(*columns, strict=True)]
+        rows = [row for row in rows if sum(map(bool, row)) > 1]  # Titles have one cell.
+        keys = [headings.key(cell) for cell in rows[0]] if rows else []
+        named = [i for i, key in enumerate(keys) if what in key]
+        if not named and sum(map(bool, keys)) != 2:
+            raise InputError(f"Give two columns: the assets, and then a column headed {what}.")
+        label = named[0] if named else max(i for i, key in enumerate(keys) if key)
+        symbols = [i for i, key in enumerate(keys) if key in headings.SYMBOL + headings.NAME]
+        asset = (symbols or [i for i, key in enumerate(keys) if i != label and rows[-1][i]])[0]
+        labels: dict[str, str] = {}
+        for row in rows[bool(named or symbols) :]:
+            if (
+                row[asset]
+                and row[label]
+                and labels.setdefault(row[asset], row[label]) != row[label]
+            ):
+                raise InputError(
+                    f"{row[asset]} has both {labels[row[asset]]} and {row[label]}. Keep one row."
+                )
+    return labels

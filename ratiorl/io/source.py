@@ -10,7 +10,7 @@ import pandas as pd
 
 from ratiorl.errors import InputError, listed
 from ratiorl.io.files import read_files
-from ratiorl.io.prices import read_prices_with_notes
+from ratiorl.io.prices import read_local_prices
 from ratiorl.io.rates import read_risk_free
 from ratiorl.io.reading import (
     EVERY_COLUMN,
@@ -21,13 +21,16 @@ from ratiorl.io.reading import (
     is_file,
     split_name,
 )
-from ratiorl.io.side_tables import read_members_with_notes, read_signals_with_notes
+from ratiorl.io.side_tables import read_labels, read_members_with_notes, read_signals_with_notes
 from ratiorl.io.tables.content import NUMBERS, SPREADS, VOLUMES, Content
 from ratiorl.io.tables.opening import SUFFIXES
 from ratiorl.io.yahoo.download import Yahoo
+from ratiorl.market.currencies import (
+    currency_of,
+)
 from ratiorl.market.data import Market
 from ratiorl.market.dates import as_date
-from ratiorl.market.quotes import check_one_currency, could_be_one, vouch_for
+from ratiorl.market.provenance import vouch
 from ratiorl.market.rates import RiskFree
 from ratiorl.market.sample import SAMPLE_NOTE, sample_prices
 
@@ -52,8 +55,8 @@ class Source(TableOptions, PriceFileOptions, PriceOptions):
     """The data settings of a run. Each field is the command-line option of the same name."""
 
     # The keys that name files, and those that may hold a value instead.
-    FILES: ClassVar[tuple[str, ...]] = ("prices", "signals", "members", "volumes")
-    FILES_OR_VALUES: ClassVar[tuple[str, ...]] = ("risk_free", "spreads")
+    FILES: ClassVar[tuple[str, ...]] = ("prices", "signals", "members", "volumes", "fx")
+    FILES_OR_VALUES: ClassVar[tuple[str, ...]] = ("risk_free", "spreads", "currencies")
 
     tickers: tuple[str, ...] = ()
 
@@ -68,11 +71,18 @@ class Source(TableOptions, PriceFileOptions, PriceOptions):
             if risk_free is None and currency == "USD":
                 risk_free = yahoo.treasury_bills(end)
             if self.column == EVERY_COLUMN:
-                vouch_for(prices)
+                vouch(prices, are_prices=frozenset(prices.columns))
             notes, description = yahoo.notes, f"Yahoo Finance, in {currency}"
         elif self.prices:
-            prices, notes = read_prices_with_notes(
-                self.prices, self.returns, Reading.of(vars(self))
+            local = read_local_prices(self.prices, self.returns, Reading.of(vars(self)), end=end)
+            notes = local.notes
+            if self.currency and not (self.currencies or local.currencies):
+                raise InputError(
+                    "--currency converts prices, and the files do not say what theirs are in. Say "
+                    "so with --currencies, and give the rates with --fx."
+                )
+            prices = local.converted(
+                self._currencies(local.prices.columns), self._fx(notes), self.currency
             )
             description = listed(Path(path).resolve().name for path in _each(self.prices))
         else:
@@ -89,19 +99,23 @@ class Source(TableOptions, PriceFileOptions, PriceOptions):
         """The prices of a benchmark that is a file or, among tickers, another ticker."""
         if not isinstance(given, str) or given in inputs.prices.columns:
             return None
-        currency = check_one_currency(inputs.prices)
+        currency = currency_of(inputs.prices)
         if is_file(given) or given.lower().endswith(SUFFIXES):
             # Beside files of returns it may hold either, and only returns are ever negative.
             signed = self.returns and (self._table(given, NUMBERS, []) < 0).any(axis=None)
             returns, reading = self.returns if signed else None, Reading(**self.spelling())
-            prices, notes = read_prices_with_notes(given, returns, reading, own_spelling=True)
+            local = read_local_prices(given, returns, reading, own_spelling=True)
+            notes, named = local.notes, self._currencies(local.prices.columns, for_all=False)
+            fx = self._fx(notes) if named or local.currencies else None
+            try:
+                prices = local.converted(named, fx, currency)
+            except InputError as error:
+                raise InputError(f"In the benchmark: {error}") from error
         elif self.tickers and "," not in given and not _is_weighted(given):
             yahoo = self._yahoo()
             prices, notes = yahoo.prices(given, None, self.end, currency)[0], yahoo.notes
         else:
             return None
-        if currency and (own := check_one_currency(prices)) and not could_be_one({currency, own}):
-            raise InputError(f"The benchmark is in {own} and the assets in {currency}. Convert it.")
         inputs.notes.extend(note for note in notes if note not in inputs.notes)
         return prices
 
@@ -140,12 +154,38 @@ class Source(TableOptions, PriceFileOptions, PriceOptions):
             )
         if files := [ticker for ticker in self.tickers if _names_a_file(ticker)]:
             raise InputError(f"{files[0]} looks like a file, not a ticker. Use --prices for files.")
-        if self.currency and not self.tickers:
-            raise InputError("--currency converts tickers only. Convert files before reading them.")
-        for name in ("returns", "column", "date_column", "asset_column", "sheet"):
+        if self.currency and not (self.tickers or self.prices):
+            raise InputError("--currency converts tickers or files. Name some.")
+        for name in (
+            "returns",
+            "column",
+            "date_column",
+            "asset_column",
+            "sheet",
+            "currencies",
+            "fx",
+        ):
             if getattr(self, name) not in (None, EVERY_COLUMN) and not self.prices:
                 flag = f"--{name.replace('_', '-')}"
                 raise InputError(f"{flag} describes a file of prices: name one with --prices.")
+
+    def _fx(self, notes: list[str]) -> pd.DataFrame | None:
+        return self._table(self.fx, NUMBERS, notes) if self.fx else None
+
+    def _currencies(self, assets: pd.Index, for_all: bool = True) -> Any:
+        """Codes by asset. A list may cover more assets than these, such as the benchmark."""
+        given = self.currencies
+        if isinstance(given, str) and is_file(given):
+            given = read_labels(Path(given), Reading(**self.spelling()), "currency")
+        elif isinstance(given, str) and "=" in given:
+            given = {
+                name.strip(): code
+                for name, _, code in (x.rpartition("=") for x in given.split(","))
+            }
+        if not isinstance(given, Mapping):
+            return given if for_all else None
+        known = {x: code for x, code in given.items() if x in assets or x.startswith(".")}
+        return known or (given if for_all else None)
 
     def _yahoo(self) -> Yahoo:
         return Yahoo(refresh=bool(self.refresh), repair=not self.no_repair)

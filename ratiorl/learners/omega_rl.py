@@ -1,8 +1,7 @@
 """The learning strategy: its settings, and which of the two models they select."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -11,15 +10,15 @@ import pandas as pd
 
 from ratiorl.checks import check_choice, check_count, is_list
 from ratiorl.errors import InputError
-from ratiorl.learners.asset.learner import AssetLearning
-from ratiorl.learners.asset.signals import DAYS_NEEDED
-from ratiorl.learners.asset.views import Explanation
-from ratiorl.learners.menu.learner import MenuTiming
+from ratiorl.learners.asset.learner import AssetLearner
+from ratiorl.learners.menu.learner import MenuLearner
 from ratiorl.learners.menu.menus import Menu, Sleeves, check_menu
 from ratiorl.market.data import Market
 from ratiorl.market.history import History
 from ratiorl.market.regimes import Regimes, check_regimes
 from ratiorl.optimise.allocator import RISK_FLOOR
+from ratiorl.optimise.decision import Decision
+from ratiorl.optimise.rulebook import Rulebook
 from ratiorl.rl.caac import CAAC
 from ratiorl.rl.camdp import CAMDP
 from ratiorl.rl.carvi import CARVI
@@ -27,7 +26,7 @@ from ratiorl.rl.policies import with_constant
 from ratiorl.stats.ratios import RATIOS, Ratio
 from ratiorl.storable import storable
 from ratiorl.strategies.neutral import Neutral, check_risk_floor
-from ratiorl.strategies.protocol import BuiltIn, Decision, Fitted
+from ratiorl.strategies.protocol import BuiltIn, Fitted, UserCode
 from ratiorl.terms.context import Context
 
 _MENU_BAGS = 16
@@ -98,51 +97,18 @@ class OmegaRL(BuiltIn):
             )
 
     @property
-    def tabular(self) -> bool:
-        """Whether it learns a table of allocations by regime."""
-        return self.timing is not None and self.timing.tabular
-
-    @property
     def on_assets(self) -> bool:
         """Whether it is the asset-level model, and not the menu's."""
         return self.menu is None
 
-    @property
-    def timing(self) -> MenuTiming | None:
-        if self.menu is None:
-            return None
-        settings = (self.bags or _MENU_BAGS, self.steps, self.shrink, self.risk_floor)
-        return MenuTiming(self.learner, self.regimes, self.menu, self.ratio, *settings)
-
     @cached_property
-    def _model(self) -> MenuTiming | AssetLearning:
+    def _model(self) -> AssetLearner | MenuLearner:
         ratio = self.ratio if isinstance(self.ratio, Ratio) else RATIOS[self.ratio]
-        settings = (self.bags or 1, self.steps, self.shrink, self.risk_floor, tuple(self.leave_out))
-        return self.timing or AssetLearning(self.learner, self.regimes, ratio, *settings)
-
-    def neutral(self) -> Neutral:
-        """The asset-level model's control: its allocator, with no views."""
-        return Neutral(self.risk_floor)
-
-    def mismatched(self) -> "OmegaRL":
-        """The asset-level model's placebo. In a random half of the past quarters it is shown the
-        outcome of the other action, so that whatever it learns is chance."""
-        return _Mismatched(**{each.name: getattr(self, each.name) for each in fields(self)})
-
-    @property
-    def hurdle_rows(self) -> float:
-        return math.inf
-
-    def days_needed(self, history: History) -> float:
-        return DAYS_NEEDED if self.on_assets else super().days_needed(history)
-
-    def check(self, assets: tuple[str, ...], context: Context) -> None:
-        if self.timing:
-            self.timing.check(assets, context)
-        super().check(assets, context)
-
-    def check_data(self, history: History, rows: np.ndarray) -> None:
-        self.regimes.require(history, rows)
+        bags = self.bags or (1 if self.menu is None else _MENU_BAGS)
+        shared = (self.learner, self.regimes, ratio, bags, self.steps, self.shrink, self.risk_floor)
+        if self.menu is None:
+            return AssetLearner(*shared, tuple(self.leave_out))
+        return MenuLearner(*shared, self.menu)
 
     def camdp(self, prices: pd.DataFrame | Market, context: Context | None = None) -> CAMDP:
         """The market's CAMDP as a table, which `rr.solve` and `rr.train` take.
@@ -152,6 +118,49 @@ class OmegaRL(BuiltIn):
         """
         return self._model.camdp(History.of(prices), Context.given(context))
 
+    def neutral(self) -> Neutral:
+        """The asset-level model's control: its allocator, with no views."""
+        return Neutral(self.risk_floor)
+
+    def mismatched(self) -> BuiltIn:
+        """The placebo. In a random half of the past quarters it is shown the outcome of the other
+        action or, with a menu, other dates' regimes, so that whatever it learns is chance."""
+        return self._model.placebo()
+
+    @property
+    def label(self) -> str:
+        return f"OmegaRL({type(self.learner).__name__})"
+
+    @property
+    def uses_allocator(self) -> bool:
+        return True
+
+    @property
+    def maximises_omega(self) -> bool:
+        return self.ratio == "omega"
+
+    # The rest is the model's.
+
+    @property
+    def has_views(self) -> bool:
+        return self._model.has_views
+
+    @property
+    def hurdle_rows(self) -> float:
+        return self._model.hurdle_rows
+
+    def days_needed(self, history: History) -> float:
+        return self._model.days_needed(history)
+
+    def rulebook(self, assets: tuple[str, ...], context: Context) -> Rulebook:
+        return self._model.rulebook(assets, context)
+
+    def check(self, assets: tuple[str, ...], context: Context) -> None:
+        self._model.check(assets, context)
+
+    def check_data(self, history: History, rows: np.ndarray) -> None:
+        self._model.check_data(history, rows)
+
     def learn(self, history: History, context: Context) -> Any:
         return self._model.learn(history, context)
 
@@ -159,15 +168,19 @@ class OmegaRL(BuiltIn):
         return self._model.decide(history, held, fitted)
 
     def explain(self, fitted: Fitted, history: History | None, decision: Decision | None) -> Any:
-        if not self.on_assets:
-            return super().explain(fitted, history, decision)
-        learned = {"words": fitted.learned.in_words(), "effects": fitted.learned.effects()}
-        if decision is None:
-            return Explanation(**learned)
-        table = decision.views and decision.views.table().assign(weight=decision.weights)
-        return Explanation(**vars(decision), **learned, table=table)
+        return self._model.explain(fitted, history, decision)
 
+    def controls(self) -> dict[str, BuiltIn]:
+        return self._model.controls()
 
-class _Mismatched(OmegaRL):
-    def learn(self, history: History, context: Context) -> Any:
-        return replace(self._model, mismatched=True).learn(history, context)  # type: ignore[arg-type]
+    def fixed_actions(self, assets: tuple[str, ...]) -> dict[str, BuiltIn]:
+        return self._model.fixed_actions(assets)
+
+    def placebo(self) -> BuiltIn:
+        return self._model.placebo()
+
+    def parts(self) -> tuple[Any, ...]:
+        return self._model.parts()
+
+    def user_code(self) -> Iterator[UserCode]:
+        return self._model.user_code()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import InitVar, dataclass, field, fields, replace
 from numbers import Real
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ratiorl.errors import InputError, listed
+from ratiorl.market.currencies import check_one_currency, converted
 from ratiorl.market.members import as_members
 from ratiorl.market.prices import check_prices, check_table, select_assets
 from ratiorl.market.signals import Signal, as_delay
@@ -33,6 +34,11 @@ class Market:
         by date, a Series or dict by asset, or one number.
     delay: How long after its date a signal's value is known: a number of its own periods, or days
         such as "45 days". Give one for all, or a dict by name. The default is one period.
+    currencies: What each asset is priced in: codes by asset or by exchange suffix, such as
+        {"SAP.DE": "EUR", ".L": "GBp"}, or one code for all. The others are in `currency`.
+    fx: Exchange rates by date, with a column for each code, in units of `currency`.
+    currency: The account's currency. `.prices` are converted to it, so returns include the
+        currency's move.
 
     Example:
     >>> prices = rr.sample_prices()
@@ -45,14 +51,17 @@ class Market:
     volumes: pd.DataFrame | None = None
     spreads: Any = None
     delay: Any = None
+    currencies: InitVar[Any] = None
+    fx: InitVar[Any] = None
+    currency: str | None = None
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, currencies: Any, fx: Any) -> None:
         def keep(name: str, value: Any) -> None:
             object.__setattr__(self, name, value)
 
-        notes = getattr(self.prices, "attrs", {})
         keep("prices", check_prices(self.prices))
-        self.prices.attrs = notes
+        if any(each is not None for each in (currencies, fx, self.currency)):
+            keep("prices", converted(self.prices, currencies, fx, self.currency))
         if not hasattr(self.signals, "items") or isinstance(self.signals, pd.Series):
             if self.signals is not None:
                 raise InputError('signals must be tables by name, such as {"vix": series}.')
@@ -95,7 +104,7 @@ class Market:
     def select(self, assets: Sequence[str], owner: str) -> "Market":
         """Some of the assets. `owner` ends the sentence "The prices lack X, which ..."."""
         prices = select_assets(self.prices, assets, owner)
-        prices.attrs = self.prices.attrs
+        check_one_currency(prices)
         return replace(self, prices=prices)
 
     def until(self, date: Any) -> "Market":

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from ratiorl.market.odd_moves import without_spikes
 from ratiorl.market.signals import Signal
 
 T = TypeVar("T")
+P = ParamSpec("P")
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +36,7 @@ class _Tables:
     member: np.ndarray
     investable: np.ndarray
     signals: dict[str, Signal]
-    shared: list[tuple[Any, Any]] = field(default_factory=list)
+    caches: dict[Callable[..., Any], list[tuple[Any, Any]]] = field(default_factory=dict)
 
 
 def _tabulate(market: Market) -> _Tables:
@@ -183,18 +184,24 @@ class History:
         within = self.length - self.days.searchsorted(self.days[-1] - np.int32(days), "right")
         return min(max(int(within), at_least), self.length - 1)
 
-    def shared(self, key: Any, make: Callable[[], T]) -> T:
-        """One object for each key, shared by all views of these prices."""
-        for known, value in self._tables.shared:
-            if known == key:
+    def cached(
+        self, make: Callable[Concatenate["History", P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """`make(the whole history, *args)`, made once for all views of these prices.
+
+        The arguments are the key, so `make` can rest on nothing else. It sees later rows too.
+        """
+        made = self._tables.caches.setdefault(make, [])
+        for key, value in made:  # Terms hold tables, so they can be compared but not hashed.
+            if key == (args, kwargs):
                 return value
-        value = make()
-        self._tables.shared.append((key, value))
+        value = make(self.whole(), *args, **kwargs)
+        made.append(((args, kwargs), value))
         return value
 
     def running(self, series: Callable[["History"], np.ndarray]) -> np.ndarray:
         """A built-in series whose row t uses rows up to t alone, computed once for all views."""
-        return self.shared(series, lambda: series(self.whole()))[: self.length]
+        return self.cached(series)[: self.length]
 
     @property
     def half_spreads(self) -> np.ndarray:
@@ -226,8 +233,7 @@ class History:
 
     def signal(self, name: str) -> np.ndarray:
         """The value known on each row, [row] or [row, asset]; NaN if missing or stale."""
-        signal = self._signal(name)
-        return self.shared(("signal", name), lambda: signal.on(self._tables.days))[: self.length]
+        return self.cached(_on_rows, self._signal(name))[: self.length]
 
     def lacks_signal(self, name: str, rows: Any) -> np.ndarray:
         """On which of these rows it has no value, for the market or for any asset."""
@@ -251,6 +257,10 @@ class History:
         return {
             k: signal.known_by(int(self.days[-1])) for k, signal in self._tables.signals.items()
         }
+
+
+def _on_rows(history: History, signal: Signal) -> np.ndarray:
+    return signal.on(history.days)
 
 
 def _half_spreads(history: History) -> np.ndarray:

@@ -10,8 +10,11 @@ import numpy as np
 import pandas as pd
 
 from ratiorl.errors import InputError, listed
+from ratiorl.market.currencies import (
+    check_one_currency,
+)
 from ratiorl.market.dates import periods_per_year
-from ratiorl.market.quotes import check_one_currency, vouched_for
+from ratiorl.market.provenance import provenance
 
 # Behaviour is judged on a column's first prices, so no later row decides whether it may be used.
 _SAMPLE = 240
@@ -56,7 +59,7 @@ def refuse(found: dict[str, Impostor], column: str = "all") -> None:
 
 def impostors(table: pd.DataFrame) -> dict[str, Impostor]:
     """The columns that are something other than prices."""
-    values, vouched = table.to_numpy(), vouched_for(table)
+    values, vouched = table.to_numpy(), provenance(table).are_prices
     found, unusual = {}, _unusual(values)
     for i, name in enumerate(table.columns.tolist()):
         words = _words(name)

@@ -11,6 +11,7 @@ import pandas as pd
 
 from ratiorl.market.data import Market
 from ratiorl.market.dates import GRACE_DAYS, day_numbers, periods_per_year, usual_gap
+from ratiorl.market.provenance import provenance, vouch
 
 _SPIKE = 2.85  # threefold, less a day's real move
 _UNDONE = 0.2  # the most of the jump, in logs, that may remain
@@ -58,7 +59,6 @@ CALM = 0.04  # a yearly volatility under which interest can make up most of an a
 SPLIT = "possible unadjusted split"
 ADJUSTED = "split adjusted"
 
-_REAL_MOVES = "real_moves"
 _LARGE, _LEAST_SPLIT = 1.25, 1.45
 _AROUND = np.r_[0:20, 22:42]  # twenty moves on each side, less the next, which may undo it
 _SPLIT_FACTORS = np.array([1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 10, 15, 20, 25, 30, 40, 50, 100])
@@ -90,7 +90,7 @@ def odd_moves(prices: pd.DataFrame, least: float = _LARGE) -> list[Move]:
     Assets that never moved `least`-fold are passed over. This looks at both sides of a move,
     so it is for checks only and never for a decision.
     """
-    real = set(prices.attrs.get(_REAL_MOVES, "").splitlines())
+    real = provenance(prices).real_moves
     moves = [
         Move(dates[i], asset, event, detail, split)
         for asset, dates, quotes in _histories(prices, large_moves(prices.to_numpy(), least))
@@ -98,7 +98,7 @@ def odd_moves(prices: pd.DataFrame, least: float = _LARGE) -> list[Move]:
             dates, quotes, partial(_others, prices, asset, dates)
         )
     ]
-    return sorted(move for move in moves if _key(move) not in real)
+    return sorted(move for move in moves if (move.date, move.asset) not in real)
 
 
 def _others(prices: pd.DataFrame, asset: str, dates: pd.DatetimeIndex, step: int) -> float:
@@ -133,19 +133,17 @@ def likely_splits(prices: pd.DataFrame) -> list[Move]:
     return [move for move in odd_moves(prices, _LEAST_SPLIT) if move.event == SPLIT]
 
 
-def mark_adjusted(prices: pd.DataFrame) -> pd.DataFrame:
-    """Record that these prices are adjusted for splits, so that what looks like one is real.
+def mark_adjusted(prices: pd.DataFrame, assets: list[str] | None = None) -> pd.DataFrame:
+    """Record that these assets' prices are adjusted for splits, so what looks like one is real.
 
     The moves are listed one by one, so a split that is put into a copy later is still found.
     """
-    known = prices.attrs.get(_REAL_MOVES, "").splitlines()
-    found = [_key(move) for move in likely_splits(prices)]
-    prices.attrs[_REAL_MOVES] = "\n".join(known + found)  # pandas copies attrs often: text is quick
-    return prices
-
-
-def _key(move: Move) -> str:
-    return f"{move.date:%Y-%m-%d} {move.asset!r}"
+    found = likely_splits(
+        prices if assets is None or len(assets) == prices.shape[1] else prices[assets]
+    )
+    return vouch(
+        prices, real_moves=provenance(prices).real_moves | {(x.date, x.asset) for x in found}
+    )
 
 
 def adjusted(market: Market, splits: list[Move]) -> Market:
@@ -156,7 +154,7 @@ def adjusted(market: Market, splits: list[Move]) -> Market:
         prices.loc[prices.index < move.date, move.asset] /= move.split
         if volumes is not None and move.asset in volumes:
             volumes.loc[volumes.index < move.date, move.asset] *= move.split
-    prices.attrs[ADJUSTED] = [(move.date, move.asset, move.detail) for move in splits]
+    vouch(prices, splits_adjusted=tuple((x.date, x.asset, x.detail) for x in splits))
     return replace(market, prices=prices, volumes=volumes)
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ratiorl.errors import InputError, listed, quoted
 from ratiorl.market.dates import check_dates, period_before, periods_per_year
-from ratiorl.market.quotes import check_one_currency, vouched_for
+from ratiorl.market.provenance import provenance
 
 MAX_CELLS = 200_000_000
 MAX_ASSETS = 100_000
@@ -66,7 +66,11 @@ def check_prices(frame: pd.DataFrame | pd.Series) -> pd.DataFrame:
             "These look like returns, not prices. If they are, declare them with --returns decimal "
             "or --returns percent or --returns log (in Python, returns= in rr.read_prices)."
         )
-    if 0.1 < low < 1 < high < 5 and not vouched_for(prices) and _are_gross_returns(values):
+    if (
+        0.1 < low < 1 < high < 5
+        and not provenance(prices).are_prices
+        and _are_gross_returns(values)
+    ):
         raise InputError(
             "These look like returns with 1 added, not prices. If they are, subtract 1 and declare "
             "them with --returns decimal. If they are prices, say so with --column all (in Python, "
@@ -91,7 +95,6 @@ def select_assets(prices: pd.DataFrame, assets: Sequence[str], owner: str) -> pd
     if missing := [asset for asset in assets if asset not in prices.columns]:
         raise InputError(f"The prices lack {listed(missing)}, which {owner}.")
     chosen = prices[list(assets)]
-    check_one_currency(chosen)
     unpriced = np.isnan(chosen.to_numpy()).all(axis=1)
     if unpriced.all():
         raise InputError(f"There are no prices for {listed(assets)}, which {owner}.")

@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from ratiorl.checks import check_number
 from ratiorl.market.dates import periods_per_year
 from ratiorl.market.rates import RiskFree
 from ratiorl.terms.context import Context
@@ -24,7 +23,6 @@ def assumed_premium(
     if asked == "history":
         return fitted, "what the fitted years paid, not shrunk"
     if asked is not None:
-        check_number("premium (--premium)", asked, -0.2, 0.5, f'{ANNUAL} Or give "history".')
         return float(asked), "as you set it"
     return min(
         (MODEST_PREMIUM, "the default"),
@@ -42,7 +40,6 @@ def assumed_inflation(asked: float | None, in_money: bool) -> float | None:
     """None where wealth is a plain multiple, with inflation left out."""
     if asked is None:
         return INFLATION if in_money else None
-    check_number("inflation (--inflation)", asked, -0.05, 0.3, ANNUAL)
     return float(asked)
 
 
@@ -59,7 +56,6 @@ def assumed_cash_rate(
     taken to hold for some years.
     """
     if asked is not None:
-        check_number("cash_rate (--cash-rate)", asked, -0.1, 0.5, ANNUAL)
         return float(asked), "as you set it"
     expected = INFLATION if inflation is None else inflation
     long_run = (1 + REAL_RATE) * (1 + expected) - 1

@@ -2,18 +2,17 @@
 
 import datetime as dt
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ratiorl.checks import check_choice, check_number
-from ratiorl.errors import InputError, quoted
+from ratiorl.errors import InputError
 from ratiorl.market.data import Market
 from ratiorl.market.dates import DAYS_PER_YEAR, periods_per_year
 from ratiorl.market.history import History
 from ratiorl.market.non_prices import check_assets
-from ratiorl.market.rates import RiskFree
 from ratiorl.market.regimes import SIGNALS, Regimes, count
 from ratiorl.market.spacing import check_spacing
 from ratiorl.market.splits import refuse_splits_that_matter, with_splits
@@ -21,54 +20,26 @@ from ratiorl.planner.assumptions import assumed_cash_rate, assumed_inflation, as
 from ratiorl.planner.cases import evidence_for
 from ratiorl.planner.damage import damage_notes
 from ratiorl.planner.evidence import Assumptions
+from ratiorl.planner.goal import Goal
 from ratiorl.planner.model import Model
 from ratiorl.planner.optimise import PlanProblem
+from ratiorl.planner.options import PlanOptions
 from ratiorl.planner.periods import PastWeights
 from ratiorl.planner.questions import solved
 from ratiorl.planner.record import MarketDay, as_table
 from ratiorl.planner.result import Plan
 from ratiorl.planner.risky import SHARES, Risky
-from ratiorl.planner.wishes import Wishes
 from ratiorl.terms.context import Context
-from ratiorl.terms.mandate import Mandate
-from ratiorl.terms.options import PERIODS_A_YEAR
+from ratiorl.terms.options import PERIODS_A_YEAR, takes_options
 
 MAX_STEPS = 960
 MAX_REGIMES = 9
 LEAST_VOLATILITY = 1e-4
 
 
+@takes_options(PlanOptions)
 def plan(
-    prices: pd.DataFrame | Market,
-    years: float = 5,
-    goal: float | None = None,
-    floor: float | None = None,
-    max_loss_chance: float | str | None = "auto",
-    *,
-    capital: float | None = None,
-    deposit: float = 0.0,
-    withdraw: float = 0.0,
-    retire: Any = None,
-    flows: pd.Series | Mapping[Any, float] | None = None,
-    inflation: float | None = None,
-    solve: str | None = None,
-    chance: float | None = None,
-    max_shortfall: float | None = None,
-    stress: bool = True,
-    objective: str = "goal",
-    risk_aversion: float = 3.0,
-    premium: float | str | None = None,
-    risk_free: RiskFree | float | None = None,
-    cash_rate: float | None = None,
-    mix: Mapping[str, float] | None = None,
-    max_weight: float = 1.0,
-    mandate: Mandate | None = None,
-    fee_bps: float = 10.0,
-    rebalance: str = "monthly",
-    regimes: Regimes | None = None,
-    holdout: float = 1 / 3,
-    splits: str | None = None,
-    seed: int = 0,
+    prices: pd.DataFrame | Market, *first: Any, regimes: Regimes | None = None, **options: Any
 ) -> Plan:
     """One rule for how much to put at risk, with the best chance of a goal under limits on loss.
 
@@ -76,38 +47,8 @@ def plan(
     Raises `Infeasible`, and says what can be reached, if no rule meets the limits.
 
     prices: Adjusted closes, or an `rr.Market`. The plan starts on their last date.
-    years: How long the plan runs, retirement included.
-    goal: The final wealth to reach. By default 1.4 × all that is paid in or, with `withdraw`, 0.
-    floor: Ending below this, or running out, is a loss. By default 0.95 × all that is paid in
-        or, with `withdraw`, 0.
-    max_loss_chance: The limit on the chance of a loss, or None. "auto" is 0.05, or 1 − `chance`
-        for a question about never running out.
-    capital: The starting amount.
-    deposit: Paid in each month, until `retire`.
-    withdraw: Drawn each month, from `retire`.
-    retire: The date on which deposits turn to withdrawals.
-    flows: One-off amounts by date, with withdrawals negative.
-    inflation: A year. By default 0.02 with a `capital`, and left out without.
-    solve: "deposit" finds the least deposit, and "withdraw" the most withdrawal, that give the
-        goal its `chance` within the limits. The amount is the plan's `answer.amount`.
-    chance: For `solve`. By default 0.9.
-    max_shortfall: A limit on the mean of max(floor − final wealth, 0).
-    stress: Whether the limits must also hold in the model with no premium.
-    objective: "goal" (its chance), "wealth" (its mean) or "utility" (power utility of wealth).
-    risk_aversion: For "utility". 1 is log utility.
-    premium: The risky portfolio's mean return over cash, a year. By default at most 0.04;
-        "history" leaves it unshrunk.
-    risk_free: What cash paid in the past: a yearly rate, or an `rr.RiskFree`.
-    cash_rate: What cash will pay, before inflation. By default at most 0.5% over inflation.
-    mix: Fixed weights for the risky portfolio, in place of the blend.
-    max_weight: The most of the risky portfolio in one asset.
-    mandate: An `rr.Mandate`, which the whole account keeps to.
-    fee_bps: The fee on what is traded, in basis points.
-    rebalance: "weekly", "monthly" or "quarterly".
     regimes: An `rr.Regimes` of built-in signals.
-    holdout: The last part of the history, which is kept out of the fit and replayed.
-    splits: "adjust" or "real", for moves that look like unadjusted splits and that matter.
-    seed: For the simulated paths. The rule does not depend on it.
+    {options}
 
     Example:
     >>> prices = rr.sample_prices()[["JNJ", "KO", "XOM"]]
@@ -115,58 +56,40 @@ def plan(
     >>> plan.figures.loss_chance <= 0.05
     True
     """
-    check_choice("rebalance", rebalance, ("weekly", "monthly", "quarterly"))
-    check_number("holdout (--holdout)", holdout, 0.1, 0.7)
-    if not isinstance(stress, bool | np.bool_):
-        raise InputError(f"stress must be true or false, not {quoted(stress)}.")
-    context = Context(
-        rebalance,
-        fee_bps,
-        risk_free=risk_free,
-        mandate=Mandate() if mandate is None else mandate,
-        seed=seed,
+    objects = {name: options.pop(name, None) for name in ("risk_free", "mandate")}
+    asked = Goal(
+        *first, **{k: x for k, x in options.items() if x is not None or k == "max_loss_chance"}
     )
-    risky = Risky(_named(mix), 1.0 if max_weight is None else max_weight, context.mandate)
-    history, regimes = with_splits(History.of(prices), splits), _savable(regimes)
-    wishes = Wishes(
-        history.dates[-1].date(),
-        years,
-        goal,
-        floor,
-        max_loss_chance,
-        max_shortfall,
-        objective,
-        risk_aversion,
-        capital,
-        deposit,
-        withdraw,
-        retire,
-        flows,
-        solve,
-        chance,
-    )
-    terms = wishes.terms()
+    context = Context(asked.rebalance, asked.fee_bps, seed=asked.seed, **objects)
+    risky = Risky(_named(asked.mix), asked.max_weight, context.mandate)
+    history, regimes = with_splits(History.of(prices), asked.splits), _savable(regimes)
+    asked = replace(asked, start=history.dates[-1].date())
+    terms = asked.terms()
     check_assets(history.prices)
     check_spacing(history)
-    steps = _steps(years, context, history.dates)
-    inflation = assumed_inflation(inflation, capital is not None)
+    steps = _steps(asked.years, context, history.dates)
+    inflation = assumed_inflation(asked.inflation, asked.capital is not None)
 
     held = PastWeights.of(history, context, risky)
-    past, later, cuts = held.split(history, context, regimes, holdout)
+    past, later, cuts = held.split(history, context, regimes, asked.holdout)
     # After the split, which names all the dates that a rate lacks, and not just the last month's.
-    cash_rate, rate_source = assumed_cash_rate(cash_rate, context, history.dates, inflation, years)
+    cash_rate, rate_source = assumed_cash_rate(
+        asked.cash_rate, context, history.dates, inflation, asked.years
+    )
     if count(cuts) > MAX_REGIMES:
         raise InputError(f"A plan takes {MAX_REGIMES} regimes at most. Use fewer signals or bins.")
     if (volatility := past.volatility()) < LEAST_VOLATILITY:
         raise InputError("The risky portfolio hardly moves against cash: there is nothing to plan.")
-    if splits is None:
+    if asked.splits is None:
         refuse_splits_that_matter(
             history,
-            lambda x: np.array([p.premium() for p in held.split(x, context, regimes, holdout)[:2]]),
+            lambda x: np.array(
+                [p.premium() for p in held.split(x, context, regimes, asked.holdout)[:2]]
+            ),
             "the risky portfolio's yearly growth",
         )
-    today = MarketDay.last_of(history, risky, regimes, cuts, splits)
-    assumed, source = assumed_premium(premium, past.premium(), volatility)
+    today = MarketDay.last_of(history, risky, regimes, cuts, asked.splits)
+    assumed, source = assumed_premium(asked.premium, past.premium(), volatility)
     facts = Assumptions(
         premium=assumed,
         premium_source=source,
@@ -175,17 +98,19 @@ def plan(
         cash_rate=cash_rate,
         cash_rate_source=rate_source,
         inflation=inflation,
-        fee_bps=float(fee_bps),
+        fee_bps=float(asked.fee_bps),
         fitted_on=past.dates,
         replayed_on=later.dates,
-        seed=int(seed),
+        seed=int(asked.seed),
     )
 
-    fitted = Model.fit(past, count(cuts), years / steps, risky.most_moved).paying(facts.real_rate)
+    fitted = Model.fit(past, count(cuts), asked.years / steps, risky.most_moved).paying(
+        facts.real_rate
+    )
     model = fitted.earning(assumed)
-    stressed = fitted.earning(0.0) if stress and terms.limits and assumed > 0 else None
+    stressed = fitted.earning(0.0) if asked.stress and terms.limits and assumed > 0 else None
     answer, problem, solution = solved(
-        PlanProblem(terms, model, stressed, steps, today.regime), wishes
+        PlanProblem(terms, model, stressed, steps, today.regime), asked
     )
     base, weights = (dict(zip(history.assets, x.tolist(), strict=True)) for x in today.weights)
     return Plan(
@@ -202,7 +127,7 @@ def plan(
         rule=as_table(problem.in_wealth(solution.rule)),
         model=model,
         answer=answer,
-        notes=_notes(years, later.dates, context, today.weights[1].sum(), held),
+        notes=_notes(asked.years, later.dates, context, today.weights[1].sum(), held),
         price_notes=tuple(damage_notes(history)),
         **evidence_for(problem, solution, later, facts),
     )

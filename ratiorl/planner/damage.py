@@ -4,7 +4,8 @@ import numpy as np
 
 from ratiorl.errors import listed
 from ratiorl.market.history import History
-from ratiorl.market.odd_moves import ADJUSTED, odd_moves
+from ratiorl.market.odd_moves import odd_moves
+from ratiorl.market.provenance import provenance
 
 
 def damage_notes(history: History) -> list[str]:
@@ -15,7 +16,7 @@ def damage_notes(history: History) -> list[str]:
         "Spikes left out of the prices": [
             (history.dates[row], history.assets[i], how) for row, i, how in history.spikes
         ],
-        "Splits adjusted": history.market.prices.attrs.get(ADJUSTED, []),
+        "Splits adjusted": list(provenance(history.market.prices).splits_adjusted),
         "Odd moves taken as real": [(x.date, x.asset, x.detail) for x in odd_moves(history.prices)],
         "Moves across missing dates, left out": [
             (history.dates[row], "all assets", f"no rows since {history.dates[row - 1]:%Y-%m-%d}")

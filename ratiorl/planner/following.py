@@ -7,16 +7,18 @@ import numpy as np
 
 from ratiorl.account.broker import BrokerAccount
 from ratiorl.account.order_list import Orders
-from ratiorl.account.orders import orders_to
+from ratiorl.account.orders import orders_to, step_account
 from ratiorl.checks import check_number, check_positive
 from ratiorl.errors import InputError
 from ratiorl.market.dates import DAYS_PER_YEAR
-from ratiorl.optimise.compliance import Compliance
+from ratiorl.optimise.compliance import comply
+from ratiorl.optimise.constraints import Day
+from ratiorl.optimise.decision import Decision
+from ratiorl.optimise.rulebook import Rulebook
 from ratiorl.planner.assumptions import ANNUAL
 from ratiorl.planner.money import EARLY, in_money, months_due
 from ratiorl.planner.outlook import prospects
 from ratiorl.planner.record import STALE_DAYS, PlanRecord
-from ratiorl.strategies.protocol import Decision
 
 
 def plan_orders(
@@ -56,25 +58,26 @@ def plan_orders(
     at = plan.position(elapsed, left / unit, held)
     allocation = plan.allocation(at, day)
     context = plan.risky.context(plan.assumptions.fee_bps)
-    compliance = Compliance(context, context.limits(account.assets), account.history)
-    target, _ = compliance.apply(allocation.weights.to_numpy(), account.weights, True)
+    rulebook = Rulebook.of(context, account.assets)
 
     worth = plan.terms.amount(left / unit, ".2f")
     if plan.terms.money is not None and level != 1:
         worth = f"{in_money(left)}, or {worth} in the money of {plan.as_of}"
-    reasons = [
+    reason = (
         f"At year {elapsed:.2f} of the plan's {plan.terms.years:g}, the account is worth "
-        f"{worth}. The rule puts {allocation.risky_share:.0%} in the risky portfolio.",
-        *compliance.reasons,
-    ]
-    decision = Decision(
-        target, " ".join(reasons), allocation.regime, "; ".join(compliance.exceptions)
+        f"{worth}. The rule puts {allocation.risky_share:.0%} in the risky portfolio."
+    )
+    wish = Decision(allocation.weights.to_numpy(), reason, allocation.regime)
+    decision, position = step_account(
+        account, context, lambda past, held: comply(wish, rulebook, Day(past, context, held))
     )
     outlook = prospects(plan, at, day.regime, unit)
     notes = [*plan.warnings_on_following(), *_flow_notes(plan, account, elapsed, level)]
     if outlook is None:
         notes.append("A version 1 plan holds no model, so its chances cannot be updated.")
-    return orders_to(account, decision, context, notes=notes, outlook=outlook)
+    return orders_to(
+        account, decision, position, context, limits=rulebook.limits, notes=notes, outlook=outlook
+    )
 
 
 def _price_level(plan: PlanRecord, elapsed: float, inflation: float | None) -> float:

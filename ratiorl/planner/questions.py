@@ -8,28 +8,28 @@ import numpy as np
 from scipy.optimize import brentq
 
 from ratiorl.planner.evidence import Answer, a_chance, chance
+from ratiorl.planner.goal import Goal
 from ratiorl.planner.money import cash_path, in_money
 from ratiorl.planner.optimise import PlanProblem
 from ratiorl.planner.terms import Terms
-from ratiorl.planner.wishes import Wishes
 from ratiorl.utility import Infeasible, RuleSolution
 
 TOLERANCE = 0.005  # of the amount
 FIRST_STRIDE, STRIDES = 1.25, 5
 
 
-def solved(problem: PlanProblem, wishes: Wishes) -> tuple[Answer | None, PlanProblem, RuleSolution]:
-    if wishes.solve is not None:
-        return _answer(problem, wishes, wishes.solve)
+def solved(problem: PlanProblem, asked: Goal) -> tuple[Answer | None, PlanProblem, RuleSolution]:
+    if asked.solve is not None:
+        return _answer(problem, asked, asked.solve)
     try:
         return None, problem, problem.solve()
     except Infeasible as error:
         raise Infeasible(
-            _what_is_reachable(problem, wishes, error), error.best, error.closest
+            _what_is_reachable(problem, asked, error), error.best, error.closest
         ) from None
 
 
-def _what_is_reachable(problem: PlanProblem, wishes: Wishes, error: Infeasible) -> str:
+def _what_is_reachable(problem: PlanProblem, asked: Goal, error: Infeasible) -> str:
     terms, where, remedies = problem.terms, "", ["Ease a limit"]
     if terms.max_loss_chance is not None and error.closest[0] > terms.max_loss_chance:
         enough = min(math.ceil(102 * error.closest[0]), 100) / 100
@@ -56,8 +56,8 @@ def _what_is_reachable(problem: PlanProblem, wishes: Wishes, error: Infeasible) 
         for date, flow in terms.money.flows:
             if flow < 0 and terms.money.step_of(date, terms.years, problem.steps) == step:
                 remedies.append(f"lower the withdrawal of {in_money(-flow)} on {date}")
-    if wishes.withdraw:
-        asked = replace(wishes, withdraw=0.0, solve="withdraw", objective="goal")
+    if asked.withdraw:
+        asked = replace(asked, withdraw=0.0, solve="withdraw", objective="goal")
         if (amount := _in_cash(problem, asked)) is not None:
             cash += f", and could pay {in_money(amount)} a month"
         remedies.append("ask for the most that can be drawn with --solve withdraw")
@@ -70,10 +70,10 @@ def _what_is_reachable(problem: PlanProblem, wishes: Wishes, error: Infeasible) 
 
 
 def _answer(
-    problem: PlanProblem, wishes: Wishes, question: str
+    problem: PlanProblem, asked: Goal, question: str
 ) -> tuple[Answer, PlanProblem, RuleSolution]:
     """Each amount that is tried gets its own best rule under the limits."""
-    terms_for, wanted = wishes.terms, wishes.wanted
+    terms_for, wanted = asked.terms, asked.wanted
     margins: dict[float, float] = {}
     infeasible: set[float] = set()
     best: tuple[Answer, PlanProblem, RuleSolution] | None = None
@@ -103,7 +103,7 @@ def _answer(
         margins[amount] = found
         return found
 
-    amount = _in_cash(problem, wishes) or terms_for(1.0).scale / problem.steps
+    amount = _in_cash(problem, asked) or terms_for(1.0).scale / problem.steps
     works = margin(amount) >= 0
     rising = works == (easier < 0)
     for stride in range(STRIDES + 1):
@@ -128,20 +128,20 @@ def _answer(
     return replace(found, limited=limited), problem, solution
 
 
-def _in_cash(problem: PlanProblem, wishes: Wishes) -> float | None:
+def _in_cash(problem: PlanProblem, asked: Goal) -> float | None:
     """The monthly amount with which cash alone just reaches the goal, if there is one."""
     one, two = (
         cash_path(x.capital, x.schedule(problem.steps), problem.model.cash_growth)
-        for x in (wishes.terms(1.0), wishes.terms(2.0))
+        for x in (asked.terms(1.0), asked.terms(2.0))
     )
     slope = two - one  # Wealth at each step is linear in the amount.
     room = one - slope
-    room[-1] -= wishes.terms().goal
+    room[-1] -= asked.terms().goal
     moved = np.abs(slope) > 1e-6
     if not moved.any() or (room[~moved] < 0).any():
         return None
     edges = -room[moved] / slope[moved]
-    amount = edges.max() * 1.001 if wishes.solve == "deposit" else edges.min() / 1.001
+    amount = edges.max() * 1.001 if asked.solve == "deposit" else edges.min() / 1.001
     return float(amount) if amount > 0 else None
 
 

@@ -8,6 +8,8 @@ from ratiorl.checks import as_weights, check_share
 from ratiorl.errors import InputError
 from ratiorl.learners.menu.menus import Actions, Sleeves
 from ratiorl.market.history import History
+from ratiorl.optimise.problem import nearest
+from ratiorl.optimise.rulebook import Rulebook
 from ratiorl.storable import storable
 from ratiorl.terms.context import Context
 from ratiorl.terms.mandate import Mandate
@@ -51,7 +53,7 @@ class Risky:
 
     def weights(self, history: History, rows: np.ndarray) -> np.ndarray:
         """Weights [row, base or risky, asset], each row's from the prices up to it."""
-        limits = self.context().limits(history.assets, self.max_weight)
+        limits = Rulebook.of(self.context(), history.assets, self.max_weight).limits
         limits = replace(limits, leverage=1.0)  # a plan does not borrow, even where it may
         allowed = history.investable[rows]
         if self.mix is None:
@@ -64,8 +66,12 @@ class Risky:
             risky = mix * allowed  # an asset that cannot be bought leaves cash
         base = np.zeros_like(risky)
         if self.mandate != Mandate():
-            risky = np.array([limits.nearest(*row) for row in zip(risky, allowed, strict=True)])
-            base = np.array([limits.nearest(*row) for row in zip(base, allowed, strict=True)])
+            risky = np.array(
+                [nearest(x, limits, among) for x, among in zip(risky, allowed, strict=True)]
+            )
+            base = np.array(
+                [nearest(x, limits, among) for x, among in zip(base, allowed, strict=True)]
+            )
         return np.stack([base, risky], axis=1)
 
     def _mix(self, assets: tuple[str, ...]) -> np.ndarray:

@@ -9,11 +9,7 @@ import pandas as pd
 from ratiorl.backtest.formats import style_of, written
 from ratiorl.backtest.result import Comparison
 from ratiorl.backtest.verdict import BENCHMARK, plainly, seen_from, title
-from ratiorl.optimise.compliance import UNTRACKABLE
-from ratiorl.optimise.pacing import OVERRIDDEN
 from ratiorl.report.tables import signed
-from ratiorl.strategies.neutral import Neutral
-from ratiorl.strategies.simple import Blend
 
 # A measure's plain name, and what it means.
 _FIGURES = {
@@ -112,8 +108,10 @@ def _money(result: Comparison, name: str) -> str:
 
 
 def _breaches(result: Comparison, name: str) -> list[str]:
-    run, limits = result.run(name), {UNTRACKABLE: "tracking error", OVERRIDDEN: "turnover"}
-    counts = {limit: run.exceptions[rule] for rule, limit in limits.items()}
+    run, limits = result.run(name), result.fitted[name].rulebook.dated
+    counts = {
+        x.name.removeprefix("max_").replace("_", " "): run.exceptions[x.unmet] for x in limits
+    }
     return [
         f"The limit on {limit} was not met on {count:,} of {len(run.decisions):,} trade dates."
         for limit, count in counts.items()
@@ -126,12 +124,8 @@ def _reference(result: Comparison, name: str, other: str) -> str:
     if other not in result.runs:
         return f"The benchmark is {result.engine.context.benchmark.name}."
     ours, theirs = result.strategies[name], result.strategies[other]
-    who = title(other, opening=True)
-    if isinstance(theirs, Neutral) and name in result.asset_learners:
-        return f"{who} is the control: a portfolio built in the same way, but with no learning."
-    if isinstance(theirs, Blend) and getattr(ours, "menu", None) == theirs.menu:
-        return f"{who} holds the same allocations in equal parts, and learns nothing."
-    return ""
+    is_control = theirs in ours.controls().values() or (ours.has_views and other == result.neutral)
+    return f"{title(other, opening=True)} {theirs.as_control}." if is_control else ""
 
 
 def _evidence(gap: float, low: float, high: float, p_value: float) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from ratiorl.io.atomic import write_folder
 from ratiorl.io.csv_out import to_csv
 from ratiorl.io.store.plans import plan_json
-from ratiorl.planner import Plan
+from ratiorl.planner.result import Plan
 from ratiorl.report import plan_text
 from ratiorl.report.page import picture, render
 

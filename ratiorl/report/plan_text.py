@@ -5,10 +5,11 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from ratiorl.planner import Allocation, Plan
 from ratiorl.planner.alternatives import FOUR_PERCENT_SHARE, glide_path
 from ratiorl.planner.evidence import MODEL, NO_PREMIUM, Figures, chance
 from ratiorl.planner.money import in_money
+from ratiorl.planner.record import Allocation
+from ratiorl.planner.result import Plan
 from ratiorl.terms.mandate import Mandate
 
 

@@ -10,8 +10,9 @@ import pandas as pd
 from ratiorl.checks import as_weights, check_count
 from ratiorl.errors import InputError
 from ratiorl.market.history import History
+from ratiorl.optimise.decision import Decision
 from ratiorl.strategies.estimation import estimation_window, without_estimates
-from ratiorl.strategies.protocol import BuiltIn, Decision, Fitted
+from ratiorl.strategies.protocol import BuiltIn, Fitted
 
 WHOLE_ENTRY = "the optimiser's max_turnover allowed no first purchase, so that was made whole"
 NO_ANSWER = "the optimiser found no portfolio, so kept what was held"
@@ -71,10 +72,10 @@ class Skfolio(BuiltIn):
             answer = self._solve(frame, previous_weights=previous, max_turnover=None)
             exception = WHOLE_ENTRY
         if answer is None:
-            return Decision(held, exception=NO_ANSWER, trades=False)
+            return Decision(held, exceptions=(NO_ANSWER,), trades=False)
         weights = as_weights("The optimiser", answer, history.assets, *fitted.limits.gearing)
         reason = f"The optimiser's weights over the last {len(returns)} returns."
-        return Decision(weights, reason, exception=exception)
+        return Decision(weights, reason, exceptions=(exception,) * bool(exception))
 
     def _solve(self, returns: pd.DataFrame, **settings: Any) -> dict[str, float] | None:
         """Weights by asset, or None from an optimiser that failed and was told not to raise."""

@@ -8,11 +8,15 @@ import numpy as np
 
 from ratiorl.checks import check_count, check_share
 from ratiorl.market.history import History
+from ratiorl.optimise.constraints import Day
+from ratiorl.optimise.decision import Decision
 from ratiorl.optimise.limits import Limits
+from ratiorl.optimise.problem import reachable
 from ratiorl.optimise.ratios.cone import Cone
+from ratiorl.optimise.rulebook import Rulebook
 from ratiorl.storable import storable
 from ratiorl.strategies.estimation import Sample, estimation_window, without_estimates
-from ratiorl.strategies.protocol import BuiltIn, Decision, Fitted
+from ratiorl.strategies.protocol import BuiltIn, Fitted
 from ratiorl.terms.context import Context
 
 NO_MEAN = "no portfolio's mean beat the threshold, so held the least variance"
@@ -35,8 +39,8 @@ class _MaxRatio(BuiltIn):
     def hurdle_rows(self) -> float:
         return self.lookback
 
-    def limits(self, assets: tuple[str, ...], context: Context) -> Limits:
-        return context.limits(assets, self.max_weight)
+    def rulebook(self, assets: tuple[str, ...], context: Context) -> Rulebook:
+        return Rulebook.of(context, assets, self.max_weight)
 
     def days_needed(self, history: History) -> float:
         if history.length > self.lookback:
@@ -48,20 +52,21 @@ class _MaxRatio(BuiltIn):
         if (sample := estimation_window(history, self.lookback)) is None:
             return without_estimates(history)
         eligible = sample.eligible
-        best, cone = _reachable(fitted.limits, eligible.tobytes())
+        limits = fitted.rulebook.on(Day(history, fitted.context, held))
+        best, cone = _cone(limits, eligible.tobytes())
         exception, total = "", best.sum()
         if cone:
             found, exception = self._optimise(history, sample, held, fitted.context, cone)
             best = best if found is None else found * total
 
         weights = np.zeros(len(eligible))
-        low, high = fitted.limits.low[eligible], fitted.limits.high[eligible]
+        low, high = limits.low[eligible], limits.high[eligible]
         weights[eligible] = np.minimum(np.maximum(best, low), high)  # Solvers leave dust.
         if total < 1 - 1e-9:  # Younger assets take what the caps keep from the older ones.
             young = history.investable[-1] & ~eligible
             weights[young] = (1 - total) / max(young.sum(), 1)
         reason = f"The highest {self.ratio} ratio over the last {len(sample.rows)} returns."
-        return Decision(weights, reason, exception=exception)
+        return Decision(weights, reason, exceptions=(exception,) * bool(exception))
 
     def _optimise(
         self, history: History, sample: Sample, held: np.ndarray, context: Context, cone: Cone
@@ -95,18 +100,14 @@ class _MaxRatio(BuiltIn):
 
 
 @lru_cache(maxsize=4)
-def _reachable(limits: Limits, eligible_bytes: bytes) -> tuple[np.ndarray, Cone | None]:
-    """The allowed weights nearest to equal, and the limits, on the eligible assets alone.
-
-    Late listings and deaths can put floors out of reach, so these ask only for what can be had.
-    """
+def _cone(limits: Limits, eligible_bytes: bytes) -> tuple[np.ndarray, Cone | None]:
+    """The allowed weights nearest to equal, and the limits, on the eligible assets alone."""
     eligible = np.frombuffer(eligible_bytes, dtype=bool).copy()
-    reach = limits.nearest(eligible / eligible.sum(), eligible)[eligible]
-    limits, total = limits.among(eligible), reach.sum()
-    floors = np.minimum(limits.group_low, limits.members @ reach)
+    weights, limits = reachable(limits, eligible)
+    total = weights.sum()
     leverage = limits.leverage - max(1 - total, 0)  # Younger assets will hold the rest.
-    limits = replace(limits, group_low=floors, leverage=leverage)
-    return reach, Cone.of(limits, total) if total > 0 else None
+    cone = Cone.of(replace(limits, leverage=leverage), eligible, total) if total > 0 else None
+    return weights[eligible], cone
 
 
 def _riskless(excess: np.ndarray, omega: bool) -> bool:
@@ -133,6 +134,7 @@ class MaxOmega(_MaxRatio):
     """
 
     ratio = "Omega"
+    is_yardstick = True
 
 
 @storable

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ratiorl.market.history import History
-from ratiorl.strategies.protocol import Decision
+from ratiorl.optimise.decision import Decision
 
 NO_DATA = "there were too few returns to estimate from, so held equal weights"
 
@@ -51,4 +51,4 @@ def estimation_window(history: History, lookback: int) -> Sample | None:
 
 def without_estimates(history: History) -> Decision:
     investable = history.investable[-1]
-    return Decision(investable / investable.sum(), exception=NO_DATA)
+    return Decision(investable / investable.sum(), exceptions=(NO_DATA,))

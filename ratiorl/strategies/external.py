@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from types import SimpleNamespace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,8 +13,9 @@ from ratiorl.errors import InputError
 from ratiorl.market.dates import day_numbers
 from ratiorl.market.history import History
 from ratiorl.market.prices import check_table
+from ratiorl.optimise.decision import Decision
 from ratiorl.storable import storable
-from ratiorl.strategies.protocol import BuiltIn, Decision, Fitted, Strategy
+from ratiorl.strategies.protocol import BuiltIn, Fitted, Learned, Strategy
 from ratiorl.terms.context import Context
 
 OLD_ROW = "the table's latest row by the decision date was over two weeks old"
@@ -46,6 +46,11 @@ def _call(function: Callable[..., Any], history: History, second: Any) -> tuple[
 
 
 @dataclass(frozen=True)
+class _Weigher(Learned):
+    weights: Callable[..., Any]
+
+
+@dataclass(frozen=True)
 class UserStrategy(BuiltIn):
     """A user's class or function, handed copies of the past and held to the run's limits."""
 
@@ -54,13 +59,13 @@ class UserStrategy(BuiltIn):
 
     def learn(self, history: History, context: Context) -> Any:
         if not hasattr(self.strategy, "fit"):
-            return SimpleNamespace(weights=getattr(self.strategy, "weights", self.strategy))
+            return _Weigher(getattr(self.strategy, "weights", self.strategy))
         weigher = _call(self.strategy.fit, history, context.until(int(history.days[-1])))[0]
         if not hasattr(weigher, "weights"):
             raise InputError(
                 "fit() must return an object with weights(prices, held), such as self."
             )
-        return weigher
+        return _Weigher(weigher.weights)
 
     def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
         holding = pd.Series(held, index=list(history.assets), copy=True)
@@ -70,8 +75,8 @@ class UserStrategy(BuiltIn):
             barred = answer.index.isin(holding.index[~history.investable[-1]])
             answer = answer.mask(answer.isna() & barred, 0)
         weights = as_weights("weights()", answer, history.assets, *fitted.limits.gearing)
-        exception = "; ".join(f"the signal {name} was stale or missing" for name in lacking)
-        return Decision(weights, exception=exception, trades=trades)
+        stale = tuple(f"the signal {name} was stale or missing" for name in lacking)
+        return Decision(weights, exceptions=stale, trades=trades)
 
 
 def as_built_in(name: str, strategy: Any) -> BuiltIn:
@@ -103,6 +108,7 @@ class Weights(BuiltIn):
     """
 
     table: pd.DataFrame
+    is_claimed: ClassVar[bool] = True
     baseline: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
@@ -122,7 +128,7 @@ class Weights(BuiltIn):
         return f"Weights of {self.table.shape[1]} assets, {first} to {last}"
 
     def check(self, assets: tuple[str, ...], context: Context) -> None:
-        gearing, table = self.limits(assets, context).gearing, self.table
+        gearing, table = self.rulebook(assets, context).limits.gearing, self.table
         by_asset("The table of weights", dict.fromkeys(table.columns[table.any()], 0), assets)
         for date in {table.min(axis=1).idxmin(), table.abs().sum(axis=1).idxmax()}:
             what = f"The table of weights, on {date:%Y-%m-%d},"
@@ -136,13 +142,14 @@ class Weights(BuiltIn):
             )
 
     def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
-        def arrays() -> tuple[np.ndarray, np.ndarray]:
-            table = self.table.reindex(columns=history.assets, fill_value=0.0)
-            return day_numbers(table.index), np.ascontiguousarray(table)
-
-        days, targets = history.shared((Weights, self), arrays)
+        days, targets = history.cached(_as_arrays, self)
         latest = days.searchsorted(history.days[-1], "right") - 1
         weights = as_weights("The table", targets[latest], history.assets, *fitted.limits.gearing)
-        exception = OLD_ROW if history.days[-1] - days[latest] > _OLD_ROW_DAYS else ""
+        is_old = bool(history.days[-1] - days[latest] > _OLD_ROW_DAYS)
         reason = f"The table's row of {days[latest].astype('M8[D]')}."
-        return Decision(weights, reason, exception=exception)
+        return Decision(weights, reason, exceptions=(OLD_ROW,) * is_old)
+
+
+def _as_arrays(history: History, weights: Weights) -> tuple[np.ndarray, np.ndarray]:
+    table = weights.table.reindex(columns=history.assets, fill_value=0.0)
+    return day_numbers(table.index), np.ascontiguousarray(table)

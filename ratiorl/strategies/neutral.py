@@ -1,15 +1,20 @@
 """The learners' control: their allocator, with no views."""
 
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
 from ratiorl.checks import check_number
 from ratiorl.market.history import History
-from ratiorl.optimise.allocator import HURDLE_ROWS, RISK_FLOOR, allocate
-from ratiorl.optimise.risk_units import risk_days
+from ratiorl.optimise.allocator import HURDLE_ROWS, RISK_FLOOR, Forecast, allocate
+from ratiorl.optimise.constraints import Day
+from ratiorl.optimise.decision import Decision
+from ratiorl.optimise.risk_model import risk_days
+from ratiorl.optimise.rulebook import Rulebook
 from ratiorl.storable import storable
-from ratiorl.strategies.protocol import BuiltIn, Decision, Fitted
+from ratiorl.strategies.protocol import BuiltIn, Fitted
+from ratiorl.terms.context import Context
 
 
 def check_risk_floor(risk_floor: float) -> None:
@@ -33,6 +38,16 @@ class Neutral(BuiltIn):
     """
 
     risk_floor: float = RISK_FLOOR
+    as_control: ClassVar[str] = (
+        "is the control: a portfolio built in the same way, but with no learning"
+    )
+
+    @property
+    def uses_allocator(self) -> bool:
+        return True
+
+    def rulebook(self, assets: tuple[str, ...], context: Context) -> Rulebook:
+        return Rulebook.of(context, assets).reporting("risk_floor", self.risk_floor)
 
     def __post_init__(self) -> None:
         check_risk_floor(self.risk_floor)
@@ -51,4 +66,5 @@ class Neutral(BuiltIn):
             else "to spread risk widely"
         )
         reason = f"With no views, it trades {aim} where that is worth the cost."
-        return replace(allocate(history, held, fitted, self.risk_floor), reason=reason)
+        day = Day(history, fitted.context, held)
+        return replace(allocate(Forecast(), fitted.rulebook, day, self.risk_floor), reason=reason)

@@ -2,12 +2,12 @@
 
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from html import escape
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -15,14 +15,20 @@ from threadpoolctl import ThreadpoolController
 
 from ratiorl.checks import as_weights
 from ratiorl.errors import InputError
+from ratiorl.market.currencies import currency_of
 from ratiorl.market.data import Market
 from ratiorl.market.dates import usual_gap
 from ratiorl.market.history import History
 from ratiorl.market.listings import SEASONING_DAYS
 from ratiorl.market.non_prices import check_assets
+from ratiorl.market.provenance import provenance
 from ratiorl.market.spacing import check_one_frequency
-from ratiorl.optimise.compliance import Compliance
+from ratiorl.optimise.compliance import comply
+from ratiorl.optimise.constraints import Day
+from ratiorl.optimise.decision import Decision
 from ratiorl.optimise.limits import Limits
+from ratiorl.optimise.rulebook import Rulebook
+from ratiorl.storable import STORABLE
 from ratiorl.terms.context import Context
 
 _RECENT_ROWS = 60
@@ -62,29 +68,95 @@ class Strategy(Protocol):
         """Learn from past prices, and return what will choose the weights."""
 
 
-@dataclass(frozen=True)
-class Decision:
-    """A target, and why."""
+class Learned:
+    """What fitting found. Each kind gives the accounts of itself that it has."""
 
-    weights: np.ndarray
-    reason: str = ""
-    regime: str = ""
-    exception: str = ""  # any rule used in place of the usual one
-    trades: bool = True
-    bound: tuple[str, ...] = ()  # the limits that moved the target
-    asset_reasons: Callable[[int], str] | None = field(default=None, repr=False)
-    views: Any = field(default=None, repr=False)
+    def require(self, history: History) -> None:
+        """Refuse a market that it cannot trade on."""
 
-    def __repr__(self) -> str:
-        weights = np.array2string(self.weights, precision=4, threshold=20)
-        return f"Decision(weights={weights}, reason={self.reason!r}, regime={self.regime!r})"
+    def in_words(self) -> list[str]:
+        return []
+
+    def table(self) -> pd.DataFrame:
+        """What it does in each state."""
+        raise InputError("Only a policy learned on regimes has a table.")
+
+    def curve(self) -> pd.DataFrame:
+        """How it improved as it trained, in sample."""
+        raise InputError("It was not learned on signals or regimes: it has no such plot.")
+
+    def in_model(self) -> tuple[float, float]:
+        """How far it stopped short of its model's optimum, and the ratio that the model expects."""
+        return np.nan, np.nan
+
+    def html(self) -> str:
+        return "".join(f"<p>{escape(sentence)}</p>" for sentence in self.in_words())
+
+
+class UserCode(NamedTuple):
+    """A user's function inside one of our strategies, which the audit tries alone."""
+
+    title: str
+    output: str
+    function: Callable[..., Any]
+    answer: Callable[[Any, History, Context], np.ndarray]  # of that function, on the last row
 
 
 class BuiltIn(ABC):
     """A strategy that works on arrays, which spares the engine a DataFrame for each decision."""
 
-    baseline: ClassVar[bool] = True
+    baseline: ClassVar[bool] = True  # Learners and users' strategies are judged against these.
     reads_holdings: ClassVar[bool] = True
+    is_yardstick: ClassVar[bool] = False  # It follows a strategy's own control in a verdict.
+    is_claimed: ClassVar[bool] = False  # Nothing can check when its weights were known.
+    as_control: ClassVar[str] = ""  # what it is, if it serves as a control
+
+    @property
+    def label(self) -> str:
+        return type(self).__name__
+
+    @property
+    def has_views(self) -> bool:
+        """Whether it learns views of each asset from signals."""
+        return False
+
+    @property
+    def maximises_omega(self) -> bool:
+        return False
+
+    @property
+    def uses_allocator(self) -> bool:
+        """Those that do share their risk models, so they run in one process."""
+        return False
+
+    def controls(self) -> dict[str, "BuiltIn"]:
+        """What it would hold with no learning, by name."""
+        return {}
+
+    def fixed_actions(self, assets: tuple[str, ...]) -> dict[str, "BuiltIn"]:
+        """Each allocation that it chooses among, held throughout."""
+        return {}
+
+    def placebo(self) -> "BuiltIn | None":
+        """The same learner, on a past whose link from signals to returns is broken."""
+        return None
+
+    def parts(self) -> tuple[Any, ...]:
+        """The settings that a user could have subclassed."""
+        return ()
+
+    def user_code(self) -> Iterator[UserCode]:
+        yield from ()
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether its class, and those of its parts, are the library's own."""
+        return all(STORABLE.get(type(x).__name__) is type(x) for x in (self, *self.parts()))
+
+    @property
+    def sees_only_the_past(self) -> bool:
+        """Whether that is known without an audit: it runs no user's code or dated tables."""
+        return self.is_ours and not self.is_claimed and not any(self.user_code())
 
     @property
     def hurdle_rows(self) -> float:
@@ -111,18 +183,19 @@ class BuiltIn(ABC):
         gap = usual_gap(history.days[-_RECENT_ROWS:]) if history.length > 3 else None
         given = (name for name in _TABLES if getattr(history.market, name) is not None)
         tables = tuple(name for name in given if name != "volumes" or context.capital)
+        tables += ("fx",) * (provenance(history.market.prices).fx is not None)
         delays = {
             name: delay if isinstance(delay, int) else f"{delay.days} days"
             for name, delay in history.market.delay.items()
         }
         return Fitted(self, context, history.assets, (first, last), gap, learned, tables, delays)
 
-    def limits(self, assets: tuple[str, ...], context: Context) -> Limits:
-        return context.limits(assets)
+    def rulebook(self, assets: tuple[str, ...], context: Context) -> Rulebook:
+        return Rulebook.of(context, assets)
 
     def check(self, assets: tuple[str, ...], context: Context) -> None:
         """Refuse settings that cannot work on these assets."""
-        self.limits(assets, context)
+        self.rulebook(assets, context)
 
     def check_data(self, history: History, rows: np.ndarray) -> None:  # noqa: B027 (optional)
         """Refuse, before a run, data on which it could not decide on these rows."""
@@ -156,7 +229,7 @@ class Fitted:
     training_window: The first and last date that it learned from.
     days_a_row: The usual days between those rows.
     learned: What it learned, if anything.
-    tables: Which of members, volumes and spreads it was fitted with, and so needs.
+    tables: Which of members, volumes, spreads and fx it was fitted with, and so needs.
     delays: Its signals' delays, which hold for any later market that sets no other.
 
     Example:
@@ -175,8 +248,13 @@ class Fitted:
     delays: Mapping[str, int | str] = field(default_factory=dict)
 
     @cached_property
+    def rulebook(self) -> Rulebook:
+        """Its constraints, by name."""
+        return self.strategy.rulebook(self.assets, self.context)
+
+    @property
     def limits(self) -> Limits:
-        return self.strategy.limits(self.assets, self.context)
+        return self.rulebook.limits
 
     def weights(self, prices: pd.DataFrame | Market, held: pd.Series | None = None) -> pd.Series:
         """Target weights as of the last row of `prices`; cash is 1 minus their sum."""
@@ -203,7 +281,13 @@ class Fitted:
         market = Market.of(prices).select(self.assets, "the policy was fitted on")
         delays = {k: self.delays.get(k, 1) if x == 1 else x for k, x in market.delay.items()}
         history = History.of(market if delays == market.delay else replace(market, delay=delays))
-        for name in self.tables:
+        if "fx" in self.tables and not currency_of(history.market.prices):
+            raise InputError(
+                "The policy was fitted on converted prices. Give today's with --currencies, --fx "
+                "and --currency or, if these are converted already, name their currency with "
+                "--currencies CODE."
+            )
+        for name in filter(_TABLES.__contains__, self.tables):
             if getattr(history.market, name) is None:
                 raise InputError(
                     f"The policy was fitted with {name}, and needs today's. Give them with "
@@ -226,45 +310,27 @@ class Fitted:
                 f"{needed:%Y-%m-%d} to decide as it was tested. Give a longer history."
             )
         self.strategy.check_data(history, np.array([history.length - 1]))
-        if hasattr(self.learned, "require"):
+        if self.learned:
             self.learned.require(history)
         return history
 
     def decide(self, history: History, held: np.ndarray) -> Decision:
         """The strategy's target, under the run's limits."""
-        rules = Compliance(self.context, self.limits, history)
-        if not np.count_nonzero(rules.allowed):
-            return Decision(np.zeros_like(held), exception="no asset could be held, so held cash")
+        if not np.count_nonzero(history.investable[-1]):
+            return Decision(
+                np.zeros_like(held), exceptions=("no asset could be held, so held cash",)
+            )
         wish = self.strategy.decide(history, held, self)
-        target, trades = rules.apply(wish.weights, held, wish.trades)
-        if target is wish.weights and trades == wish.trades and not rules.exceptions:
-            return wish
-        return replace(
-            wish,
-            weights=target,
-            reason=" ".join([wish.reason, *rules.reasons]).strip(),
-            exception="; ".join(filter(None, [wish.exception, *rules.exceptions])),
-            trades=trades,
-            bound=(*wish.bound, *rules.bound),
-        )
+        return comply(wish, self.rulebook, Day(history, self.context, held))
 
     def policy_table(self) -> pd.DataFrame:
         """For a learned policy: what it does in each state."""
-        if not hasattr(self.learned, "table"):
-            raise InputError("Only a policy learned on regimes has a table.")
-        return self.learned.table()
+        return (self.learned or Learned()).table()
 
     def __repr__(self) -> str:
         first, last = self.training_window
-        name = type(self.strategy).__name__
-        if learner := getattr(self.strategy, "learner", None):
-            name += f"({type(learner).__name__})"
-        return f"{name} fitted on {len(self.assets)} assets, {first} to {last}"
+        return f"{self.strategy.label} fitted on {len(self.assets)} assets, {first} to {last}"
 
     def _repr_html_(self) -> str | None:
-        if hasattr(self.learned, "in_words"):
-            return "".join(f"<p>{escape(x)}</p>" for x in [repr(self), *self.learned.in_words()])
-        if not hasattr(self.learned, "table"):
-            return None
-        table = self.policy_table().to_html(float_format="{:.0%}".format)
-        return f"<p>{self!r}</p>{table}"
+        html = self.learned and self.learned.html()
+        return f"<p>{escape(repr(self))}</p>{html}" if html else None

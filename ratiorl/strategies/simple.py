@@ -8,10 +8,10 @@ import numpy as np
 
 from ratiorl.checks import as_weights
 from ratiorl.errors import InputError
-from ratiorl.learners.menu.menus import Actions, Menu, Sleeves, check_menu
 from ratiorl.market.history import History
+from ratiorl.optimise.decision import Decision
 from ratiorl.storable import storable
-from ratiorl.strategies.protocol import BuiltIn, Decision, Fitted
+from ratiorl.strategies.protocol import BuiltIn, Fitted
 from ratiorl.strategies.sleeves import Window
 from ratiorl.terms.context import Context
 
@@ -42,7 +42,7 @@ class EqualWeight(BuiltIn):
 @storable
 @dataclass(frozen=True)
 class MinVariance(_OneSleeve):
-    """The least variance over the last year, with correlations shrunk by a fifth.
+    """The least variance over the last year, with correlations shrunk by 15%.
 
     Example:
     >>> result = rr.compare(rr.sample_prices(), {"calm": rr.MinVariance()}, start="2020-01-01")
@@ -54,7 +54,7 @@ class MinVariance(_OneSleeve):
 @storable
 @dataclass(frozen=True)
 class RiskParity(_OneSleeve):
-    """Equal contributions to the last year's variance, with correlations shrunk by a fifth.
+    """Equal contributions to the last year's variance, with correlations shrunk by 15%.
 
     Example:
     >>> result = rr.compare(rr.sample_prices(), {"parity": rr.RiskParity()}, start="2020-01-01")
@@ -66,7 +66,7 @@ class RiskParity(_OneSleeve):
 @storable
 @dataclass(frozen=True)
 class BuyAndHold(EqualWeight):
-    """Equal weights at the start, and no trade after unless a limit forces one.
+    """Equal weights at the start, and no trade after but to invest cash or to meet a limit.
 
     Example:
     >>> result = rr.compare(rr.sample_prices(), {"hold": rr.BuyAndHold()})
@@ -75,6 +75,9 @@ class BuyAndHold(EqualWeight):
     reads_holdings = True
 
     def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
+        all_priced = history.fresh[-1][history.investable[-1]].all()  # or cash may await a price
+        if all_priced and 1e-9 < held.sum() < 1 - 1e-9:
+            return Decision(held / held.sum(), "Keep what is held, and invest the cash in it.")
         if held.any():
             return Decision(held, "Keep what is held.", trades=False)
         return super().decide(history, held, fitted)
@@ -101,7 +104,7 @@ class FixedMix(BuiltIn):
         object.__setattr__(self, "weights", dict(self.weights.items()))
 
     def check(self, assets: tuple[str, ...], context: Context) -> None:
-        gearing = self.limits(assets, context).gearing
+        gearing = self.rulebook(assets, context).limits.gearing
         if not as_weights("The fixed mix", self.weights, assets, *gearing).any():
             raise InputError(
                 "The fixed mix has no weights. Give them as --mix SPY=0.6,IEF=0.4, "
@@ -111,29 +114,7 @@ class FixedMix(BuiltIn):
     def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
         weights = as_weights("The fixed mix", self.weights, history.assets, *fitted.limits.gearing)
         barred = weights[~history.investable[-1]].any()
-        exception = (
-            "an asset of the mix was not investable, so its share was cash" if barred else ""
+        exceptions = ("an asset of the mix was not investable, so its share was cash",) * bool(
+            barred
         )
-        return Decision(weights * history.investable[-1], "The fixed mix.", exception=exception)
-
-
-@storable
-@dataclass(frozen=True)
-class Blend(BuiltIn):
-    """The learners' menu with no learning: the mean of its allocations.
-
-    menu: The allocations. The default is `rr.Sleeves()`.
-
-    Example:
-    >>> result = rr.compare(rr.sample_prices(), {"blend": rr.Blend()}, start="2020-01-01")
-    """
-
-    menu: Menu = field(default_factory=Sleeves)
-
-    def __post_init__(self) -> None:
-        check_menu(self.menu)
-
-    def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
-        actions = Actions.of(self.menu, fitted.context, history)
-        weights = actions.at(history, history.length - 1)[: actions.invested].mean(axis=0)
-        return Decision(weights, "The mean of the menu's allocations.")
+        return Decision(weights * history.investable[-1], "The fixed mix.", exceptions=exceptions)

@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from ratiorl.market.history import History
-from ratiorl.optimise import old_risk as risk
+from ratiorl.optimise.allocator import least_risk
+from ratiorl.optimise.risk_model import LEAST_VOLATILITY, RiskModel
 
 
 class Window:
@@ -28,12 +29,24 @@ class Window:
         return np.cumprod(1 + self.returns, axis=0)
 
     @cached_property
-    def risk(self) -> tuple[np.ndarray, np.ndarray]:
-        return risk.standardise(self.returns)
+    def risk(self) -> RiskModel | None:
+        return RiskModel.of(self.history)
+
+    @property
+    def volatilities(self) -> np.ndarray:
+        known = self.risk.volatilities if self.risk else np.zeros(len(self.rated))
+        return np.maximum(known[self.rated], LEAST_VOLATILITY)
+
+    def least_risk(self, reward: np.ndarray | float, parity: bool = False) -> np.ndarray:
+        if self.risk is None or not (among := self.rated & self.risk.moving).any():
+            return np.full(self.returns.shape[1], 1 / self.returns.shape[1])
+        rewards = np.zeros(len(among))
+        rewards[self.rated] = reward
+        return least_risk(self.risk, among, rewards, parity)[self.rated]
 
     @cached_property
     def minimum_variance(self) -> np.ndarray:
-        return risk.minimum_variance(*self.risk)
+        return self.least_risk(1.0)
 
     def weights(self, sleeve: str) -> np.ndarray:
         """A sleeve's weights over all assets: equal ones until there is enough to estimate."""
@@ -55,7 +68,7 @@ def _momentum(window: Window) -> np.ndarray:
 def _trend(window: Window) -> np.ndarray:
     """Inverse volatility in assets above their 200-day mean; the rest in minimum variance."""
     levels = window.levels[-window.history.rows_in(290, at_least=9) :]
-    calm = 1 / window.risk[1]
+    calm = 1 / window.volatilities
     rising = calm / calm.sum() * (levels[-1] > levels.mean(axis=0))
     return rising + max(1 - rising.sum(), 0) * window.minimum_variance
 
@@ -63,8 +76,10 @@ def _trend(window: Window) -> np.ndarray:
 _RULES: dict[str, Callable[[Window], np.ndarray]] = {
     "min-variance": lambda window: window.minimum_variance,
     "momentum": _momentum,
-    "diversified": lambda window: risk.maximum_diversification(*window.risk),
+    "diversified": lambda window: window.least_risk(
+        window.volatilities / window.volatilities.mean()
+    ),
     "trend": _trend,
-    "risk-parity": lambda window: risk.risk_parity(*window.risk),
+    "risk-parity": lambda window: window.least_risk(0.0, parity=True),
 }
 SLEEVES = ("equal-weight", *_RULES)

@@ -69,7 +69,6 @@ class Benchmark:
             raise InputError(f"In the benchmark: {error}") from error
         if table.shape[1] > 1:
             raise InputError(f"The benchmark has {table.shape[1]} columns of prices. Keep one.")
-        table.attrs = given.attrs
         history = History.of(table)
         # A price that looks filled forward covers nothing.
         series = history.prices.iloc[:, 0][history.fresh[:, 0] & history.investable[:, 0]]
@@ -106,9 +105,7 @@ class Benchmark:
     def returns(self, history: History, rebalance: str, first: int) -> np.ndarray:
         """The return on each row from `first` on, refused by date where there is no price."""
         if self.weights:
-            returns, priced = history.shared(
-                (self, rebalance), lambda: self._mix_returns(history.whole(), rebalance)
-            )
+            returns, priced = history.cached(_mix_returns, self, rebalance)
             returns, priced = returns[first : history.length].copy(), priced[first : history.length]
         else:
             returns, priced = self._own_returns(history.days[first:])
@@ -140,14 +137,17 @@ class Benchmark:
         levels = self.levels[latest]
         return np.r_[0, levels[1:] / levels[:-1] - 1], priced
 
-    def _mix_returns(self, history: History, rebalance: str) -> tuple[np.ndarray, np.ndarray]:
-        weights = self.mix(history.assets)
-        held = weights > 0
-        resets = np.zeros(history.length + self.offset + 1, dtype=bool)
-        resets[[0, int(np.searchsorted(history.days, self.start))]] = True
-        resets[period_starts(history.dates, rebalance) + self.offset] = True
-        rows = np.arange(history.length)
-        bought = np.maximum.accumulate(np.where(resets[rows], rows, 0))[:-1]
-        levels = np.cumprod(1 + history.booked_returns[:, held], axis=0)
-        after, before = ((x / levels[bought]) @ weights[held] for x in (levels[1:], levels[:-1]))
-        return np.r_[0, after / before - 1], np.asarray(history.alive[:, held].all(axis=1))
+
+def _mix_returns(
+    history: History, benchmark: Benchmark, rebalance: str
+) -> tuple[np.ndarray, np.ndarray]:
+    weights = benchmark.mix(history.assets)
+    held = weights > 0
+    resets = np.zeros(history.length + benchmark.offset + 1, dtype=bool)
+    resets[[0, int(np.searchsorted(history.days, benchmark.start))]] = True
+    resets[period_starts(history.dates, rebalance) + benchmark.offset] = True
+    rows = np.arange(history.length)
+    bought = np.maximum.accumulate(np.where(resets[rows], rows, 0))[:-1]
+    levels = np.cumprod(1 + history.booked_returns[:, held], axis=0)
+    after, before = ((x / levels[bought]) @ weights[held] for x in (levels[1:], levels[:-1]))
+    return np.r_[0, after / before - 1], np.asarray(history.alive[:, held].all(axis=1))

@@ -6,16 +6,15 @@ from dataclasses import dataclass, field, fields, replace
 import numpy as np
 import pandas as pd
 
-from ratiorl.accounting.costs import Costs
 from ratiorl.checks import by_asset, check_number
 from ratiorl.errors import InputError
 from ratiorl.market.dates import periods_per_year
 from ratiorl.market.history import History
 from ratiorl.market.rates import RiskFree
-from ratiorl.optimise.limits import Limits
 from ratiorl.storable import storable
 from ratiorl.terms.benchmark import Benchmark
 from ratiorl.terms.checking import ANNUAL, check_options
+from ratiorl.terms.costs import Costs
 from ratiorl.terms.mandate import Mandate
 from ratiorl.terms.options import (
     ANNUAL_RATES,
@@ -97,15 +96,15 @@ class Context(TermOptions):
         """Whether a target depends on what is held, whatever the strategy."""
         return bool(self.band or self.trade_share < 1 or self.max_turnover is not None)
 
-    def limits(self, assets: tuple[str, ...], cap: float | None = None) -> Limits:
-        leverage = self.max_leverage or 1.0
-        if self.max_weight is not None and self.max_weight > leverage:
-            raise InputError(
-                f"max_weight (--max-weight) is {self.max_weight:g}, more than the whole "
-                "portfolio. Write 25% as 0.25, or raise max_leverage."
-            )
-        most = min(each for each in (self.max_weight, cap, leverage) if each is not None)
-        return self.mandate.limits(assets, most, self.min_exposure, self.min_weight, leverage)
+    @property
+    def leverage(self) -> float:
+        """The cap on gross exposure."""
+        return float(self.max_leverage or 1)
+
+    @property
+    def holding_months(self) -> float:
+        """How far views look and costs are spread: to the next trade, and a month at least."""
+        return max(12 / PERIODS_A_YEAR[self.rebalance], 1.0)
 
     def fee_rates(self, assets: tuple[str, ...]) -> np.ndarray:
         return by_asset("The mandate's fee_bps", self.mandate.fee_bps, assets, self.fee_bps) / 1e4

@@ -3,11 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 
-import numpy as np
-
-from ratiorl.checks import by_asset, check_number, is_list
-from ratiorl.errors import InputError, listed
-from ratiorl.optimise.limits import TOLERANCE, Limits
+from ratiorl.checks import check_number, is_list
+from ratiorl.errors import InputError
 from ratiorl.storable import storable
 from ratiorl.terms.checking import check_options
 from ratiorl.terms.options import MAX_FEE_BPS, MAX_LEVERAGE, PortfolioLimits
@@ -85,81 +82,3 @@ class Mandate(PortfolioLimits):
     def __repr__(self) -> str:
         parts = ((each.name, getattr(self, each.name)) for each in fields(self))
         return f"Mandate({', '.join(f'{k}={v!r}' for k, v in parts if v not in (None, {}))})"
-
-    def limits(
-        self,
-        assets: tuple[str, ...],
-        cap: float,
-        exposure: float,
-        floor: float = 0.0,
-        leverage: float = 1.0,
-    ) -> Limits:
-        """The weight limits as arrays, refused if no portfolio `exposure` invested meets them."""
-        groups = self.groups.values()
-        members = [
-            by_asset(f"Group {name}", dict.fromkeys(group.assets, 1.0), assets)
-            for name, group in self.groups.items()
-        ]
-        bounds = [floor, *self.min_weight.values(), *self.max_weight.values()]
-        bounds += [bound or 0 for group in groups for bound in (group.min_weight, group.max_weight)]
-        if abs(largest := max(bounds, key=abs)) > leverage:
-            raise InputError(
-                f"A weight limit of {largest:g} is more than the whole portfolio. {_AS_SHARE} "
-                "To borrow, raise max_leverage."
-            )
-        low = by_asset("min_weight", self.min_weight, assets, floor)
-        least = -leverage if (low < 0).any() else 0.0
-        limits = Limits(
-            low,
-            np.minimum(by_asset("max_weight", self.max_weight, assets, leverage), cap),
-            np.reshape(members, (len(members), len(assets))),
-            np.array([least if g.min_weight is None else g.min_weight for g in groups], float),
-            np.array([leverage if g.max_weight is None else g.max_weight for g in groups], float),
-            float(leverage),
-        )
-        if conflict := _conflict(limits, assets, list(self.groups), exposure):
-            raise InputError(f"The limits cannot all be met: {conflict}. Loosen one of them.")
-        return limits
-
-
-def _conflict(limits: Limits, assets: tuple[str, ...], groups: list[str], exposure: float) -> str:
-    low, high = limits.low, limits.high
-    if (crossed := np.flatnonzero(low > high + TOLERANCE)).size:
-        i = crossed[0]
-        return f"the min_weight of {assets[i]}, {low[i]:g}, is above its max_weight, {high[i]:g}"
-    if (required := low[low > 0].sum()) > limits.leverage + TOLERANCE:
-        return f"the min_weight of {listed(np.array(assets)[low > 0])} adds up to {required:g}"
-    if high.sum() < exposure - TOLERANCE:
-        return (
-            f"max_weight (--max-weight) lets the {len(assets)} assets hold only "
-            f"{high.sum():.0%} in all, and {exposure:.0%} must be invested"
-        )
-    if not groups:
-        return ""
-    from scipy.optimize import linprog
-
-    gross = "no borrowing" if limits.leverage == 1 else f"max_leverage {limits.leverage:g}"
-    names = [f"{exposure:.0%} invested at least"]
-    names += [f"group {g} at least {x:g}" for g, x in zip(groups, limits.group_low, strict=True)]
-    names += [f"group {g} at most {x:g}" for g, x in zip(groups, limits.group_high, strict=True)]
-    names.append(gross)
-    # The variables are each asset's long part, then its short part.
-    net = np.vstack([-np.ones(len(assets)), -limits.members, limits.members])
-    rows = np.vstack([np.c_[net, -net], np.ones(2 * len(assets))])
-    ceilings = np.r_[-exposure, -limits.group_low, limits.group_high, limits.leverage]
-    own = np.maximum(np.r_[np.c_[low, high], np.c_[0 * low, -low]], 0)
-
-    def possible(kept: list[int], bounds: np.ndarray = own) -> bool:
-        return linprog(0 * rows[0], rows[kept], ceilings[kept], bounds=bounds).success
-
-    kept = list(range(len(names)))
-    if possible(kept):
-        return ""
-    # Drop each rule that the conflict survives without: the rest are its cause.
-    for rule in list(kept):
-        if not possible(others := [k for k in kept if k != rule]):
-            kept = others
-    causes = [names[k] for k in kept]
-    if possible(kept, np.c_[0 * own[:, 0], np.r_[1 + 0 * low, low < 0] * limits.leverage]):
-        causes.append("the assets' own min_weight and max_weight")
-    return " against ".join(causes)

@@ -35,6 +35,7 @@ class Option:
     choices: tuple[str, ...] = ()
     unset: str = ""
     metavar: str = ""
+    hint: str = ""  # for a value that is out of range
 
 
 def option(default: Any, help: str, kind: str = "text", **details: Any) -> Any:
@@ -205,20 +206,33 @@ def documented(*groups: Any) -> str:
     return "\n".join(textwrap.fill(line, 96, subsequent_indent="    ") for line in lines)
 
 
-def takes_options(function: F) -> F:
-    """Spell out a function's `**options` in its signature, and at `{options}` in its docstring."""
-    own = list(inspect.signature(function).parameters.values())[:-1]
-    defaults: dict[str, Any] = {"risk_free": None, "mandate": None}
-    defaults |= {
-        name: each.default for name, (each, _) in declared(TermOptions, WalkOptions).items()
-    }
-    keyword = inspect.Parameter.KEYWORD_ONLY
-    added = [inspect.Parameter(name, keyword, default=value) for name, value in defaults.items()]
-    signature = inspect.signature(function).replace(parameters=own + added)
-    function.__signature__ = signature  # type: ignore[attr-defined]
-    lines = f"{OBJECT_OPTIONS}\n{documented(TermOptions, WalkOptions)}"
-    function.__doc__ = (inspect.getdoc(function) or "").replace("{options}", lines)
-    return function
+def takes_options(*groups: type) -> Callable[[F], F]:
+    """Spell out a function's `*` and `**` options in its signature, and at `{options}` in its
+    docstring. They may be given by position, up to the first that is keyword-only."""
+
+    def decorate(function: F) -> F:
+        signature, kinds = inspect.signature(function), inspect.Parameter
+        own = [
+            x
+            for x in signature.parameters.values()
+            if x.kind not in (x.VAR_POSITIONAL, x.VAR_KEYWORD)
+        ]
+        by_position = any(x.kind == x.VAR_POSITIONAL for x in signature.parameters.values())
+        added = [kinds(name, kinds.KEYWORD_ONLY, default=None) for name in ("risk_free", "mandate")]
+        for name, (each, _) in declared(*groups).items():
+            kind = (
+                kinds.POSITIONAL_OR_KEYWORD
+                if by_position and not each.kw_only
+                else kinds.KEYWORD_ONLY
+            )
+            added.append(kinds(name, kind, default=each.default))
+        every = sorted(own + added, key=lambda parameter: parameter.kind)
+        function.__signature__ = signature.replace(parameters=every)  # type: ignore[attr-defined]
+        lines = f"{OBJECT_OPTIONS}\n{documented(*groups)}"
+        function.__doc__ = (inspect.getdoc(function) or "").replace("{options}", lines)
+        return function
+
+    return decorate
 
 
 # These two have no flag of their own: one is read with the prices, the other from a config.

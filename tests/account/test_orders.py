@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import ratiorl as rr
-from ratiorl.strategies.settings import build
+from ratiorl.backtest.line_up import build
 from tests.accounts import flat, recent
 from tests.markets import random_market
 

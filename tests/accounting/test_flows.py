@@ -22,12 +22,12 @@ def test_with_no_costs_flows_on_trade_dates_leave_the_returns_alone(flow, terms)
     assert fed.flows.s.ne(0).sum() == len(fed.weights["s"]) - 1
 
 
-def test_a_deposit_waits_in_cash_for_the_next_trade():
+def test_a_deposit_is_invested_at_the_next_close():
     prices = as_prices(np.full((45, 1), 0.01))
     flows = pd.Series({"2000-01-15": 100.0})  # a Saturday
     value = rr.compare(prices, EVEN, capital=100, flows=flows, fee_bps=0, **NOW).value.s
     assert value["2000-01-14"] == pytest.approx(prices.A0["2000-01-14"])
-    assert value["2000-02-01"] == pytest.approx(prices.A0["2000-02-01"] + 100)
+    assert value["2000-02-01"] == pytest.approx(prices.A0["2000-02-01"] + 100 * 1.01**11)
     assert value["2000-02-02"] == pytest.approx(value["2000-02-01"] * 1.01)
 
 

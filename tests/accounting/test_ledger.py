@@ -3,6 +3,8 @@ import pandas as pd
 import pytest
 
 import ratiorl as rr
+from ratiorl.accounting.ledger import Ledger
+from ratiorl.backtest.preparation import prepare
 from tests.markets import as_prices, random_market
 
 NOW = {"warmup": 0, "lag": 0}
@@ -89,3 +91,14 @@ def test_a_weekend_rebalance_is_completed_on_monday():
     moves = prices.pct_change().loc
     assert result.returns.s["2000-04-02"] == pytest.approx(moves["2000-04-02", "A0"] / 2)
     assert result.returns.s["2000-04-04"] == pytest.approx(moves["2000-04-04"].mean())
+
+
+@pytest.mark.parametrize("assets", [25, 40, 70])
+def test_the_compiled_ledger_writes_nothing_past_its_flags(assets):
+    ledger = Ledger(prepare(random_market(100, assets), warmup=0)._terms)
+    padded = np.full(assets + 64, 7, np.uint8)
+    padded[:assets] = 0
+    ledger.account = ledger.account._replace(waiting=padded[:assets].view(bool))
+    ledger.order_all(np.full(ledger.targets.shape, 1 / assets), ~ledger.placed)
+    ledger.close()
+    assert (padded[assets:] == 7).all()

@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 
 import ratiorl as rr
-from ratiorl.auditing.look_ahead import LookAhead, sees_only_the_past
+from ratiorl.auditing.look_ahead import LookAhead
 from ratiorl.backtest.preparation import check_strategies, prepare
-from ratiorl.strategies.protocol import BuiltIn, Decision
+from ratiorl.optimise.decision import Decision
+from ratiorl.strategies.protocol import BuiltIn
 from tests.markets import as_prices, random_market
 
 PRICES = random_market(1300, 3)
@@ -201,7 +202,7 @@ def test_earlier_prices_alone_is_claimed_only_for_what_is_built_in():
     assert "earlier prices alone" in check(rr.MinVariance(), plain)[1]
     assert "earlier market data alone" in check(rr.MinVariance())[1]
     assert "alone" not in check(HONEST["momentum"], plain)[1]
-    assert sees_only_the_past(timing("vix")) and not sees_only_the_past(timing(len))
+    assert timing("vix").sees_only_the_past and not timing(len).sees_only_the_past
 
 
 def test_a_file_read_inside_the_rule_does_not_pass_however_it_is_looked_up(tmp_path):

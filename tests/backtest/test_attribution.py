@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import ratiorl as rr
+from ratiorl.backtest.attribution import split_gap
 from ratiorl.learners.asset.views import Views
-from ratiorl.stats.attribution import split_gap
 from tests.markets import as_prices, ragged_market, random_market
 
 LONG_SHORT = {"min_weight": -1, "max_leverage": 3, "risk_free": 0.03}

@@ -63,7 +63,8 @@ def test_the_tracking_error_limit_binds_every_strategy_on_its_estimate(benchmark
         for date, target in weights.iterrows():
             decided = PRICES.index[PRICES.index < date][-1]
             year = (moves @ target - index)[decided - pd.Timedelta("364D") : decided]
-            assert year.std() * 261**0.5 == pytest.approx(0.04, rel=4e-3) and target.max() < 0.5501
+            assert year.std(ddof=0) * 261**0.5 == pytest.approx(0.04, rel=4e-3)
+            assert target.max() < 0.5501
     bound = result.limits_bound().query("limit == 'max_tracking_error'")
     assert bound.dates.tolist() == [len(weights)] * 2
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import ratiorl as rr
-from ratiorl.optimise.pacing import OVERRIDDEN
+from ratiorl.optimise.constraints import Turnover
 from tests.markets import as_prices, ragged_market, random_market
 
 EVEN = {"s": rr.EqualWeight()}
@@ -60,13 +60,13 @@ def test_the_turnover_limit_binds_what_is_really_traded(lag, rebalance):
     terms = {"lag": lag, "rebalance": rebalance, "warmup": 20, "splits": "real"}
     result = rr.compare(prices, {"s": Spy()}, max_turnover=0.05, **terms)
     assert turnover(result).max() == pytest.approx(0.05, abs=1e-8)
-    assert OVERRIDDEN not in result.exceptions().rule.tolist()
+    assert Turnover.exception not in result.exceptions().rule.tolist()
 
 
 def test_where_weight_limits_override_the_turnover_limit_it_is_said():
     terms = {"max_turnover": 0.001, "max_weight": 0.17, "warmup": 20}
     result = rr.compare(random_market(200), EVEN, **terms)
-    overridden = result.exceptions().set_index("rule").dates[OVERRIDDEN]
+    overridden = result.exceptions().set_index("rule").dates[Turnover.exception]
     assert overridden == (turnover(result) > 0.001 + 1e-7).sum() > 0
 
 
@@ -110,9 +110,7 @@ def test_a_second_process_changes_no_result_and_loses_no_failure():
     assert two.fitted["omega"].weights(random_market()).sum() == pytest.approx(1)
 
 
-@pytest.mark.parametrize(
-    ("most", "expected"), [(0.05, [0.5, 3 / 11, 2.5 / 11]), (0.1, [0.5, 0.2, 0.1])]
-)
+@pytest.mark.parametrize(("most", "expected"), [(0.05, [0.5, 0.25, 0.25]), (0.1, [0.5, 0.2, 0.1])])
 def test_what_a_cap_forces_out_stays_in_cash_only_if_that_keeps_the_turnover_limit(most, expected):
     prices, context = random_market(50, 3), rr.Context(max_weight=0.5, max_turnover=most + 1e-9)
     weights = rr.EqualWeight().fit(prices, context).weights(prices, [0.7, 0.2, 0.1])

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import ratiorl as rr
+from ratiorl.backtest.line_up import build_all
 from ratiorl.strategies.catalogue import STRATEGIES
-from ratiorl.strategies.settings import build_all
 from tests.markets import as_prices, ragged_market, random_market
 
 

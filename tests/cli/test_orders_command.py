@@ -10,7 +10,8 @@ from click.testing import CliRunner
 
 import ratiorl as rr
 from ratiorl.cli.main import main
-from ratiorl.strategies.protocol import Decision, Fitted
+from ratiorl.optimise.decision import Decision
+from ratiorl.strategies.protocol import Fitted
 from tests.accounts import recent
 from tests.markets import random_market
 

@@ -68,7 +68,7 @@ EXPORTS = {
 
 @pytest.mark.parametrize("text", EXPORTS.values(), ids=EXPORTS)
 def test_brokers_exports_give_quantity_by_symbol(read, text):
-    assert read(text) == {"AAPL": 1200, "NA": 5}
+    assert {k: x for k, x in read(text).items() if "(cash" not in k} == {"AAPL": 1200, "NA": 5}
 
 
 def test_fractions_and_short_positions_keep_their_values(read):
@@ -79,8 +79,8 @@ def test_an_account_may_hold_nothing(read):
     assert read("Symbol,Quantity\n") == {}
 
 
-def test_cash_is_left_out_with_a_warning(read, caplog):
-    assert read("Symbol,Quantity\nCASH,5000\nA,1\n") == {"A": 1}
+def test_cash_is_an_entry_of_its_own_with_a_warning(read, caplog):
+    assert read("Symbol,Quantity\nCASH,5000\nA,1\n") == {"A": 1, "CASH (cash)": 5000}
     assert "CASH (line 2) was taken for cash" in caplog.text
 
 
@@ -147,7 +147,9 @@ def test_rows_that_may_not_be_lots_are_asked_about(read, text, other, total, oth
 def test_funds_with_names_like_cash_or_totals_are_holdings(read):
     funds = {"Total Stock": 10, "CASH.TO": 400, "Cash Converters": 7, "Total Bond Market": 2}
     rows = "".join(f"{name},{quantity}\n" for name, quantity in funds.items())
-    assert read(f"Fund,Units\n{rows}Total holdings,419\nUSD Cash,90\n") == funds
+    assert read(f"Fund,Units\n{rows}Total holdings,419\nUSD Cash,90\n") == funds | {
+        "USD Cash (cash USD)": 90
+    }
 
 
 def test_columns_can_be_named(read):

@@ -6,8 +6,9 @@ import pytest
 
 import ratiorl as rr
 from ratiorl import InputError, read_prices
-from ratiorl.market.prices import select_assets
-from ratiorl.market.quotes import check_one_currency, last_closes
+from ratiorl.market.currencies import (
+    currency_of,
+)
 
 
 @pytest.fixture
@@ -145,7 +146,7 @@ def test_dates_and_names_are_found_wherever_they_are(read, text):
         "날짜,시가,고가,저가,종가,거래량\n2024-03-14,2,9,1,3,500\n2024-03-15,3,9,1,4,600\n",
         "日付,終値,調整後終値\n2024/03/14,6,3\n2024/03/15,4,4\n",
         "Tarih,Şimdi,Açılış\n14.03.2024,3,2\n15.03.2024,4,3\n",
-        "Date,PX_LAST,TOT_RETURN_INDEX_GROSS_DVDS\n2024-03-14,8,3\n2024-03-15,9,4\n",
+        "Date,PX_LAST,TOT_RETURN_INDEX_GROSS_DVDS\n2024-03-14,8,3\n2024-03-15,4,4\n",
     ],
 )
 def test_bars_give_one_asset(read, text):
@@ -226,7 +227,6 @@ def test_compustat_prices_are_adjusted_for_splits_and_dividends(read):
     text = "gvkey,datadate,tic,ajexdi,prccd,trfd\n1,2024-03-14,A,2,88,1\n1,2024-03-15,A,1,45,1.1\n"
     prices = read(text)
     assert by_day(prices) == {"A": {"03-14": 40, "03-15": 45}}
-    assert last_closes(prices[:1])["A"] == 88
     assert read(text, column="prccd")["A"].tolist() == [88, 45]
 
 
@@ -282,18 +282,18 @@ def test_a_column_that_only_behaves_like_volumes_is_asked_about():
     ],
 )
 def test_assets_in_different_currencies_cannot_be_traded_together(read, text):
-    prices = read(text)
     with pytest.raises(InputError, match="different currencies"):
-        select_assets(prices, list(prices), "the policy holds")
-    select_assets(prices, list(prices)[:1], "the policy holds")
+        rr.EqualWeight().fit(read(text))
+    prices = read(text, currency="local")
+    assert prices.iloc[0].tolist() == [1, 2]
     prices.iloc[:, 1] *= 0.5  # converted by the user
-    check_one_currency(prices)
+    rr.EqualWeight().fit(rr.Market(prices, currencies="USD"))
 
 
 def test_a_shared_sign_agrees_with_a_code_and_pence_with_pounds(read):
-    assert check_one_currency(read("date,A,B\n2024-03-14,$1,CAD 2\n")) == "CAD"
+    assert currency_of(read("date,A,B\n2024-03-14,$1,CAD 2\n")) == "CAD"
     prices = read("date,ticker,close,ccy\n2024-03-14,A,250,GBp\n2024-03-14,B,2,GBP\n")
-    assert (check_one_currency(prices), prices.iloc[0].tolist()) == ("GBP", [2.5, 2])
+    assert (currency_of(prices), prices.iloc[0].tolist()) == ("GBP", [2.5, 2])
 
 
 def test_an_asset_that_changes_currency_is_refused(read):
@@ -310,13 +310,13 @@ def test_an_asset_that_changes_currency_is_refused(read):
         "Date,PX_LAST,TOT_RETURN_INDEX_NET_DVDS\n2024-03-14,10.1,9\n2024-03-15,12.3,11\n",
     ],
 )
-def test_the_close_as_traded_comes_with_any_slice_of_adjusted_prices(read, tmp_path, text):
+def test_adjusted_prices_are_scaled_to_end_at_the_close_as_traded(read, tmp_path, text):
     prices = read(text)
-    assert prices["XYZ"].tolist() == [9, 11]
-    assert [last_closes(prices[:rows])["XYZ"] for rows in (1, 2)] == [10.1, 12.3]
+    assert prices["XYZ"].tolist() == pytest.approx([9 * 12.3 / 11, 12.3])
     prices.to_parquet(tmp_path / "saved.parquet")  # pandas writes attrs as JSON
 
 
 def test_compounded_returns_have_no_traded_price(read):
+    prices = read("date,A\n2024-01-31,0.1\n2024-02-29,-0.1\n", returns="decimal")
     with pytest.raises(InputError, match="nothing trades at its level"):
-        last_closes(read("date,A\n2024-01-31,0.1\n2024-02-29,-0.1\n", returns="decimal"))
+        rr.orders(rr.EqualWeight().fit(prices), prices, cash=1000)

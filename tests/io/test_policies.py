@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 import ratiorl as rr
+from ratiorl.backtest.line_up import build
 from ratiorl.io.config import as_config
 from ratiorl.io.store.runs import read_settings
 from ratiorl.strategies.catalogue import STRATEGIES
-from ratiorl.strategies.settings import build
 from tests.markets import random_market
 
 STORED = Path(__file__).with_name("stored")
@@ -33,7 +33,8 @@ def test_every_strategy_loads_to_identical_weights(name, tmp_path):
         assert loaded.weights(PRICES.iloc[:, ::-1], held).equals(fitted.weights(PRICES, held))
 
 
-def test_version_1_files_still_open():
+def test_version_1_files_still_open(monkeypatch):
+    monkeypatch.setattr("ratiorl.optimise.allocator.SHRINKAGE", 0.2)  # as their sleeves then had
     expected = json.loads((STORED / "policy_v1_weights.json").read_text())
     for name, weights in expected.items():
         found = rr.load(STORED / f"policy_v1_{name}.json").weights(rr.sample_prices())
@@ -42,10 +43,12 @@ def test_version_1_files_still_open():
     assert (config.fee_bps, config.end, config.strategies) == (5, "1996-12-31", ("carvi", "blend"))
 
 
-def test_version_2_files_still_open():
+def test_version_2_files_still_open(monkeypatch):
     signals = {"score": PRICES.diff(20), "level": PRICES.A0.diff(60)}
     market = rr.Market(PRICES, signals, spreads=0.001)
     for name, weights in json.loads((STORED / "policy_v2_weights.json").read_text()).items():
+        shrinkage = 0.2 if name == "menu" else 0.15  # as its sleeves then had
+        monkeypatch.setattr("ratiorl.optimise.allocator.SHRINKAGE", shrinkage)
         found = rr.load(STORED / f"policy_v2_{name}.json").weights(market)
         np.testing.assert_allclose(found, weights, atol=1e-5)
     config = as_config(read_settings(STORED / "run_v2.json"), "run")

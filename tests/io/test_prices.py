@@ -29,7 +29,7 @@ def assert_table(prices, columns, dates=DAYS):
 
 ONE_ASSET = {
     "yahoo": "Date,Open,High,Low,Close,Adj Close,Volume\n"
-    "2024-01-12,1,3,1,2,1200.5,9\n2024-01-16,1,3,1,2,1210,9\n",
+    "2024-01-12,1,3,1,2,1200.5,9\n2024-01-16,1,3,1,1210,1210,9\n",
     "offsets keep the local date": "Date,Open,Close,Dividends\n"
     "2024-01-12 00:00:00+09:00,1,1200.5,0\n2024-01-16 23:00:00-05:00,1,1210,0\n",
     "nasdaq": "Date,Close/Last,Volume,Open\r\n01/16/2024,$1210.00,9,$1\r\n01/12/2024,$1200.50,9,$1",
@@ -64,7 +64,7 @@ TWO_ASSETS = {
     "yfinance by ticker": "Ticker,A,A,B,B\nPrice,Open,Close,Open,Close\nDate,,,,\n"
     "2024-01-12,9,1,,\n2024-01-16,9,2,9,4\n",
     "joined headings": "Index,A.Close,A.Adjusted,Adj Close_B,Open_B\n"
-    "2024-01-12,9,1,NA,NA\n2024-01-16,9,2,4,9\n",
+    "2024-01-12,9,1,NA,NA\n2024-01-16,2,2,4,9\n",
     "numbered rows": "id,date,A,B\n1,2024-01-12,1,\n2,2024-01-16,MXN 2,MXN 4\n",
     "groups above": ",Stocks,\ndate,A,B\n2024-01-12,1,#N/A\n2024-01-16,2,4\nTotal,3,4\n",
 }

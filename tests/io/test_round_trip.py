@@ -53,7 +53,7 @@ def laid_out(prices, layout):
         body = [(row[0], name, 7, row[i + 1]) for i, name in enumerate(names) for row in rows]
         return [["date", "ticker", "volume", "close"]], body
     if layout == "single":
-        return [["date", "close", "adj close"]], [(row[0], 7, row[1]) for row in rows]
+        return [["date", "close", "adj close"]], [(row[0], row[1], row[1]) for row in rows]
     fields = ["Price", *["Close"] * len(names), *["Volume"] * len(names)]
     header = [fields, ["Ticker", *names, *names], ["Date", *[""] * 2 * len(names)]]
     return header, [(*row, *[7] * len(names)) for row in rows]

@@ -67,7 +67,7 @@ def test_a_benchmark_may_be_a_column_that_assets_leaves_out(folder):
 def test_a_benchmark_in_another_currency_is_refused(folder):
     (folder / "A.csv").write_text("Date,Close\n2024-03-14,$1\n2024-03-15,$2\n")
     (folder / "B.csv").write_text("Date,Close\n2024-03-14,€1\n2024-03-15,€2\n", "utf-8")
-    with pytest.raises(rr.InputError, match="benchmark is in EUR"):
+    with pytest.raises(rr.InputError, match=r"benchmark.* in EUR"):
         Config(prices=str(folder / "A.csv"), benchmark=str(folder / "B.csv")).load()
 
 

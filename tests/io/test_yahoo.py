@@ -15,7 +15,6 @@ from ratiorl import InputError, RatioRLError, download
 from ratiorl.io.config import Config
 from ratiorl.io.source import Source
 from ratiorl.io.yahoo import fetch as yahoo_fetch
-from ratiorl.market.quotes import last_closes
 
 NEW_YORK = "America/New_York"
 DAYS = pd.bdate_range("2024-03-04", "2024-03-15")
@@ -35,7 +34,7 @@ class FakeYahoo(requests.Session):
         def column(values):
             return [None if np.isnan(x) else x for x in np.broadcast_to(values, len(days)).tolist()]
 
-        closes = np.asarray(more.pop("closes") if "closes" in more else 2 * np.asarray(adjusted))
+        closes = np.asarray(more.pop("closes") if "closes" in more else adjusted)
         quote = dict.fromkeys(["open", "high", "low", "close"], column(closes))
         indicators = {"quote": [quote | {"volume": column(1000 + 0 * closes)}]}
         if adjusted is not None:
@@ -200,10 +199,10 @@ def test_old_closes_of_zero_or_less_are_left_empty(yahoo, caplog):
 
 
 def test_the_close_as_traded_comes_with_the_adjusted_one(yahoo):
-    yahoo.list("VOD.L", 250.0, "GBp", "Europe/London")
+    yahoo.list("VOD.L", 250.0, "GBp", "Europe/London", closes=500.0)
     yahoo.list("GBPUSD=X", 1.5, zone="Europe/London")
     prices = download(["SPY", "VOD.L"], currency="USD")
-    assert last_closes(prices[:3]).to_dict() == {"SPY": 204, "VOD.L": 7.5}
+    assert prices.iloc[-1].to_dict() == {"SPY": 108, "VOD.L": 7.5}
 
 
 def test_a_thousandth_of_a_dinar_is_converted(yahoo):

@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 import ratiorl as rr
-from ratiorl.backtest.fixed_actions import fixed_actions
 from tests.markets import as_prices, planted_market, random_market
 
 MIXES = {"stocks": {"A0": 1}, "60/40": {"A0": 0.6, "A1": 0.4}, "bonds": {"A1": 1}}
@@ -109,9 +108,9 @@ def test_the_risk_floor_lifts_a_policy_that_would_hold_only_bonds(min_exposure):
 def test_each_fixed_action_is_walked_on_the_same_ledger():
     prices = stocks_and_bonds(0.03, 0.03, 1400)
     result = rr.compare(prices, {name: rr.FixedMix(mix) for name, mix in MIXES.items()})
-    found = fixed_actions(result.engine, on_menu(menu=rr.Allocations(MIXES)))
+    found = result.engine.fixed_actions(on_menu(menu=rr.Allocations(MIXES)))
     pd.testing.assert_frame_equal(found, result.excess_returns.add_prefix("always "))
-    assert fixed_actions(result.engine, rr.EqualWeight()).empty
+    assert result.engine.fixed_actions(rr.EqualWeight()).empty
 
 
 def test_the_learning_curve_rises_to_the_exact_optimum():

@@ -7,8 +7,9 @@ import pytest
 
 import ratiorl as rr
 from ratiorl.market.history import History
-from ratiorl.optimise.allocator import SHARPE, TRUST, allocate, risk_appetite
-from ratiorl.optimise.risk_units import SHRINKAGE
+from ratiorl.optimise.allocator import SHARPE, SHRINKAGE, Forecast, allocate, risk_appetite
+from ratiorl.optimise.constraints import Day
+from ratiorl.optimise.risk_model import RiskModel
 from ratiorl.stats.ratios import RATIOS
 from tests.markets import as_prices, ragged_market, random_market
 
@@ -50,14 +51,19 @@ def test_the_weights_are_optimal_at_the_risk_tolerance_that_makes_them_tangent(n
     rng, prices = np.random.default_rng(assets), random_market(400, assets, seed=assets)
     market = rr.Market(prices, volumes=0 * prices + 2e5, spreads=0 * prices + 0.001)
     history, fitted = History.of(market), rr.Neutral().fit(market, rr.Context(**TERMS[name]))
-    held, views = rng.dirichlet(np.ones(assets)), rng.normal(0, 0.08, assets)
-    decision = allocate(history, held, fitted, 0, views)
+    held, views = rng.dirichlet(np.ones(assets)), rng.normal(0, 0.05, assets)
+    decision = allocate(Forecast(views), fitted.rulebook, Day(history, fitted.context, held), 0)
 
     volatility, correlation = last_year(prices)
+    if assets > 100:
+        risk = RiskModel.of(history)
+        yearly = risk.loadings @ risk.loadings.T + np.diag(risk.specific)
+        volatility = np.sqrt(np.diag(yearly) / 12)
+        correlation = yearly / 12 / np.outer(volatility, volatility)
     shrunk = (1 - SHRINKAGE) * correlation + SHRINKAGE * np.eye(assets)
     covariance, mean = (
         np.outer(volatility, volatility) * shrunk,
-        volatility * (SHARPE + TRUST * views),
+        volatility * (SHARPE + views),
     )
     found, limits, context = decision.weights, fitted.limits, fitted.context
     tolerance = found @ covariance @ found / (mean @ found)
@@ -67,8 +73,11 @@ def test_the_weights_are_optimal_at_the_risk_tolerance_that_makes_them_tangent(n
     if context.capital:
         costs += context.capital**0.5 * impact @ cp.power(cp.abs(w - held), 1.5)
     rules = [cp.sum(w) == 1, cp.norm1(w) <= limits.leverage]
-    if len(limits.members):
-        rules += [limits.members @ w >= limits.group_low, limits.members @ w <= limits.group_high]
+    if len(limits.sums.matrix):
+        rules += [
+            limits.sums.matrix @ w >= limits.sums.low.clip(-9),
+            limits.sums.matrix @ w <= limits.sums.high.clip(max=9),
+        ]
     utility = mean @ w - costs - cp.quad_form(w, covariance) / (2 * tolerance)
     cp.Problem(cp.Maximize(100 * utility), rules).solve(cp.CLARABEL)
     assert found == pytest.approx(w.value, abs=2e-4)

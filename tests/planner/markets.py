@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ratiorl.market.regimes import Regimes
-from ratiorl.planner import Plan, plan
+from ratiorl.planner.build import plan
+from ratiorl.planner.result import Plan
 
 VERSION_1 = Path(__file__).parents[1] / "io" / "stored" / "plan_v1.json"
 SMALL = {"years": 2, "goal": 1.2, "floor": 0.95, "risk_free": 0.02, "rebalance": "quarterly"}

@@ -7,7 +7,7 @@ import pytest
 
 import ratiorl as rr
 from ratiorl.errors import InputError
-from ratiorl.strategies.simple import Blend
+from ratiorl.learners.menu.controls import Blend
 from tests.planner.markets import MIX, SAVER, market, quick, retiree, saver, small_plan, variant
 
 

@@ -43,8 +43,9 @@ def test_a_decay_follows_its_formula(power):
 
 
 def test_editing_a_rule_recompiles_the_loops_that_call_it(tmp_path):
-    shutil.copytree(Path(rules.__file__).parent, tmp_path / "ratiorl/core")
+    shutil.copytree(Path(rules.__file__).parent, tmp_path / "ratiorl/rl")
     (tmp_path / "ratiorl/__init__.py").touch()
+    shutil.copy(Path(rules.__file__).parents[1] / "compiled.py", tmp_path / "ratiorl")
     (tmp_path / "loop.py").write_text(
         "from ratiorl.compiled import kernel\n"
         "from ratiorl.rl.rules import carvi_ratio\n"
@@ -57,6 +58,6 @@ def test_editing_a_rule_recompiles_the_loops_that_call_it(tmp_path):
         return int(subprocess.check_output(command, env=environment))
 
     assert run() == 7
-    copy = tmp_path / "ratiorl/core/rules.py"
+    copy = tmp_path / "ratiorl/rl/rules.py"
     copy.write_text(copy.read_text().replace("return ratio + step *", "return ratio - 1 * step *"))
     assert run() == 3

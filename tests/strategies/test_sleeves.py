@@ -4,13 +4,18 @@ import pandas as pd
 import pytest
 
 import ratiorl as rr
+from ratiorl.market.history import History
+from ratiorl.optimise.risk_model import RiskModel
 from tests.markets import as_prices, random_market
 
 
 def shrunk_covariance(prices):
     returns = prices.pct_change()[prices.index > prices.index[-1] - pd.Timedelta(days=365)]
     covariance = returns.cov().to_numpy()
-    return 0.8 * covariance + 0.2 * np.diag(np.diag(covariance))
+    if len(covariance) > 100:
+        risk = RiskModel.of(History.of(prices))
+        covariance = (risk.loadings @ risk.loadings.T + np.diag(risk.specific)) / 261
+    return 0.85 * covariance + 0.15 * np.diag(np.diag(covariance))
 
 
 @pytest.mark.parametrize("assets", [3, 12, 300])

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from ratiorl.account.statement import DEBT, Position, attach
+from ratiorl.account.statement import DEBT, Position, as_holdings
 from ratiorl.checks import check_choice
 from ratiorl.errors import InputError
 from ratiorl.io.files import log_notes
@@ -29,8 +29,10 @@ from ratiorl.io.tables.number_text import is_missing
 from ratiorl.io.tables.opening import open_table
 from ratiorl.io.tables.spelling import Spelling
 from ratiorl.io.tables.table import Table
+from ratiorl.market.currencies import (
+    MINOR_UNITS,
+)
 from ratiorl.market.prices import MAX_ASSETS
-from ratiorl.market.quotes import MINOR_UNITS
 
 MAX_CELLS = 50 * MAX_ASSETS
 
@@ -51,7 +53,7 @@ def read_holdings(
     """Quantities by symbol from a broker's list of positions, with shorts negative.
 
     Lots are added up, the latest snapshot is taken, and a list of trades is refused. The file's
-    cash, prices and currencies go along in `attrs`, for `rr.orders`. What is left out is logged.
+    cash is an entry too, such as "(cash)" or "(cash EUR)". What is left out is logged.
 
     path: A CSV file, workbook or Parquet file.
     symbol_column: The heading over the assets' names, if it is not a usual one.
@@ -99,7 +101,7 @@ def read_holdings_with_notes(
     symbols = pd.Index([position.symbol for position in held], dtype=str, name="symbol")
     quantities = pd.Series([position.quantity for position in held], symbols, float, "quantity")
     notes = [f"In {Path(path).name}, {note}" for note in dict.fromkeys(table.notes)]
-    return attach(quantities.groupby("symbol", sort=False).sum(), positions), notes
+    return as_holdings(quantities.groupby("symbol", sort=False).sum(), positions), notes
 
 
 def _of_positions(table: Table, sections: list[Section]) -> list[Section]:

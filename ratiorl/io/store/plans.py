@@ -13,8 +13,8 @@ from ratiorl.errors import InputError
 from ratiorl.io.atomic import write_files
 from ratiorl.io.store.codec import decode, encode
 from ratiorl.io.store.envelope import damaged, read_stored, stored_json
-from ratiorl.planner import Plan
 from ratiorl.planner.evidence import FAN_LEVELS
+from ratiorl.planner.result import Plan
 
 VERSION = 2
 

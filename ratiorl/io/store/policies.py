@@ -47,7 +47,7 @@ def save(fitted: Any, path: str | PathLike[str]) -> None:
         write_files({Path(path).expanduser(): policy_json(fitted, {})})
         return
     from ratiorl.io.store.plans import save_plan
-    from ratiorl.planner import Plan
+    from ratiorl.planner.result import Plan
 
     if not isinstance(fitted, Plan):
         raise InputError(

@@ -13,7 +13,10 @@ from ratiorl.io.tables import headings
 from ratiorl.io.tables.header import Header, Rows
 from ratiorl.io.tables.layout import Column
 from ratiorl.io.tables.number_text import is_missing
-from ratiorl.market.quotes import MINOR_UNITS, could_be_one
+from ratiorl.market.currencies import (
+    MINOR_UNITS,
+    could_be_one,
+)
 
 # In a header, only these are taken for currencies: any three capitals could be a ticker.
 _COMMON = (

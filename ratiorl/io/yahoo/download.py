@@ -7,20 +7,24 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ratiorl.errors import InputError, listed
 from ratiorl.io.files import log_notes
+from ratiorl.io.prices import at_traded_close
 from ratiorl.io.rates import yields_from_discounts
 from ratiorl.io.yahoo.cache import BarStore
 from ratiorl.io.yahoo.fetch import TREASURY_BILLS, Bars, DownloadError
+from ratiorl.market.currencies import (
+    converted,
+    major_unit,
+    per_unit,
+)
 from ratiorl.market.dates import as_date
 from ratiorl.market.odd_moves import mark_adjusted
 from ratiorl.market.prices import check_prices, check_size, check_table
-from ratiorl.market.quotes import describe, major_unit
 from ratiorl.market.rates import RiskFree
-
-_OLDEST_EXCHANGE_RATE = pd.Timedelta(days=7)
 
 Date = str | dt.date | None
 
@@ -95,25 +99,32 @@ class Yahoo:
         known = min(pd.Timestamp(h.through) for h in [*histories.values(), *rates.values()])
         last = known if last is None else min(last, known)
 
+        fx = {code: rates[f"{code}{target}=X"].frame()["adjusted"] for code in foreign}
+        table = pd.concat(fx, axis=1, sort=True) if fx else None
+        codes = {ticker: major_unit(history.currency) for ticker, history in histories.items()}
         columns = {}
         for ticker, history in histories.items():
             closes = history.frame().loc[first:last]
-            if (code := major_unit(history.currency)) != target:
-                closes = self._convert(ticker, closes, rates[f"{code}{target}=X"])
-            if closes.empty:
+            lost = np.isnan(per_unit(codes[ticker], target, table, closes.index))
+            if lost.any():
+                since, until = closes.index[lost][[0, -1]].date
+                self.notes.append(
+                    f"{ticker} has no price on {lost.sum():,} days from {since} to {until}, "
+                    "because Yahoo has no exchange rate for them."
+                )
+            if lost.all():
                 raise DownloadError(
                     f"{ticker} has no prices in {target} between those dates. Yahoo's history of "
                     f"it runs from {history.dates[0]} to {history.dates[-1]}."
                 )
-            columns[ticker] = closes
+            columns[ticker] = closes[~lost]
         check_size(max(map(len, columns.values())), len(columns))
         if foreign:
             self.notes.append(f"Prices in {listed(foreign)} were converted to {target} each day.")
         both = pd.concat(columns, axis=1, sort=True)
-        prices = mark_adjusted(check_prices(both.xs("adjusted", axis=1, level=1)))
-        traded = check_table(both.xs("close", axis=1, level=1))
-        currencies = dict.fromkeys(columns, target) if target else None
-        return describe(prices, closes=traded, currencies=currencies), target
+        adjusted, traded = (check_table(both.xs(x, axis=1, level=1)) for x in ("adjusted", "close"))
+        prices = check_prices(at_traded_close(adjusted, traded))
+        return mark_adjusted(converted(prices, codes, table, target) if target else prices), target
 
     def treasury_bills(self, end: Date = None) -> RiskFree:
         """The return on 13-week US Treasury bills."""
@@ -128,17 +139,6 @@ class Yahoo:
             ) from error
         yields = yields_from_discounts(discounts, 91)
         return RiskFree.from_yields(yields, f"13-week US Treasury bills, {TREASURY_BILLS}")
-
-    def _convert(self, ticker: str, closes: pd.DataFrame, exchange: Bars) -> pd.DataFrame:
-        rates = exchange.frame()["adjusted"].reindex(
-            closes.index, method="ffill", tolerance=_OLDEST_EXCHANGE_RATE
-        )
-        if len(lost := closes.index[rates.isna()]):
-            self.notes.append(
-                f"{ticker} has no price on {len(lost):,} days from {lost[0].date()} to "
-                f"{lost[-1].date()}, because Yahoo has no exchange rate for them."
-            )
-        return closes.mul(rates, axis=0).dropna()
 
 
 def _symbols(tickers: str | Iterable[str]) -> list[str]:

@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 
 from ratiorl.errors import RatioRLError
-from ratiorl.market.quotes import MINOR_UNITS
+from ratiorl.market.currencies import (
+    MINOR_UNITS,
+)
 
 RETRY_SECONDS = (2, 4, 8, 16)
 TREASURY_BILLS = "^IRX"

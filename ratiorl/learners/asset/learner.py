@@ -11,35 +11,55 @@ from ratiorl.learners.asset.conditions import Conditions
 from ratiorl.learners.asset.exposure import exposure_features, exposure_for, exposure_lesson
 from ratiorl.learners.asset.model import Calendar
 from ratiorl.learners.asset.policy import AssetPolicy
-from ratiorl.learners.asset.signals import BETA, HORIZONS, AssetSignals, Panel
+from ratiorl.learners.asset.signals import BETA, DAYS_NEEDED, HORIZONS, AssetSignals, Panel
 from ratiorl.learners.asset.training import Lean, Lesson, learn_lean
-from ratiorl.learners.asset.views import Views
+from ratiorl.learners.asset.views import Explanation, Views
+from ratiorl.learners.settings import Learning
 from ratiorl.market.history import History
-from ratiorl.market.regimes import Regimes
-from ratiorl.optimise.allocator import allocate, risk_appetite
-from ratiorl.rl.caac import CAAC
+from ratiorl.optimise.allocator import Forecast, allocate, risk_appetite
+from ratiorl.optimise.constraints import Day
+from ratiorl.optimise.decision import Decision
+from ratiorl.optimise.rulebook import Rulebook
 from ratiorl.rl.camdp import CAMDP
-from ratiorl.rl.carvi import CARVI
-from ratiorl.stats.ratios import Ratio
-from ratiorl.strategies.protocol import Decision, Fitted
+from ratiorl.strategies.neutral import Neutral
+from ratiorl.strategies.protocol import BuiltIn, Fitted
 from ratiorl.terms.context import Context
 
+TRUST = 0.64  # the share of a view that is acted on: published effects fade, and so do learned ones
 _UNSHRUNK = 50  # times the prior's usual deviation
 
 
 @dataclass(frozen=True)
-class AssetLearning:
-    """What `OmegaRL` does when it has no menu. The fields are its settings, already checked."""
+class AssetLearner(Learning):
+    """`OmegaRL` with no menu."""
 
-    learner: CARVI | CAAC
-    regimes: Regimes
-    ratio: Ratio
-    bags: int
-    steps: int | None
-    shrink: bool
-    risk_floor: float
     leave_out: tuple[str, ...]
     mismatched: bool = False
+
+    @property
+    def has_views(self) -> bool:
+        return True
+
+    def days_needed(self, history: History) -> float:
+        return DAYS_NEEDED
+
+    def rulebook(self, assets: tuple[str, ...], context: Context) -> Rulebook:
+        return Neutral(self.risk_floor).rulebook(assets, context)
+
+    def controls(self) -> dict[str, BuiltIn]:
+        return {"neutral": Neutral(self.risk_floor)}
+
+    def placebo(self) -> BuiltIn:
+        return replace(self, mismatched=True)
+
+    def explain(
+        self, fitted: Fitted, history: History | None, decision: Decision | None
+    ) -> Explanation:
+        learned = {"words": fitted.learned.in_words(), "effects": fitted.learned.effects()}
+        if decision is None:
+            return Explanation(**learned)
+        table = decision.views and decision.views.table().assign(weight=decision.weights)
+        return Explanation(**vars(decision), **learned, table=table)
 
     def camdp(self, history: History, context: Context) -> CAMDP:
         _, lessons = self._lessons(history, context, Calendar.of(history, context))
@@ -85,7 +105,7 @@ class AssetLearning:
     def learn(self, history: History, context: Context) -> AssetPolicy:
         calendar = Calendar.of(history, context)
         # Learners that differ in nothing else share their lessons.
-        kept = history.shared((Lesson, context, replace(self, learner=CARVI())), dict)
+        kept = history.cached(_kept_lessons, context, replace(self, learner=None))
         if history.length not in kept:
             kept[history.length] = self._lessons(history, context, calendar)
         conditions, lessons = kept[history.length]
@@ -138,20 +158,26 @@ class AssetLearning:
             given = codes[None, policy.conditions.is_given]
             features = exposure_features(history, last, policy.signals.hold_days, given)
             exposure = exposure_for(features[0] @ policy.exposure[:, 0], context.min_exposure)
-        view, appetite = scores @ effects, risk_appetite(self.ratio)
-        target = allocate(history, held, fitted, self.risk_floor, view, exposure, appetite)
+        forecast = Forecast(TRUST * (scores @ effects), exposure, risk_appetite(self.ratio))
+        target = allocate(forecast, fitted.rulebook, Day(history, context, held), self.risk_floor)
 
         views = Views(history.assets, policy.names, scores, effects, target.weights)
         stale = [name for name in policy.needs if history.lacks_signal(name, -1)]
-        left_out = f"{listed(stale)} had no current value, so gave no view" if stale else ""
+        left_out = (f"{listed(stale)} had no current value, so gave no view",) if stale else ()
         return replace(
             target,
             reason=_reason(views, exposure),
             regime=regime,
-            exception="; ".join(filter(None, [target.exception, left_out])),
+            exceptions=target.exceptions + left_out,
             asset_reasons=views.reason,
             views=views,
         )
+
+
+def _kept_lessons(
+    history: History, context: Context, settings: AssetLearner
+) -> dict[int, tuple[Conditions, list[Lesson]]]:
+    return {}
 
 
 def _reason(views: Views, exposure: float) -> str:

@@ -18,7 +18,6 @@ from ratiorl.market.history import History
 from ratiorl.rl.camdp import CAMDP
 from ratiorl.stats.ratios import Ratio
 from ratiorl.terms.context import Context
-from ratiorl.terms.options import PERIODS_A_YEAR
 
 LEAN = 0.1  # the size of a lean, as a share of a typical asset's risk
 # Prior deviations of an effect, in monthly Sharpe ratio for each standard deviation of a signal.
@@ -28,11 +27,6 @@ _MOST_INDEPENDENT = 50  # a date's assets are worth half as many observations, u
 _STRONG = 3.0  # standard errors, beyond which an effect's prior is widened
 _BURN_IN_DAYS, _LEAST_DAYS = 182, 300
 _CELLS_AT_ONCE = 100_000
-
-
-def holding_months(context: Context) -> float:
-    """How far ahead views look and costs are spread: to the next trade, and a month at least."""
-    return max(12 / PERIODS_A_YEAR[context.rebalance], 1.0)
 
 
 @dataclass(frozen=True)
@@ -54,7 +48,7 @@ class Calendar:
                 "later start."
             )
         a_month = periods_per_year(history.dates) / 12
-        months = max(holding_months(context), round(1 / a_month))
+        months = max(context.holding_months, round(1 / a_month))
         stride = max(
             1, int(a_month / 4)
         )  # four starts a month carry nearly all that every row would
@@ -113,8 +107,7 @@ def lessons(
     is_given: np.ndarray,
 ) -> tuple[Lesson | None, Lesson | None]:
     """On leaning to an asset, and to the market that an asset's lean is hedged with."""
-    key = (Experience, context, calendar, ratio)
-    assets, market = history.shared(key, lambda: _replay(history.whole(), context, calendar, ratio))
+    assets, market = history.cached(_replay, context, calendar, ratio)
     # The market's own signals share one regime's worth of prior, however many they are.
     spread = REGIME_SPREAD / np.sqrt(np.where(is_given, is_given.sum(), 1))[1:]
     sizes, months = (

@@ -12,6 +12,7 @@ from ratiorl.learners.asset.signals import BETA, AssetSignals, Panel
 from ratiorl.learners.asset.training import SHARPNESS
 from ratiorl.market.history import History
 from ratiorl.storable import storable
+from ratiorl.strategies.protocol import Learned
 
 # What it favours when a signal's effect is negative, and when it is positive.
 _FAVOURED = {
@@ -44,7 +45,7 @@ def _confidence(standard_errors: float) -> str:
 
 @storable
 @dataclass(frozen=True, eq=False, repr=False)
-class AssetPolicy:
+class AssetPolicy(Learned):
     """An asset's view is codes @ weights @ scores, of the regime and of its signals."""
 
     signals: AssetSignals
@@ -162,6 +163,9 @@ class AssetPolicy:
         )
         toward = 1 / (1 + np.exp(-SHARPNESS * views.loc[effects.index.unique("regime")]))
         return pd.DataFrame({"toward": toward, "away": 1 - toward})
+
+    def in_model(self) -> tuple[float, float]:
+        return 1 - float(self.progress[-1]), np.nan
 
     def curve(self) -> pd.DataFrame:
         """By pass: the share reached of what the exact answer adds to the objective."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pandas as pd
 from ratiorl.compiled import compiled
 from ratiorl.market.dates import DAYS_PER_YEAR
 from ratiorl.market.history import History
+from ratiorl.optimise.risk_model import LEAST_VOLATILITY
 from ratiorl.storable import storable
 from ratiorl.terms.context import Context
 
@@ -23,7 +25,6 @@ _OTHERS = ("season", "nearness to high", "volatility")
 BETA = "beta"
 SEASON_YEARS = 20
 DAYS_NEEDED = 366 * (SEASON_YEARS + 4)  # the oldest season, and the volatility that scales it
-LEAST_VOLATILITY = 1e-7  # a row; below it, a price is constant
 
 _VOLATILITY_DAYS, _VOLATILITY_ROWS = 365, 24
 _BETA_DAYS = 1095
@@ -58,11 +59,17 @@ class Panel:
 
     @classmethod
     def of(cls, history: History, context: Context) -> "Panel":
-        stand_in = context.threshold if context.risk_free is None else None
-        key = (cls, context.risk_free, stand_in, stand_in is not None and context.min_exposure < 1)
-        return history.shared(key, lambda: cls(history.whole(), context))
+        if context.risk_free is not None or context.threshold is None or context.relative:
+            return history.cached(cls, context.risk_free)
+        return history.cached(cls, None, context.threshold, context.min_exposure < 1)
 
-    def __init__(self, history: History, context: Context) -> None:
+    def __init__(
+        self, history: History, risk_free: Any, threshold: Any = None, holds_cash: bool = False
+    ) -> None:
+        """Of the terms, only the hurdle for excess returns matters."""
+        context = Context(
+            risk_free=risk_free, threshold=threshold, min_exposure=0.5 if holds_cash else 1
+        )
         days = self.days = history.days
         live = history.alive & ~history.frozen & ~history.spans_hole[:, None]
         live[1:] &= history.alive[:-1]

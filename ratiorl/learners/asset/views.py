@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ratiorl.errors import printable
-from ratiorl.strategies.protocol import Decision
+from ratiorl.optimise.decision import Decision
 
 _NOTICEABLE = 0.005  # a view, in monthly Sharpe ratio
 

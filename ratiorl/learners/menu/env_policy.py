@@ -8,20 +8,22 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ratiorl.errors import InputError
+from ratiorl.learners.menu.controls import ChoosesOnMenu
 from ratiorl.learners.menu.env import MarketEnv
 from ratiorl.learners.menu.learner import FeaturePolicy, choose_from_menu
 from ratiorl.learners.menu.menus import Actions, Menu, Sleeves, check_menu
 from ratiorl.market.history import History
 from ratiorl.market.regimes import Regimes, check_regimes
+from ratiorl.optimise.decision import Decision
 from ratiorl.rl.camdp import are_probabilities
 from ratiorl.rl.deep.network import NeuralPolicy
 from ratiorl.rl.policies import LinearPolicy
-from ratiorl.strategies.protocol import BuiltIn, Decision, Fitted
+from ratiorl.strategies.protocol import Fitted
 from ratiorl.terms.context import Context
 
 
 @dataclass(frozen=True, repr=False)
-class EnvPolicy(BuiltIn):
+class EnvPolicy(ChoosesOnMenu):
     """A strategy from any function of a `MarketEnv` observation. Give `act` or `train`.
 
     act: A function from an observation to an action's number, or to a share for each action.

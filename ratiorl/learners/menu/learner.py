@@ -7,22 +7,25 @@ import numpy as np
 import pandas as pd
 
 from ratiorl.errors import InputError
+from ratiorl.learners.menu.controls import ChoosesOnMenu
 from ratiorl.learners.menu.curve import LearningCurve, record_curve
 from ratiorl.learners.menu.features import Features
 from ratiorl.learners.menu.floor import raise_to_floor
 from ratiorl.learners.menu.menus import Actions, Menu
 from ratiorl.learners.menu.model import MenuModel
 from ratiorl.learners.menu.outcomes import Outcomes, replay
+from ratiorl.learners.settings import Learning
 from ratiorl.market import regimes as regime
 from ratiorl.market.history import History
 from ratiorl.market.regimes import Cuts, Regimes
+from ratiorl.optimise.decision import Decision
 from ratiorl.rl.caac import CAAC
 from ratiorl.rl.camdp import CAMDP
 from ratiorl.rl.carvi import CARVI
 from ratiorl.rl.training import train
-from ratiorl.stats.ratios import RATIOS, Ratio
+from ratiorl.stats.ratios import RATIOS
 from ratiorl.storable import storable
-from ratiorl.strategies.protocol import BuiltIn, Decision, Fitted
+from ratiorl.strategies.protocol import BuiltIn, Fitted, Learned
 from ratiorl.terms.context import Context
 
 SWEEPS = 300
@@ -31,7 +34,7 @@ ENVIRONMENT_STEPS = 10_000
 
 @storable
 @dataclass(frozen=True, eq=False)
-class RegimePolicy:
+class RegimePolicy(Learned):
     """`shares[regime, held, action]`: how much of the portfolio each allocation gets."""
 
     regimes: list[str]
@@ -49,6 +52,14 @@ class RegimePolicy:
         index = pd.MultiIndex.from_product([self.regimes, self.actions], names=["regime", "held"])
         return pd.DataFrame(self.shares.reshape(len(index), -1), index, self.actions)
 
+    def html(self) -> str:
+        return self.table().to_html(float_format="{:.0%}".format)
+
+    def in_model(self) -> tuple[float, float]:
+        if (run := self.training) is None:
+            return super().in_model()
+        return run.optimum - run.ratios[-1], run.traded
+
     def curve(self) -> pd.DataFrame:
         """By sweep: the exact ratio in the training window's model, and levels to read it by."""
         if self.training is None:
@@ -61,7 +72,7 @@ class RegimePolicy:
 
 @storable
 @dataclass(frozen=True, eq=False)
-class FeaturePolicy:
+class FeaturePolicy(Learned):
     """A linear or neural policy on the signals themselves."""
 
     features: Features
@@ -72,18 +83,24 @@ class FeaturePolicy:
         return self.policy(self.features.observe(signals, held)), ""
 
 
-@dataclass(frozen=True)
-class MenuTiming:
-    """What `OmegaRL` does when it has a menu. The fields are its settings, already checked."""
+class ShuffledRegimes(Regimes):
+    """Trains on the regimes of dates half the history away: their spells stay, their link goes."""
 
-    learner: Any
-    regimes: Regimes
+    def training_values(self, history: History, rows: np.ndarray) -> np.ndarray:
+        values = self.values(history, rows)
+        known = np.isfinite(values).all(axis=1)
+        values[known] = np.roll(values[known], known.sum() // 2, axis=0)
+        return values
+
+
+@dataclass(frozen=True)
+class MenuLearner(ChoosesOnMenu, Learning):
+    """`OmegaRL` with a menu."""
+
     menu: Menu
-    ratio: str | Ratio
-    bags: int
-    steps: int | None
-    shrink: bool
-    risk_floor: float = 0.0
+
+    def placebo(self) -> BuiltIn:
+        return replace(self, regimes=ShuffledRegimes(**vars(self.regimes)))
 
     @property
     def tabular(self) -> bool:
@@ -98,15 +115,14 @@ class MenuTiming:
         return self._model(history, context)[0].camdp()
 
     def _outcomes(self, history: History, context: Context) -> Outcomes:
-        ratio = self.ratio if isinstance(self.ratio, Ratio) else RATIOS[self.ratio]
-        return replay(history, context, self.menu, self.regimes, ratio)
+        return replay(history, context, self.menu, self.regimes, self.ratio)
 
     def _model(self, history: History, context: Context) -> tuple[MenuModel, Cuts]:
         outcomes = self._outcomes(history, context)
         cuts = self.regimes.cuts(outcomes.signals)
         labels = regime.label(outcomes.signals, cuts)
         # A user's reward need not be in units of return, so there is no mean to shrink.
-        shrink = self.shrink and isinstance(self.ratio, str)
+        shrink = self.shrink and self.ratio in RATIOS.values()
         return MenuModel(outcomes, labels, regime.count(cuts), shrink), cuts
 
     def learn(self, history: History, context: Context) -> RegimePolicy | FeaturePolicy:
@@ -175,16 +191,3 @@ def choose_from_menu(
         weights = (1 - moved) * weights + moved * exposure * invested[into]
         reason += f" The risk floor moves {moved:.0%} of that into {actions.names[into]}."
     return Decision(weights, reason, name)
-
-
-@dataclass(frozen=True)
-class FixedAction(BuiltIn):
-    """Always the same one of a menu's allocations."""
-
-    menu: Menu
-    action: int
-
-    def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
-        actions = Actions.of(self.menu, fitted.context, history)
-        weights = actions.at(history, history.length - 1)[self.action]
-        return Decision(weights, f"Always {actions.names[self.action]}.")

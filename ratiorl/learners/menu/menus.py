@@ -15,6 +15,8 @@ from ratiorl.checks import as_weights, check_choice, check_count, check_share, i
 from ratiorl.errors import InputError
 from ratiorl.market.history import History
 from ratiorl.market.user_code import call_on_past
+from ratiorl.optimise.problem import nearest
+from ratiorl.optimise.rulebook import Rulebook
 from ratiorl.storable import storable
 from ratiorl.strategies.sleeves import SLEEVES, Window
 from ratiorl.terms.context import Context
@@ -163,13 +165,7 @@ class Grid(Menu):
         ]
 
     def allocations(self, history: History, gearing: Gearing) -> np.ndarray:
-        count = len(history.assets)
-
-        def tabulate() -> np.ndarray:
-            parts = [[mix[i] for i in range(count)] for mix in self._mixes(count)]
-            return np.array(parts) / self.parts
-
-        return history.shared(self, tabulate)
+        return history.cached(_grid_weights, self)
 
 
 @storable
@@ -187,6 +183,11 @@ class SingleAssets(Grid):
     parts: int = 1
 
 
+def _grid_weights(history: History, grid: Grid) -> np.ndarray:
+    count = len(history.assets)
+    return np.array([[mix[i] for i in range(count)] for mix in grid._mixes(count)]) / grid.parts
+
+
 def _check_size(actions: int) -> None:
     if actions > MAX_ACTIONS:
         raise InputError(
@@ -201,7 +202,7 @@ class Actions:
 
     def __init__(self, menu: Menu, context: Context, assets: tuple[str, ...]) -> None:
         self.menu = menu
-        self.limits = context.limits(assets)
+        self.limits = Rulebook.of(context, assets).limits
         self.exposure = context.min_exposure
         self.names = menu.names(assets)
         self.invested = len(self.names)
@@ -215,9 +216,7 @@ class Actions:
 
     @classmethod
     def of(cls, menu: Menu, context: Context, history: History) -> "Actions":
-        limits = (context.max_weight, context.min_weight, context.max_leverage, context.mandate)
-        key = (menu, repr(menu), context.min_exposure, limits)
-        return history.shared(key, lambda: cls(menu, context, history.assets))
+        return history.cached(_actions, menu, repr(menu), context)  # The order of rules counts.
 
     def at(self, history: History, row: int) -> np.ndarray:
         """Weights [action, asset] as they stood at the close of `row`."""
@@ -227,5 +226,9 @@ class Actions:
             if self.exposure < 1:
                 weights = np.vstack([weights, weights * self.exposure])
             allowed = past.investable[-1]
-            self._rows[row] = np.array([self.limits.nearest(w, allowed) for w in weights])
+            self._rows[row] = np.array([nearest(w, self.limits, allowed) for w in weights])
         return self._rows[row]
+
+
+def _actions(history: History, menu: Menu, order: str, context: Context) -> Actions:
+    return Actions(menu, context, history.assets)

@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from ratiorl.market.odd_moves import mark_adjusted
+from ratiorl.market.provenance import vouch
 
 SAMPLE_NOTE = (
     "The sample holds survivors only: 20 stocks picked from the S&P 500 with hindsight, which "
@@ -20,8 +21,7 @@ def sample_prices() -> pd.DataFrame:
     """
     path = Path(__file__).with_name("sp500_dataset.csv.gz")
     prices = pd.read_csv(path, index_col=0, parse_dates=True).rename_axis("date")
-    prices.attrs["sample"] = True
-    return mark_adjusted(prices)
+    return mark_adjusted(vouch(prices, is_sample=True))
 
 
 def is_sample(prices: pd.DataFrame) -> bool:

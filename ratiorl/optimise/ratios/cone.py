@@ -13,7 +13,7 @@ class Cone:
     """Each leg is a long or a short position in one asset, of size y >= 0.
 
     `low` and `high` bound a leg as a share of the net total. `joint` has a row for each limit on a
-    group or on gross exposure, met when `joint @ y <= 0`. Limits that cannot bind are left out.
+    sum or on gross exposure, met when `joint @ y <= 0`. Limits that cannot bind are left out.
     """
 
     asset: np.ndarray
@@ -23,9 +23,13 @@ class Cone:
     joint: np.ndarray
 
     @classmethod
-    def of(cls, limits: Limits, total: float) -> "Cone":
-        """For weights that sum to `total`."""
-        low, high, gross = limits.low / total, limits.high / total, limits.leverage / total
+    def of(cls, limits: Limits, among: np.ndarray, total: float) -> "Cone":
+        """For weights in some of the assets, which sum to `total`."""
+        low, high, gross = (
+            limits.low[among] / total,
+            limits.high[among] / total,
+            limits.leverage / total,
+        )
         longs, shorts = (
             np.flatnonzero(high > 0),
             np.flatnonzero((low < 0) & (gross > 1 + TOLERANCE)),
@@ -36,11 +40,13 @@ class Cone:
         caps = np.concatenate([high[longs], -low[shorts]])
         caps[caps > most_short + (sign > 0) - 1e-14] = np.inf
 
-        members = limits.members[:, asset]
-        floors, ceilings = limits.group_low / total, limits.group_high / total
+        rows = limits.sums.matrix[:, among][:, asset]
+        floors, ceilings = limits.sums.low / total, limits.sums.high / total
+        top, bottom = rows.max(axis=1, initial=0), rows.min(axis=1, initial=0)
+        swing = most_short * (top - bottom)
         joint = [
-            (members - ceilings[:, None])[ceilings < 1 + most_short - 1e-14] * sign,
-            (floors[:, None] - members)[floors > 1e-14 - most_short] * sign,
+            (rows - ceilings[:, None])[ceilings < top + swing - 1e-14] * sign,
+            (floors[:, None] - rows)[floors > bottom - swing + 1e-14] * sign,
         ]
         if len(shorts):
             joint.append(1 - gross * sign[None])

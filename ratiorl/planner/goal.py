@@ -1,15 +1,14 @@
 """What was asked for, before defaults: some of them depend on an amount that is still sought."""
 
 import datetime as dt
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
-from ratiorl.checks import check_choice, check_number
 from ratiorl.errors import InputError
 from ratiorl.market.dates import as_date
 from ratiorl.planner.money import Money, dated_flows
+from ratiorl.planner.options import PlanOptions
 from ratiorl.planner.terms import Terms
-from ratiorl.terms.options import MAX_MONEY
+from ratiorl.terms.checking import check_options
 
 GOAL, FLOOR = 1.4, 0.95  # as multiples of what is paid in
 LOSS_CHANCE = 0.05
@@ -17,28 +16,13 @@ GOAL_CHANCE = 0.9
 
 
 @dataclass(frozen=True, eq=False)
-class Wishes:
-    """`rr.plan` describes each field."""
+class Goal(PlanOptions):
+    """A plan's options, checked, and its first day."""
 
-    start: dt.date
-    years: float
-    goal: float | None
-    floor: float | None
-    max_loss_chance: Any
-    max_shortfall: float | None
-    objective: str
-    risk_aversion: float
-    capital: float | None
-    deposit: float
-    withdraw: float
-    retire: Any
-    flows: Any
-    solve: str | None
-    chance: float | None
+    start: dt.date = field(default=dt.date.min, kw_only=True)
 
     def __post_init__(self) -> None:
-        check_number("years (--years)", self.years, 0.25, 80)
-        check_choice("solve (--solve)", self.solve, ("deposit", "withdraw"), optional=True)
+        check_options(self, PlanOptions, optional=["max_loss_chance"])
         if self.capital is None:
             for name in ("deposit", "withdraw", "retire", "flows", "solve"):
                 value = getattr(self, name)
@@ -50,7 +34,6 @@ class Wishes:
             if self.chance is not None:
                 raise InputError("--chance goes with --solve deposit or --solve withdraw.")
             return
-        check_number("chance (--chance)", self.wanted, 0.01, 1, "Write 90% as 0.9.")
         if getattr(self, self.solve):
             raise InputError(f"--solve {self.solve} finds that amount. Leave out --{self.solve}.")
         if self.objective != "goal":
@@ -67,14 +50,12 @@ class Wishes:
         money, paid_in = self._money(amount), 1.0
         if money is not None:
             paid_in = 0 if money.withdraw else max(money.paid_in(self.years), 0)
-            for name, level in [("goal (--goal)", self.goal), ("floor (--floor)", self.floor)]:
-                check_number(name, level or 0, 0, MAX_MONEY)
         goal, floor, limit = self.goal, self.floor, self.max_loss_chance
         if goal is None:
             goal = max(GOAL * paid_in, floor or 0) if money else GOAL
         if floor is None:
             floor = min(FLOOR * paid_in, goal) if money else FLOOR
-        if isinstance(limit, str) and limit == "auto":
+        if isinstance(limit, str):
             own_limit = self.solve and goal == floor == 0
             limit = round(1 - self.wanted, 12) if own_limit else LOSS_CHANCE
         rest = self.max_shortfall, self.objective, self.risk_aversion

@@ -7,12 +7,8 @@ from typing import Any
 from ratiorl.checks import check_choice
 from ratiorl.errors import InputError
 from ratiorl.learners.menu.menus import Allocations, Grid, SingleAssets, Sleeves
-from ratiorl.learners.omega_rl import OmegaRL
 from ratiorl.strategies.catalogue import DEFAULT_STRATEGIES, STRATEGIES
 from ratiorl.strategies.protocol import BuiltIn
-from ratiorl.strategies.simple import (
-    Blend,
-)
 
 _MENUS = {
     "sleeves": Sleeves(),
@@ -36,14 +32,12 @@ def build_all(
     """Strategies by name. If the blend is among them, every learner's menu gets its own."""
     strategies = {name: build(name, settings.get(name, {})) for name in names}
     if "blend" in strategies:
-        menus = {
-            name: s.menu for name, s in strategies.items() if isinstance(s, OmegaRL) and s.menu
-        }
-        if menus and "blend" not in settings:
-            strategies["blend"] = Blend(next(iter(menus.values())))
-        for name, menu in menus.items():
-            if Blend(menu) not in strategies.values():
-                strategies[f"blend of {name}"] = Blend(menu)
+        blends = {k: blend for k, s in strategies.items() if (blend := s.controls().get("blend"))}
+        if blends and "blend" not in settings:
+            strategies["blend"] = next(iter(blends.values()))
+        for name, blend in blends.items():
+            if blend not in strategies.values():
+                strategies[f"blend of {name}"] = blend
     return strategies
 
 

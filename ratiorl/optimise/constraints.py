@@ -1,0 +1,223 @@
+"""A run's limits, as named constraints. To add one, write its class and list it in `KINDS`."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from ratiorl.checks import by_asset
+from ratiorl.errors import InputError
+from ratiorl.market.history import History
+from ratiorl.optimise.limits import ActiveRisk, Bounds, Gross, Rows, Sums, Trades
+from ratiorl.optimise.risk_model import RiskModel
+from ratiorl.terms.context import Context
+
+
+@dataclass(frozen=True, eq=False)
+class Day:
+    """What is known at one decision."""
+
+    history: History
+    context: Context
+    held: np.ndarray
+
+    @cached_property
+    def risk(self) -> RiskModel | None:
+        return RiskModel.of(self.history)
+
+
+@dataclass(frozen=True, eq=False)
+class Constraint:
+    """One limit. Give it `fixed` rows or, if they change with the date, write `rows`.
+
+    name: What reports and errors call it.
+    setting: The figure that the user gave; NaN if it differs by asset.
+    side: 1 for a cap, and −1 for a floor.
+    """
+
+    name: str
+    setting: float
+    fixed: Rows | None = None
+    side: int = 1
+
+    # The figure of the whole run that reports set beside it. By default, the furthest target.
+    measured_by: ClassVar[str] = ""
+    reason: ClassVar[str] = ""  # added to a decision's reason when it binds
+    exception: ClassVar[str] = ""  # and to its exceptions when it cannot be met
+
+    @classmethod
+    def of(cls, context: Context, assets: tuple[str, ...]) -> Iterator["Constraint"]:
+        """The constraints of this kind that the terms call for."""
+        yield from ()
+
+    def rows(self, day: Day) -> Rows | None:
+        return self.fixed
+
+    @property
+    def reported(self) -> bool:
+        return True
+
+    def describe(self) -> str:
+        return f"{self.name} {self.setting:g}"
+
+    @property
+    def unmet(self) -> str:
+        return self.exception or f"no allowed portfolio met {self.name}, so held the closest"
+
+
+def _in_range(weight: float, context: Context) -> float:
+    if abs(weight) > context.leverage:
+        raise InputError(
+            f"A weight limit of {weight:g} is more than the whole portfolio. Write 25% as 0.25. "
+            "To borrow, raise max_leverage."
+        )
+    return weight
+
+
+class WeightBound(Constraint):
+    """A cap or a floor on each asset. An asset's own floor replaces the common one."""
+
+    @classmethod
+    def of(cls, context: Context, assets: tuple[str, ...]) -> Iterator[Constraint]:
+        if context.max_weight is not None and context.max_weight > context.leverage:
+            raise InputError(
+                f"max_weight (--max-weight) is {context.max_weight:g}, more than the whole "
+                "portfolio. Write 25% as 0.25, or raise max_leverage."
+            )
+        cap = context.leverage if context.max_weight is None else context.max_weight
+        own_caps = {
+            asset: min(_in_range(x, context), cap)
+            for asset, x in context.mandate.max_weight.items()
+        }
+        yield from cls._bounds("max_weight", cap, own_caps, 1, context, assets)
+        yield from cls._bounds(
+            "min_weight", context.min_weight, context.mandate.min_weight, -1, context, assets
+        )
+
+    @classmethod
+    def _bounds(
+        cls,
+        name: str,
+        common: float,
+        own: Mapping[str, float],
+        side: int,
+        context: Context,
+        assets: tuple[str, ...],
+    ) -> Iterator[Constraint]:
+        for weight in (common, *own.values()):
+            _in_range(weight, context)
+        bounds, unset = by_asset(name, own, assets, common), context.leverage * (side > 0)
+        named, none = np.isin(assets, list(map(str, own))), np.full(len(assets), side * np.inf)
+        given = bounds != unset
+        for label, among in (
+            (name, given & ~named),
+            (f"{name} by asset", given & named),
+            ("", ~given),
+        ):
+            if among.any():
+                setting = bounds[among][0] if np.ptp(bounds[among]) == 0 else np.nan
+                edge = np.where(among, bounds, none)
+                yield cls(
+                    label, setting, Bounds(-none, edge) if side > 0 else Bounds(edge, -none), side
+                )
+
+    @property
+    def reported(self) -> bool:
+        return bool(self.name)  # The others are the defaults, such as long only.
+
+
+class GroupBound(Constraint):
+    """A cap or a floor on the net weight of some assets."""
+
+    @classmethod
+    def of(cls, context: Context, assets: tuple[str, ...]) -> Iterator[Constraint]:
+        shorts = min([context.min_weight, *context.mandate.min_weight.values()]) < 0
+        for name, group in context.mandate.groups.items():
+            members = by_asset(f"Group {name}", dict.fromkeys(group.assets, 1.0), assets)[None]
+            if (cap := group.max_weight) is not None:
+                rows = Sums(members, np.r_[-np.inf], np.r_[float(_in_range(cap, context))])
+                yield cls(f"{name} max_weight", cap, rows)
+            if (floor := group.min_weight) is not None and (floor or shorts):
+                rows = Sums(members, np.r_[float(_in_range(floor, context))], np.r_[np.inf])
+                yield cls(f"{name} min_weight", floor, rows, -1)
+
+    def describe(self) -> str:
+        group = self.name.rpartition(" ")[0]
+        return f"group {group} at {'most' if self.side > 0 else 'least'} {self.setting:g}"
+
+
+class Leverage(Constraint):
+    @classmethod
+    def of(cls, context: Context, assets: tuple[str, ...]) -> Iterator[Constraint]:
+        yield cls("max_leverage", context.leverage, Gross(context.leverage))
+
+    @property
+    def reported(self) -> bool:
+        return self.setting > 1
+
+    def describe(self) -> str:
+        return super().describe() if self.reported else "no borrowing"
+
+
+class Turnover(Constraint):
+    measured_by = "largest_turnover"
+    reason = "Turnover limits allow only part of the move."
+    exception = "the other limits needed more trading than max_turnover allows, and came first"
+
+    @classmethod
+    def of(cls, context: Context, assets: tuple[str, ...]) -> Iterator[Constraint]:
+        if context.max_turnover is not None:
+            yield cls("max_turnover", context.max_turnover)
+
+    def rows(self, day: Day) -> Rows | None:
+        # The first purchase is made whole.
+        return Trades(day.held, float(self.setting)) if day.held.any() else None
+
+
+class TrackingError(Constraint):
+    measured_by = "tracking_error"
+    reason = "It is kept near the benchmark to track it."
+    exception = "no allowed portfolio met max_tracking_error, so held the closest to the benchmark"
+
+    @classmethod
+    def of(cls, context: Context, assets: tuple[str, ...]) -> Iterator[Constraint]:
+        if context.max_tracking_error is not None:
+            yield cls("max_tracking_error", context.max_tracking_error)
+
+    def rows(self, day: Day) -> Rows | None:
+        if day.risk is None:
+            return None
+        return ActiveRisk(day.risk, day.risk.benchmark(day.context), self.setting)
+
+
+class VolatilityTarget(Constraint):
+    """It has no rows: `comply` scales the whole target."""
+
+    measured_by = "volatility"
+
+    @classmethod
+    def of(cls, context: Context, assets: tuple[str, ...]) -> Iterator[Constraint]:
+        if context.target_volatility is not None:
+            yield cls("target_volatility", context.target_volatility)
+
+
+class Band(Constraint):
+    """It has no rows: `comply` drops a target that is near what is held."""
+
+    @classmethod
+    def of(cls, context: Context, assets: tuple[str, ...]) -> Iterator[Constraint]:
+        if context.band:
+            yield cls("band", context.band)
+
+
+KINDS: list[type[Constraint]] = [
+    WeightBound,
+    GroupBound,
+    Leverage,
+    Turnover,
+    TrackingError,
+    VolatilityTarget,
+    Band,
+]
