@@ -22,7 +22,7 @@ class Goal(PlanOptions):
     start: dt.date = field(default=dt.date.min, kw_only=True)
 
     def __post_init__(self) -> None:
-        check_options(self, PlanOptions, optional=["max_loss_chance"])
+        check_options(self, PlanOptions, optional=["max_loss_chance"], flagged=["number", "share"])
         if self.capital is None:
             for name in ("deposit", "withdraw", "retire", "flows", "solve"):
                 value = getattr(self, name)

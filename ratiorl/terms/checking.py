@@ -13,7 +13,9 @@ from ratiorl.terms.options import ANNUAL_RATES, Option, declared
 ANNUAL = "It is an annual rate: write 3% as 0.03."
 
 
-def check_options(options: Any, *groups: type, optional: Collection[str] = ()) -> None:
+def check_options(
+    options: Any, *groups: type, optional: Collection[str] = (), flagged: Collection[str] = ()
+) -> None:
     for name, (each, meaning) in declared(*groups).items():
         if (value := getattr(options, name)) is None and name in optional:
             continue
@@ -21,7 +23,11 @@ def check_options(options: Any, *groups: type, optional: Collection[str] = ()) -
             raise InputError(f"{name} must be true or false, not {quoted(value)}.")
         if value is each.default or (isinstance(value, str) and value in meaning.choices):
             continue
-        flag = f"{name} (--{name.replace('_', '-')})" if "_" in name else name
+        flag = (
+            f"{name} (--{name.replace('_', '-')})"
+            if "_" in name or meaning.kind in flagged
+            else name
+        )
         if meaning.kind == "count":
             check_count(flag, value, int(meaning.within[0]))
         elif meaning.kind in ("number", "share"):
