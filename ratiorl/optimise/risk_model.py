@@ -99,7 +99,7 @@ class RiskModel:
 
     def benchmark(self, context: Context) -> Exposure:
         history = self.history
-        mix = context.benchmark.mix(history.assets)
+        mix = context.benchmark.weights_on(history)
         if mix.any() and not mix[~history.investable[-1]].any():
             return Exposure(mix @ self.loadings, mix, 0.0)
         first = history.length - 1 - risk_rows(history)

@@ -59,6 +59,9 @@ class Neutral(BuiltIn):
     def days_needed(self, history: History) -> float:
         return risk_days(history)
 
+    def forecast(self, day: Day) -> Forecast:
+        return Forecast()
+
     def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
         aim = (
             "to beat the benchmark by the reward for risk"
@@ -67,4 +70,6 @@ class Neutral(BuiltIn):
         )
         reason = f"With no views, it trades {aim} where that is worth the cost."
         day = Day(history, fitted.context, held)
-        return replace(allocate(Forecast(), fitted.rulebook, day, self.risk_floor), reason=reason)
+        return replace(
+            allocate(self.forecast(day), fitted.rulebook, day, self.risk_floor), reason=reason
+        )

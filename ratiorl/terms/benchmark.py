@@ -102,6 +102,10 @@ class Benchmark:
         except InputError as error:
             raise InputError(f"{error} Give a series or a file of its prices instead.") from error
 
+    def weights_on(self, history: History) -> np.ndarray:
+        """Its weight in each asset at the last close; zeros if only its prices are known."""
+        return self.mix(history.assets)
+
     def returns(self, history: History, rebalance: str, first: int) -> np.ndarray:
         """The return on each row from `first` on, refused by date where there is no price."""
         if self.weights:
