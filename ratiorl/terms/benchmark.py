@@ -1,8 +1,8 @@
-"""What a run is judged against: an asset, a mix of assets, or prices of its own."""
+"""What a run is judged against: an asset, a mix, dated index weights, or prices of its own."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,14 +17,17 @@ from ratiorl.storable import storable
 from ratiorl.terms.calendar import period_starts
 
 _LAST_PRICE_DAYS = 4  # a long weekend
+_ROUNDING = 0.02  # how far from 1 a published row of index weights may add up
+_MOST_UNPRICED = 0.05  # of an index's weight, which then goes to its other members
 
 
 @storable
 @dataclass(frozen=True, repr=False)
 class Benchmark:
-    """Either `weights`, rebalanced free of costs and limits, or `levels` on `days`.
+    """A mix of `weights`, a `table` of index weights on `days`, or `levels` on `days`.
 
-    A mix is rebalanced `offset` rows into each period, and on the day `start`.
+    A mix is rebalanced `offset` rows into each period, and on the day `start`. An index drifts
+    from one row of its table to the next. Neither pays costs or obeys limits.
     """
 
     name: str
@@ -34,11 +37,14 @@ class Benchmark:
     offset: int = 0
     start: int = 0
     splits: tuple[tuple[int, float, str], ...] = ()  # likely ones: the day, factor and description
+    members: tuple[str, ...] = ()  # the table's columns
+    table: np.ndarray = field(default_factory=lambda: np.empty(0), compare=False)
     # Stands in for the arrays when two benchmarks are compared.
     _content: bytes = field(init=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "_content", self.days.tobytes() + self.levels.tobytes())
+        content = b"".join(each.tobytes() for each in (self.days, self.levels, self.table))
+        object.__setattr__(self, "_content", content)
 
     def __repr__(self) -> str:
         return repr(self.name)
@@ -50,6 +56,8 @@ class Benchmark:
         named = isinstance(given, pd.Series) and given.index.inferred_type == "string"
         if isinstance(given, pd.Series | pd.DataFrame) and not named:
             return cls._of_prices(given)
+        if isinstance(table := getattr(given, "table", None), pd.DataFrame):
+            return cls._of_index(table)
         if isinstance(given, str) and not ("=" in given and given[-1:] in "0123456789%"):
             return cls(given, {given: 1.0})  # A ticker may hold an equals sign, as GC=F does.
         weights = as_mix("benchmark (--benchmark)", given)
@@ -61,14 +69,37 @@ class Benchmark:
         return cls(name, {asset: weight / total for asset, weight in weights.items()})
 
     @classmethod
+    def _of_index(cls, table: pd.DataFrame) -> "Benchmark":
+        table = table.loc[:, table.any()]
+        totals = table.sum(axis=1)
+        if (short := (table < 0).any(axis=1)).any():
+            date = short.idxmax()
+            raise InputError(
+                f"The benchmark's weight in {table.loc[date].idxmin()} is negative on "
+                f"{date:%Y-%m-%d}. An index holds no shorts: correct it, or give its prices."
+            )
+        if (wrong := (totals - 1).abs() > _ROUNDING).any():
+            date = wrong.idxmax()
+            raise InputError(
+                f"The benchmark's weights add up to {totals[date]:g} on {date:%Y-%m-%d}. Give "
+                "every member on every date, as shares that add up to 1."
+            )
+        shares = np.ascontiguousarray(table.div(totals, axis=0))
+        name = f"an index of {table.shape[1]} assets"
+        return cls(name, days=day_numbers(table.index), members=tuple(table.columns), table=shares)
+
+    @classmethod
     def _of_prices(cls, given: pd.Series | pd.DataFrame) -> "Benchmark":
         unnamed = isinstance(given, pd.Series) and given.name is None
+        if isinstance(given, pd.DataFrame) and given.shape[1] > 1:
+            raise InputError(
+                f"The benchmark has {given.shape[1]} columns of prices. Keep one. If they are an "
+                "index's weights, give them with --benchmark-weights (benchmark=rr.Weights(table))."
+            )
         try:
             table = check_prices(given.rename("benchmark") if unnamed else given)
         except InputError as error:
             raise InputError(f"In the benchmark: {error}") from error
-        if table.shape[1] > 1:
-            raise InputError(f"The benchmark has {table.shape[1]} columns of prices. Keep one.")
         history = History.of(table)
         # A price that looks filled forward covers nothing.
         series = history.prices.iloc[:, 0][history.fresh[:, 0] & history.investable[:, 0]]
@@ -92,24 +123,36 @@ class Benchmark:
         return replace(self, levels=levels, splits=())
 
     def until(self, day: int) -> "Benchmark":
-        known = self.days <= day
+        known = slice(self.days.searchsorted(day, "right"))
         splits = tuple(split for split in self.splits if split[0] <= day)
-        return replace(self, days=self.days[known], levels=self.levels[known], splits=splits)
+        dated = {name: getattr(self, name)[known].copy() for name in ("days", "levels", "table")}
+        return replace(self, splits=splits, **dated)
 
     def mix(self, assets: tuple[str, ...]) -> np.ndarray:
+        """The weights of a mix; zeros for any other kind. Refuses members that are not assets."""
         try:
-            return by_asset("The benchmark", self.weights, assets)
+            return by_asset("The benchmark", self.weights or dict.fromkeys(self.members, 0), assets)
         except InputError as error:
             raise InputError(f"{error} Give a series or a file of its prices instead.") from error
 
     def weights_on(self, history: History) -> np.ndarray:
-        """Its weight in each asset at the last close; zeros if only its prices are known."""
-        return self.mix(history.assets)
+        """Its weight in each asset at the last close; zeros if only its prices are known,
+        and before an index's first row."""
+        if not self.members:
+            return self.mix(history.assets)
+        index = history.cached(_index_on_rows, self)
+        latest = index.known.searchsorted(history.length - 1, "right") - 1
+        if latest < 0:
+            return np.zeros(len(history.assets))
+        growth = (1 + history.booked_returns[index.bought[latest] + 1 :]).prod(axis=0)
+        values = index.weights[latest] * growth * history.alive[-1]
+        return values / (values.sum() or 1)
 
     def returns(self, history: History, rebalance: str, first: int) -> np.ndarray:
         """The return on each row from `first` on, refused by date where there is no price."""
-        if self.weights:
-            returns, priced = history.cached(_mix_returns, self, rebalance)
+        if self.weights or self.members:
+            held = _mix_returns if self.weights else _index_returns
+            returns, priced = history.cached(held, self, rebalance)
             returns, priced = returns[first : history.length].copy(), priced[first : history.length]
         else:
             returns, priced = self._own_returns(history.days[first:])
@@ -117,7 +160,8 @@ class Benchmark:
             since, until = history.dates[first:][~priced][[0, -1]]
             raise InputError(
                 f"The benchmark ({self.name}) does not cover {since:%Y-%m-%d} to {until:%Y-%m-%d}. "
-                "Give it a longer history, or leave those dates out."
+                f"Give it a longer history{', and prices for its members' * bool(self.members)}, "
+                "or leave those dates out."
             )
         returns[0] = 0
         return returns
@@ -155,3 +199,42 @@ def _mix_returns(
     levels = np.cumprod(1 + history.booked_returns[:, held], axis=0)
     after, before = ((x / levels[bought]) @ weights[held] for x in (levels[1:], levels[:-1]))
     return np.r_[0, after / before - 1], np.asarray(history.alive[:, held].all(axis=1))
+
+
+class _Index(NamedTuple):
+    """An index's table on the rows of a market: one element for each of the table's dates."""
+
+    bought: np.ndarray  # the row at whose close the weights held
+    known: np.ndarray  # the first row that may see them
+    weights: np.ndarray
+
+
+def _index_on_rows(history: History, benchmark: Benchmark) -> _Index:
+    benchmark.mix(history.assets)
+    days, dated = history.days, benchmark.days
+    known = days.searchsorted(dated)
+    # Weights dated on a weekend or a holiday are those of the close before it.
+    closed = (known > 0) & (dated != days[np.minimum(known, len(days) - 1)])
+    if usual_gap(days) > _LAST_PRICE_DAYS:
+        between = ((x + 1).astype("M8[D]") for x in (days[known - 1], dated))
+        closed &= np.busday_count(*between) == 0
+    used = (known < len(days)) & (dated >= days[0] - GRACE_DAYS)
+    shape = len(dated), len(benchmark.members)  # A stored table with no rows has lost its width.
+    table = pd.DataFrame(benchmark.table.reshape(shape), columns=benchmark.members)
+    weights = table.reindex(columns=history.assets, fill_value=0.0).to_numpy()[used]
+    bought = (known - closed)[used]
+    return _Index(bought, known[used], weights * history.alive[bought])
+
+
+def _index_returns(history: History, benchmark: Benchmark, _: str) -> tuple[np.ndarray, np.ndarray]:
+    index = history.cached(_index_on_rows, benchmark)
+    returns, priced = np.zeros(history.length), np.zeros(history.length, dtype=bool)
+    ends = np.r_[index.bought[1:], history.length - 1]
+    for start, end, weights in zip(index.bought, ends, index.weights, strict=False):
+        priced[start:] = weights.sum() >= 1 - _MOST_UNPRICED
+        if not priced[start]:
+            continue
+        growth = np.cumprod(1 + history.booked_returns[start + 1 : end + 1], axis=0)
+        values = np.r_[weights.sum(), growth @ weights]
+        returns[start + 1 : end + 1] = values[1:] / values[:-1] - 1
+    return returns, priced
