@@ -217,7 +217,7 @@ def _decide(fitted: Fitted, history: History, held: np.ndarray) -> Decision:
         return fitted.decide(history, held)
     except InputError as error:
         saved = fitted.context.benchmark
-        if saved is None or saved.weights or saved.days[-1] >= history.days[-1]:
+        if saved is None or not saved.levels.size or saved.days[-1] >= history.days[-1]:
             raise
         raise InputError(
             f"{error} The benchmark's prices end before the others: give today's with --benchmark "

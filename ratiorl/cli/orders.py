@@ -37,6 +37,7 @@ _trading_options = together(
     ),
     flags_of(WalkOptions, only=["splits"]),
     click.option("--benchmark", metavar="NAME|FILE", help="Today's prices of the benchmark."),
+    click.option("--benchmark-weights", type=FILE, metavar="FILE", help="Or its latest weights."),
 )
 
 _plan_options = together(
@@ -68,7 +69,9 @@ def command(policy: Path, holdings: Path | None, out: Path | None, **flags: Any)
     from ratiorl.io.atomic import refuse_overwriting, write_files
     from ratiorl.io.csv_out import to_csv
     from ratiorl.io.holdings.reader import read_holdings_with_notes
+    from ratiorl.io.side_tables import read_table
     from ratiorl.io.source import Source
+    from ratiorl.strategies.external import Weights
 
     refuse_overwriting([out])
     data = {each.name: flags.pop(each.name) for each in fields(Source)}
@@ -96,6 +99,8 @@ def command(policy: Path, holdings: Path | None, out: Path | None, **flags: Any)
             options["benchmark"] = inputs.prices[benchmark]
         elif (prices := reading.benchmark_prices(benchmark, inputs)) is not None:
             options["benchmark"] = prices
+    if index := options.pop("benchmark_weights", None):
+        options["benchmark"] = Weights(read_table(index, **spelling))
     quantities, notes = None, list[str]()
     if holdings:
         quantities, notes = read_holdings_with_notes(holdings, *layout, **spelling)

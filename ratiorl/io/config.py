@@ -36,7 +36,7 @@ _DEEPEST = 12
 class Config(Source, TermOptions, WalkOptions, StrategyOptions, OutputOptions):
     """Each key is the flag of the same name; `assets`, `mandate` and `settings` have none."""
 
-    FILES = (*Source.FILES, "flows", "weights")
+    FILES = (*Source.FILES, "flows", "weights", "benchmark_weights")
     FILES_OR_VALUES = (*Source.FILES_OR_VALUES, "benchmark")
 
     assets: tuple[str, ...] = ()
@@ -90,6 +90,13 @@ class Config(Source, TermOptions, WalkOptions, StrategyOptions, OutputOptions):
         terms = {name: getattr(self, name) for name in declared(TermOptions)}
         if inputs and inputs.benchmark is not None:
             terms["benchmark"] = inputs.benchmark
+        if self.benchmark_weights is not None:
+            if self.benchmark is not None:
+                raise InputError("Give --benchmark or --benchmark-weights, not both.")
+            # Before the files are read, a name stands in for the table.
+            terms["benchmark"] = "index"
+            if inputs:
+                terms["benchmark"] = Weights(read_table(self.benchmark_weights, **self.spelling()))
         return terms | {"mandate": self.build_mandate(), "risk_free": inputs and inputs.risk_free}
 
     def options(self, inputs: Inputs) -> dict[str, Any]:

@@ -99,7 +99,7 @@ class TermOptions(PortfolioLimits):
     benchmark: Any = option(
         None,
         "What to be judged against: an asset, a mix such as SPY=0.6,IEF=0.4, or a series (a "
-        "file) of prices.",
+        "file) of prices. In Python, rr.Weights(table) gives an index by its dated weights.",
         metavar="ASSET|MIX|FILE",
     )
     max_weight: float | None = option(
@@ -188,6 +188,9 @@ class StrategyOptions:
     mix: Any = option(None, "The weights of the fixed-mix strategy.", metavar="A=0.6,B=0.4")
     weights: str | None = option(
         None, "A table of targets by date and asset, run as the strategy weights.", "file"
+    )
+    benchmark_weights: str | None = option(
+        None, "An index's weights by date and asset, as the benchmark.", "file"
     )
 
 

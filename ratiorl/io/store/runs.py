@@ -12,7 +12,7 @@ import pandas as pd
 from ratiorl.backtest.record import Record
 from ratiorl.errors import listed
 from ratiorl.io.config import Config, anchored, read_toml
-from ratiorl.io.store.codec import digest, digest_prices
+from ratiorl.io.store.codec import digest, digest_prices, encode
 from ratiorl.io.store.envelope import read_stored, stored_json
 from ratiorl.strategies.external import Weights
 
@@ -49,6 +49,8 @@ def _fingerprints(result: Record) -> dict[str, str]:
         found["risk-free rate"] = digest([rate.rate, rate.log_growth.round(12).tolist()])  # type: ignore[union-attr]
     if known.benchmark is not None:
         found["benchmark"] = digest([known.benchmark.weights, known.benchmark.levels.tolist()])
+        if known.benchmark.members:
+            found["benchmark"] = digest(encode(known.benchmark))
     if result.engine.options.flows is not None:
         found["flows"] = digest_prices(pd.DataFrame(result.engine.flows))
     return found
