@@ -77,6 +77,32 @@ class PortfolioLimits:
         "share",
         within=(0, 1),
     )
+    max_active: float | None = option(
+        None,
+        "The most that any asset's weight differs from the benchmark's.",
+        "share",
+        within=(0, 1),
+    )
+    max_active_sector: float | None = option(
+        None,
+        "The most that a sector's weight differs from the benchmark's. It needs the mandate's "
+        "sectors.",
+        "share",
+        within=(0, 1),
+    )
+    net: float | None = option(
+        None,
+        "What longs less shorts must come to: 0 for a market-neutral book.",
+        "share",
+        within=(-MAX_LEVERAGE, MAX_LEVERAGE),
+    )
+    max_names: int | None = option(None, "The most assets held.", "count", within=(1, math.inf))
+    min_position: float | None = option(
+        None,
+        "The smallest weight, long or short, of an asset that is held.",
+        "share",
+        within=(0, 1),
+    )
 
 
 @dataclass(frozen=True)
