@@ -36,7 +36,7 @@ _DEEPEST = 12
 class Config(Source, TermOptions, WalkOptions, StrategyOptions, OutputOptions):
     """Each key is the flag of the same name; `assets`, `mandate` and `settings` have none."""
 
-    FILES = (*Source.FILES, "flows", "weights", "benchmark_weights")
+    FILES = (*Source.FILES, "flows", "factors", "weights", "benchmark_weights")
     FILES_OR_VALUES = (*Source.FILES_OR_VALUES, "benchmark")
 
     assets: tuple[str, ...] = ()

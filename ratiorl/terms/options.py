@@ -222,6 +222,15 @@ class StrategyOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class OutputOptions:
+    verdict: str = option(
+        "omega",
+        "Test the gaps in this measure too, beside Omega.",
+        choices=("omega", "sharpe", "information_ratio"),
+        unset="Omega alone",
+    )
+    factors: str | None = option(
+        None, "Factor returns by date, on which each strategy and its lead are regressed.", "file"
+    )
     title: str | None = option(None, "The report's title.")
     excel: bool = option(False, "Also write the tables as one Excel workbook.", "flag")
     out: str | None = option(
