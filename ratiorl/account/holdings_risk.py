@@ -1,0 +1,395 @@
+"""Today's risk of some weights: its size, its sources, and what crises and shocks would cost."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ratiorl.checks import as_weights, check_number
+from ratiorl.errors import InputError, listed, printable
+from ratiorl.market.data import Market
+from ratiorl.market.history import History
+from ratiorl.market.spacing import check_one_frequency
+from ratiorl.optimise.risk_model import Exposure, RiskModel, risk_rows
+from ratiorl.stats.metrics import cvar
+from ratiorl.stats.performance import crisis_returns
+from ratiorl.strategies.protocol import one_thread
+from ratiorl.terms.context import Context
+
+CASH, NO_SECTOR, BENCHMARK = "(cash)", "(no sector)", "benchmark"
+HEADINGS = {
+    "volatility": "Volatility",
+    "tracking_error": "Tracking error",
+    "beta": "Beta",
+    "cvar": "CVaR 95%",
+}
+_LEAST_ROWS = 20  # With fewer, the worst 5% is not even one row.
+_TAIL_DAYS, _TAIL_ROWS = 4 * 365, 120
+_LEAST_FOR_STYLES = 10
+_MOST_SHOWN = 15
+_DUST = 1e-9
+
+
+def risk(
+    weights: Any,
+    market: pd.DataFrame | Market,
+    benchmark: Any = None,
+    shocks: Mapping[str, float] | None = None,
+    *,
+    sectors: Mapping[str, str] | None = None,
+) -> "Risk":
+    """The risk of some weights over the coming month, as of the last row of prices.
+
+    The result has `volatility`, `tracking_error`, `beta` and `cvar`; the tables `by_asset`,
+    `by_sector`, `by_factor` and `crises`; and `shock_return`, with `shocked` by asset.
+
+    weights: Shares of wealth by asset, with shorts negative. Cash is 1 minus their sum.
+    market: Prices, or an `rr.Market`.
+    benchmark: An asset, a mix, a series of prices, or an index's `rr.Weights`.
+    shocks: Sudden returns, such as {"SPY": -0.2}, of assets, sectors or "benchmark". The other
+        assets move as the risk model expects, given those.
+    sectors: Each asset's sector, by name.
+
+    Example:
+    >>> weights = {"AAPL": 0.4, "KO": 0.3, "XOM": 0.3}
+    >>> found = rr.risk(weights, rr.sample_prices(), benchmark="MSFT", shocks={"MSFT": -0.2})
+    >>> round(found.by_asset.volatility.sum() / found.volatility, 6)
+    1.0
+    """
+    history = History.of(market)
+    check_one_frequency(history)
+    held = as_weights("weights", weights, history.assets, shorts=True)
+    if (unpriced := (held != 0) & ~history.alive[-1]).any():
+        raise InputError(
+            f"{listed(np.array(history.assets)[unpriced])} has a weight, and no price on or near "
+            f"{history.dates[-1]:%Y-%m-%d}. Add its prices, or leave it out."
+        )
+    with one_thread():
+        return Risk.of(held, history, Context(benchmark=benchmark), shocks, sectors)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Risk:
+    """What `rr.risk` gives. Volatility, tracking error and their parts are yearly."""
+
+    weights: np.ndarray
+    model: RiskModel
+    context: Context
+    benchmark: Exposure | None
+    sectors: np.ndarray | None
+    shocks: Mapping[str, float] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls,
+        weights: np.ndarray,
+        history: History,
+        context: Context,
+        shocks: Any = None,
+        sectors: Any = None,
+    ) -> "Risk":
+        shocks = _checked_shocks(shocks)
+        # What is held has risk even if no strategy may buy it.
+        needed = (np.abs(weights) > _DUST) | np.isin(history.assets, list(shocks))
+        model = RiskModel.of(history.including(needed)) if history.length > _LEAST_ROWS else None
+        if model is None:
+            raise InputError(f"Risk is measured on at least {_LEAST_ROWS} returns of prices that move.")
+        benchmark = None if context.benchmark is None else model.benchmark(context)
+        found = cls(weights, model, context, benchmark, _labels(sectors, history.assets), shocks)
+        for name in shocks:
+            found._shocked_exposure(name)
+        return found
+
+    @property
+    def date(self) -> pd.Timestamp:
+        return self.model.history.dates[-1]
+
+    @property
+    def volatility(self) -> float:
+        """The model's, scaled by how calm or stormy the last quarter was."""
+        return self.model.regime * self.model.volatility(self.weights)
+
+    @property
+    def tracking_error(self) -> float | None:
+        """The figure that `max_tracking_error` limits. None with no benchmark."""
+        return self.benchmark and self.model.tracking_error(self.weights, self.benchmark)
+
+    @property
+    def beta(self) -> float | None:
+        """To the benchmark. None without one."""
+        if self.benchmark is None:
+            return None
+        index = self._coordinates(self.benchmark)
+        return float(self._own @ index / max(index @ index, 1e-24))
+
+    @cached_property
+    def cvar(self) -> float:
+        """The mean loss on the worst 5% of rows: these weights' past, at today's volatility."""
+        history = self.model.history
+        past = history.returns[-history.rows_in(_TAIL_DAYS, _TAIL_ROWS) :] @ self.weights
+        if not (past := past[(past != 0).argmax() :]).std():
+            return 0.0
+        tail = cvar((past - past.mean()) / past.std())
+        return float(tail * self.volatility / np.sqrt(self.model.rows_a_year))
+
+    def summary(self) -> pd.Series:
+        """The headline figures that it has."""
+        return pd.Series({name: getattr(self, name) for name in HEADINGS}, dtype=float).dropna()
+
+    def _exposure(self, weights: np.ndarray) -> Exposure:
+        return Exposure(weights @ self.model.loadings, weights, 0.0)
+
+    def _coordinates(self, exposure: Exposure) -> np.ndarray:
+        """A vector whose product with another's is their covariance: on the factors, then on each
+        asset's specific risk, then on what only the benchmark has."""
+        own = np.sqrt(self.model.specific) * exposure.weights
+        return np.r_[exposure.factors, own, np.sqrt(exposure.residual)]
+
+    def _of_weights(self, weights: np.ndarray) -> np.ndarray:
+        return self._coordinates(self._exposure(weights))
+
+    @cached_property
+    def _own(self) -> np.ndarray:
+        return self._of_weights(self.weights)
+
+    def _covariances(self, coordinates: np.ndarray) -> np.ndarray:
+        """Each asset's, with whatever has these coordinates."""
+        loadings, factors = self.model.loadings, self.model.loadings.shape[1]
+        return loadings @ coordinates[:factors] + np.sqrt(self.model.specific) * coordinates[factors:-1]
+
+    @cached_property
+    def _parts(self) -> pd.DataFrame:
+        """By asset and then cash: Euler's contributions, which add up to the whole."""
+        weights, history = np.r_[self.weights, 1 - self.weights.sum()], self.model.history
+        marginal = np.r_[self._covariances(self._own), 0] * _per_length(self._own)
+        parts = {"weight": weights, "volatility": self.model.regime * weights * marginal}
+        if self.benchmark is not None:
+            index, mix = self._coordinates(self.benchmark), self.context.benchmark.weights_on(history)
+            gap = self._own - index
+            marginal = (np.r_[self._covariances(gap), 0] - index @ gap) * _per_length(gap)
+            if mix.any():
+                parts["active_weight"] = weights - np.r_[mix, 1 - mix.sum()]
+            # Only weights that the model sees as the benchmark's add nothing to the tracking error.
+            seen = np.r_[mix, 0] * np.array_equal(mix, self.benchmark.weights)
+            parts["tracking_error"] = (weights - seen) * marginal
+        return pd.DataFrame(parts, pd.Index([*history.assets, CASH], name="asset"))
+
+    @property
+    def by_asset(self) -> pd.DataFrame:
+        """Each asset's weight, and its part of the volatility and the tracking error."""
+        return _largest_first(self._parts)
+
+    @property
+    def by_sector(self) -> pd.DataFrame | None:
+        """The same by sector. None if no sectors were given."""
+        if self.sectors is None:
+            return None
+        sums = self._parts.groupby(np.r_[self.sectors, [CASH]]).sum()
+        return _largest_first(sums.rename_axis("sector"))
+
+    @cached_property
+    def by_factor(self) -> pd.DataFrame:
+        """The parts that the market, sectors and styles explain, each after those before it."""
+        wholes = {"volatility": self.model.regime * self._own}
+        if self.benchmark is not None:
+            wholes["tracking_error"] = self._own - self._coordinates(self.benchmark)
+        whole = left = np.column_stack(list(wholes.values()))
+        spanned, parts = [], {}
+        for name, portfolios in self._factors().items():
+            basis = np.column_stack(spanned := spanned + portfolios)
+            rest = whole - basis @ np.linalg.lstsq(basis, whole, rcond=1e-8)[0]
+            parts[name], left = (left**2 - rest**2).sum(axis=0), rest
+        factors = self.model.loadings.shape[1]
+        if self.model.specific.any():
+            parts["other factors"] = (left[:factors] ** 2).sum(axis=0)
+            parts["specific"] = (left[factors:] ** 2).sum(axis=0)
+        else:
+            parts["the rest"] = (left**2).sum(axis=0)
+        table = pd.DataFrame(parts, list(wholes)).T.rename_axis("factor")
+        return table * [_per_length(each) for each in wholes.values()]
+
+    def _factors(self) -> dict[str, list[np.ndarray]]:
+        """Portfolios that stand for each factor. The market is the benchmark, or equal weight."""
+        model, history = self.model, self.model.history
+        market = self.benchmark or self._exposure(1.0 * model.moving)
+        factors = {"market": [self._coordinates(market)]}
+        if self.sectors is not None:
+            names = np.unique(self.sectors[model.moving])
+            factors["sectors"] = [self._of_weights(model.moving * (self.sectors == x)) for x in names]
+        if np.count_nonzero(model.moving) >= _LEAST_FOR_STYLES:
+            year = history.returns[-history.rows_in(365) : -history.rows_in(30)]
+            styles = {"momentum": (1 + year).prod(axis=0), "volatility": model.volatilities}
+            for name, scores in styles.items():
+                ranks = pd.Series(scores).where(model.moving).rank()
+                factors[name] = [self._of_weights((ranks - ranks.mean()).fillna(0).to_numpy())]
+        return factors
+
+    @cached_property
+    def crises(self) -> pd.DataFrame:
+        """The return of these weights, bought at each crisis's peak and held to its trough.
+
+        An asset with no price then follows the others' mean, by today's beta to it. `estimated` is
+        the share of the positions for which that was done.
+        """
+        history = self.model.history
+        growth = history.cached(_crisis_returns)
+        growth = growth[growth.index.get_level_values("end") <= self.date]
+        rows, size = {}, np.abs(self.weights)
+        for (crisis, start, end), moves in zip(growth.index, growth.to_numpy(), strict=True):
+            first, last = history.dates.get_indexer([start, end])
+            known = history.alive[first] & history.alive[last] & ~history.frozen[first]
+            if not (peers := known & self.model.moving).any():
+                continue
+            market = self._of_weights(peers / peers.sum())
+            betas = self._covariances(market) * _per_length(market) ** 2
+            moves = np.where(known, moves, (1 + moves[peers].mean()) ** betas - 1)
+            rows[crisis] = {"start": start, "end": end, "portfolio": self.weights @ moves}
+            if self.benchmark is not None:
+                rows[crisis][BENCHMARK] = self._benchmark_return(first, last, moves)
+            rows[crisis]["estimated"] = size[~known].sum() / max(size.sum(), _DUST)
+        columns = ["start", "end", "portfolio", *[BENCHMARK] * bool(self.benchmark), "estimated"]
+        return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="crisis"), columns)
+
+    def _benchmark_return(self, first: int, last: int, moves: np.ndarray) -> float:
+        """Of today's weights if it has any, so that like is set beside like."""
+        history = self.model.history
+        if (mix := self.context.benchmark.weights_on(history)).any():
+            return float(mix @ moves)
+        try:
+            return float(np.prod(1 + self.context.benchmark_returns(history.until(last), first)) - 1)
+        except InputError:  # Its prices do not reach back so far.
+            return np.nan
+
+    def _shocked_exposure(self, name: str) -> Exposure:
+        model, assets = self.model, np.array(self.model.history.assets)
+        named = assets == name
+        if not named.any() and self.benchmark and name in (BENCHMARK, self.context.benchmark.name):
+            return self.benchmark
+        if not named.any() and self.sectors is not None:
+            named = self.sectors == name
+        if not named.any():
+            raise InputError(
+                f"shocks names {name}, which is not a sector, the benchmark or one of the assets "
+                f"({listed(assets)}). Add its prices, or give them as the benchmark."
+            )
+        if not (named := named & model.moving).any():
+            raise InputError(f"{name} has no recent prices that move, to pass its shock on by.")
+        return self._exposure(named / named.sum())
+
+    @cached_property
+    def shocked(self) -> pd.DataFrame | None:
+        """By asset: its expected `move`, given the shocks, and that times its weight."""
+        if not self.shocks:
+            return None
+        shocked = np.array([self._coordinates(self._shocked_exposure(x)) for x in self.shocks])
+        # The likeliest outcome in which the shocks happen is the shortest vector that has them.
+        likeliest = np.linalg.lstsq(shocked, np.array([*self.shocks.values()]), rcond=1e-5)[0]
+        assets = pd.Index(self.model.history.assets, name="asset")
+        moves = pd.Series(np.maximum(self._covariances(likeliest), -1), assets)
+        moves.update(pd.Series(self.shocks))
+        table = pd.DataFrame({"weight": self.weights, "move": moves, "part": self.weights * moves})
+        return table[self.model.moving].sort_values("part", kind="stable")
+
+    @property
+    def shock_return(self) -> float | None:
+        """What the weights would earn under the shocks; negative for a loss."""
+        return None if self.shocked is None else float(self.shocked.part.sum())
+
+    @property
+    def notes(self) -> list[str]:
+        """Where the estimate has little to go on."""
+        history, held = self.model.history, np.abs(self.weights) > _DUST
+        young = self.model.moving & (history.age < min(risk_rows(history), history.rows_in(180)))
+        cases = {
+            "has no recent prices that move, so it counts as riskless": ~self.model.moving,
+            "has under six months of prices, so its risk may be understated": young,
+            "has a price that has stood still, so its risk is understated": history.frozen[-1],
+        }
+        assets = np.array(history.assets)
+        return [f"{listed(assets[held & x])} {how}." for how, x in cases.items() if (held & x).any()]
+
+    def lines(self) -> list[str]:
+        days = 365 / self.model.rows_a_year
+        row = "days" if days < 4 else "weeks" if days < 10 else "months" if days < 40 else "rows"
+        lines = [
+            f"As of {self.date:%Y-%m-%d}, the forecast volatility is {self.volatility:.1%} a year.",
+            f"The mean loss on the worst 5% of {row} (CVaR) is {self.cvar:.2%}.",
+        ]
+        if self.benchmark is not None:
+            lines.append(
+                f"Against {self.context.benchmark.name}, the tracking error is "
+                f"{self.tracking_error:.2%} a year and beta is {self.beta:.2f}."
+            )
+        if self.shocks:
+            shocks = " and ".join(f"{name} moves {x:+.1%}" for name, x in self.shocks.items())
+            lines.append(f"If {shocks}, expect {self.shock_return:+.1%}.")
+        return lines
+
+    def text_tables(self) -> list[pd.DataFrame]:
+        """The tables as people read them, with the smaller positions added up."""
+        assets = self.by_asset
+        if self.shocked is not None:
+            assets = assets.assign(under_shocks=self.shocked.part).fillna(0)
+        if len(rest := assets.iloc[_MOST_SHOWN:]) > 1:
+            others = rest.sum().to_frame(f"{len(rest):,} others").T
+            assets = pd.concat([assets.iloc[:_MOST_SHOWN], others]).rename_axis("asset")
+        tables = [assets, self.by_sector, self.by_factor, self.crises]
+        return [_as_text(table) for table in tables if table is not None and len(table)]
+
+    def __repr__(self) -> str:
+        tables = (f"\n{x.reset_index().to_string(index=False)}" for x in self.text_tables())
+        return printable("\n".join([*self.lines(), *self.notes, *tables]))
+
+    def _repr_html_(self) -> str:
+        words = "".join(f"<p>{escape(line)}</p>" for line in [" ".join(self.lines()), *self.notes])
+        return words + "".join(table.to_html() for table in self.text_tables())
+
+
+def _per_length(vector: np.ndarray) -> float:
+    length = float(np.linalg.norm(vector))
+    return 1 / length if length > 1e-12 else 0.0
+
+
+def _largest_first(parts: pd.DataFrame) -> pd.DataFrame:
+    used = parts[(parts.abs() > _DUST).any(axis=1)]
+    return used.sort_values(used.columns[-1], ascending=False, key=abs, kind="stable")
+
+
+def _as_text(table: pd.DataFrame) -> pd.DataFrame:
+    def written(value: Any) -> str:
+        if isinstance(value, pd.Timestamp):
+            return f"{value:%Y-%m-%d}"
+        return "n/a" if np.isnan(value) else f"{value:z.2%}"
+
+    return table.map(written).rename(columns=lambda name: name.replace("_", " "))
+
+
+def _crisis_returns(history: History) -> pd.DataFrame:
+    wealth = np.cumprod(1 + history.booked_returns, axis=0)
+    return crisis_returns(pd.DataFrame(wealth, history.dates, copy=False))
+
+
+def _checked_shocks(shocks: Any) -> dict[str, float]:
+    if shocks is None:
+        return {}
+    if not hasattr(shocks, "items"):
+        raise InputError('shocks must be returns by name, such as {"SPY": -0.2}.')
+    for name, move in shocks.items():
+        check_number(f"The shock to {name}", move, -1, 3, "Write a fall of 20% as -0.2.")
+    return {str(name): float(move) for name, move in shocks.items()}
+
+
+def _labels(sectors: Any, assets: tuple[str, ...]) -> np.ndarray | None:
+    """Each asset's sector. The map may cover other assets too."""
+    if sectors is not None and (not hasattr(sectors, "items") or getattr(sectors, "ndim", 1) > 1):
+        raise InputError('sectors must be names by asset, such as {"XOM": "Energy"}.')
+    if sectors is None or not len(sectors):
+        return None
+    known = {str(asset): name for asset, name in sectors.items() if isinstance(name, str)}
+    if not known.keys() & set(assets):
+        raise InputError(f"sectors gives none of the assets ({listed(assets)}) a sector's name.")
+    return np.array([known.get(asset, NO_SECTOR) for asset in assets])
