@@ -1,14 +1,23 @@
 """Doing one job on a second core, while this process goes on with another."""
 
 import multiprocessing
+import os
 import signal
 import sys
+import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 T = TypeVar("T")
+
+
+def _end_with_parent() -> None:
+    """A parent that is killed cleans up nothing, so the child must notice for itself."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
 
 
 @contextmanager
@@ -18,7 +27,9 @@ def aside(job: Callable[[], T], wanted: bool) -> Iterator[Callable[[], T]]:
     That function does the job itself where forks are unsafe, or if this one failed. A process that
     is not a fork would spend its gain on importing the libraries again.
     """
-    if not wanted or sys.platform != "linux" or multiprocessing.current_process().daemon:
+    # A fork would inherit the locks of JAX's threads, but not the threads that release them.
+    safe = sys.platform == "linux" and "jax" not in sys.modules
+    if not wanted or not safe or multiprocessing.current_process().daemon:
         yield job
         return
     forking = multiprocessing.get_context("fork")
@@ -26,11 +37,12 @@ def aside(job: Callable[[], T], wanted: bool) -> Iterator[Callable[[], T]]:
 
     def work() -> None:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
+        threading.Thread(target=_end_with_parent, daemon=True).start()
         with suppress(Exception):
             sender.send(job())
 
     def wait() -> T:
-        with suppress(EOFError):
+        with suppress(EOFError, OSError):  # It failed, or was killed in mid-message.
             return receiver.recv()
         return job()
 

@@ -38,11 +38,13 @@ def command(
     """Redraw Figure 1 of the cost-aware MDP paper."""
     import pandas as pd
 
-    from ratiorl.io.atomic import check_folder, unused_folder, write_files
+    from ratiorl.io.atomic import check_folder, unused_folder, write_folder
     from ratiorl.rl.deep.carvi import require_jax
     from ratiorl.rl.experiments import figures, synthetic
 
-    check_folder(out or ".")
+    stems = ["figure1", "mountaincar"] if mountaincar else ["figure1"]
+    names = [f"{stem}.{suffix}" for stem in stems for suffix in ("png", "csv")]
+    check_folder(out or ".", names if out else ())
     if steps % synthetic.WINDOW:
         raise click.BadParameter(f"{steps} is not a multiple of 1,000.", param_hint="--steps")
     if paper_network and not mountaincar:
@@ -56,7 +58,9 @@ def command(
     )
     out = out or unused_folder("reproduction")
     picture, table = out / "figure1.png", out / "figure1.csv"
-    write_files({picture: figures.figure1(curves, runs), table: curves.to_csv(index=False)})
+    write_folder(
+        out, {picture.name: figures.figure1(curves, runs), table.name: curves.to_csv(index=False)}
+    )
     click.echo(f"Exact ratio ÷ optimum after {steps:,} steps, mean of {runs} runs:\n")
     click.echo(synthetic.final_shares(curves).to_string(float_format="%.3f"))
     click.echo(f"\n{synthetic.PAYOFF_NOTE}\nWrote {picture} and {table}.")
@@ -67,7 +71,7 @@ def command(
 def _mountain_car(out: Path, seeds: range, paper_network: bool) -> None:
     import pandas as pd
 
-    from ratiorl.io.atomic import write_files
+    from ratiorl.io.atomic import write_folder
     from ratiorl.rl.deep.carvi import DeepCARVI
     from ratiorl.rl.experiments import figures
     from ratiorl.rl.experiments.mountain_car import summary, trial
@@ -75,6 +79,8 @@ def _mountain_car(out: Path, seeds: range, paper_network: bool) -> None:
     learner = DeepCARVI.paper() if paper_network else DeepCARVI()
     trials = pd.concat(trial(learner, seed) for seed in tracked(seeds, "MountainCar"))
     picture, table = out / "mountaincar.png", out / "mountaincar.csv"
-    write_files({picture: figures.mountain_car(trials), table: trials.to_csv(index=False)})
+    write_folder(
+        out, {picture.name: figures.mountain_car(trials), table.name: trials.to_csv(index=False)}
+    )
     click.echo(f"\n{summary(trials).round(2).to_string(na_rep='never')}")
     click.echo(f"\nWrote {picture} and {table}.")

@@ -19,7 +19,7 @@ def command(path: Path, out: str | None, jobs: int | None, cluster: str | None) 
 
     Run it again after a stop, and only the unfinished trials are made.
     """
-    from ratiorl.io.atomic import check_folder, refuse_overwriting, write_files
+    from ratiorl.io.atomic import check_folder, refuse_overwriting, write_folder
     from ratiorl.io.csv_out import to_csv
     from ratiorl.io.store.trial_folder import TrialFolder
     from ratiorl.io.study import read_study
@@ -31,8 +31,9 @@ def command(path: Path, out: str | None, jobs: int | None, cluster: str | None) 
     study = read_study(path)
     notes = [*study.notes, *check_study(study)]
     folder = check_folder(out or study.out or f"ratiorl-sweep-{path.stem}")
-    paths = {name: folder / f"{name}.csv" for name in TABLES}
-    refuse_overwriting([*paths.values(), folder / "trials" / "any.parquet"], study.inputs)
+    files = [f"{name}.csv" for name in TABLES]
+    refuse_overwriting([folder / name for name in [*files, "trials/any.parquet"]], study.inputs)
+    check_folder(folder, files)
     store = TrialFolder(folder / "trials")
     with progress_bar() as progress:
         swept = run_study(study, store, jobs, cluster, progress)
@@ -40,7 +41,7 @@ def command(path: Path, out: str | None, jobs: int | None, cluster: str | None) 
         notes.append(f"Damaged files of trials, which were run again: {store.damaged}.")
     if swept.outcomes:
         tables = tabulate(study.cells, swept.outcomes)
-        write_files({paths[name]: to_csv(table, index=False) for name, table in tables.items()})
+        write_folder(folder, {f"{name}.csv": to_csv(x, index=False) for name, x in tables.items()})
         overall, verdict = tables["overall"], tables["verdict"]
         if len(overall):
             say("Mean over markets and seeds:")

@@ -21,6 +21,9 @@ from ratiorl.report.backtest_page import backtest_page
 # Beyond this many daily weights, holdings.csv keeps only the trade dates and the last.
 MOST_HOLDINGS = 5_000_000
 _HOLDING_DIGITS = 8
+_TABLES = ("summary", "returns", "weights", "holdings", "trades", "verdict", "events")
+# What every run writes, for a command to check before it starts.
+FILES = ("run.json", "report.html", *(f"{name}.csv" for name in _TABLES))
 
 
 def write_report(
@@ -36,7 +39,7 @@ def write_report(
     """Write report.html, run.json and the CSV tables, all or none, and give the page's path.
 
     result: What `rr.compare` or `rr.audit` gave.
-    folder: Where to write. By default, a new folder here.
+    folder: Where to write, replacing only what ratiorl wrote. By default, a new folder here.
     data: What the prices are, in a few words for the first page.
     notes: Cautions for the first page.
     config: The command's settings, which let run.json repeat it. A script leaves this out.

@@ -16,6 +16,8 @@ from ratiorl.backtest.formats import COLUMNS, DATE
 # Sheets whose numbers all take one format, since their columns are names or differ in scale.
 _RETURNS = ["returns", "calendar_returns", "monthly_returns", "trailing_returns", "crises"]
 _PLAIN = ["omega_curve", "rolling", "views", "last_trades"]
+# Excel has no dates before 1900, and takes that for a leap year. Such a column is written as text.
+_FIRST_DATE = pd.Timestamp("1900-03-01")
 _ONE_FORMAT = dict.fromkeys(_RETURNS, ".2%") | dict.fromkeys(_PLAIN, ",.4f")
 
 
@@ -49,7 +51,9 @@ def workbook(tables: Mapping[str, pd.DataFrame]) -> bytes:
         for place, (key, values, form) in enumerate(labels + columns):
             heading = ": ".join(key) if isinstance(key, tuple) else str(key)
             sheet.write_string(0, place, heading, bold)
-            form = DATE if values.dtype.kind == "M" else form
+            if values.dtype.kind == "M":
+                form = DATE
+                values = values.dt.strftime(DATE) if (values < _FIRST_DATE).any() else values
             cells, look = values.tolist(), form and style(form)
             for row in np.flatnonzero(values.notna()).tolist():
                 _write(sheet, row + 1, place, cells[row], look)

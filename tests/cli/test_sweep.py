@@ -1,10 +1,10 @@
-import os
-import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import pandas as pd
+import psutil
 import pytest
 from click.testing import CliRunner
 
@@ -63,11 +63,13 @@ def test_a_trial_is_its_backtest_with_an_interval_widened_for_all_the_others(fol
 
 def test_a_killed_sweep_resumes_with_nothing_lost_or_repeated(folder):
     command = [sys.executable, "-m", "ratiorl", "sweep", "serial.toml", "--out", "killed"]
-    process = subprocess.Popen([*command, "--jobs", "2"], cwd=folder, start_new_session=True)
+    process = subprocess.Popen([*command, "--jobs", "2"], cwd=folder)
     while not list(folder.glob("killed/trials/*.parquet")):
         assert process.poll() is None
         time.sleep(0.002)
-    os.killpg(process.pid, signal.SIGKILL)
+    for each in [process, *psutil.Process(process.pid).children(recursive=True)]:
+        with suppress(psutil.NoSuchProcess):
+            each.kill()
     process.wait()
     kept = len(list(folder.glob("killed/trials/*.parquet")))
     assert f"{TRIALS - kept} run, {kept} kept" in sweep(folder, STUDY, "killed")

@@ -128,6 +128,27 @@ def test_no_network_is_not_called_a_delisting(yahoo):
         download("SPY")
 
 
+@pytest.mark.parametrize(
+    "reset",
+    [
+        ConnectionResetError(),
+        requests.ConnectionError("Connection reset by peer"),
+        requests.exceptions.ChunkedEncodingError(),
+        curl_cffi.requests.exceptions.ConnectionError("Recv failure"),
+    ],
+)
+def test_a_connection_that_is_reset_is_tried_again(yahoo, reset):
+    yahoo.failures = [reset] * 2
+    assert download("SPY")["SPY"].iloc[-1] == 108
+
+
+def test_nobody_waits_for_a_name_that_cannot_be_looked_up(yahoo):
+    yahoo.failures = [curl_cffi.requests.exceptions.DNSError("Could not resolve host")] * 9
+    with pytest.raises(RatioRLError, match="no network"):
+        download("SPY")
+    assert yahoo.waits == [0]
+
+
 SERVER_ERROR = {"result": None, "error": {"code": "Internal Server Error", "description": "Oops"}}
 
 

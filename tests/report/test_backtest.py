@@ -1,5 +1,7 @@
 import re
+import shutil
 from html import unescape
+from io import BytesIO
 
 import numpy as np
 import openpyxl
@@ -9,8 +11,10 @@ from matplotlib.figure import Figure
 
 import ratiorl as rr
 from ratiorl.backtest import charts, wording
+from ratiorl.io.atomic import write_folder
 from ratiorl.report import backtest
 from ratiorl.report.cover import cover
+from ratiorl.report.workbook import workbook
 from tests.markets import as_prices, random_market
 
 TITLE, NAME = "<script>alert(1)</script> & Co", '=HYPERLINK("x")<i>$a^$'
@@ -190,3 +194,23 @@ def test_the_first_page_says_when_a_limit_was_not_met(cap, breached):
     story = " ".join(cover(result, result.summary(), "s", "benchmark").story)
     dates = len(result.weights["s"])
     assert (f"tracking error was not met on {dates} of {dates}" in story) == breached
+
+
+@pytest.mark.parametrize("mine", [None, "holdings.csv", "returns.csv", "report.html"])
+def test_a_folder_with_no_record_is_known_by_its_run_file(result, folder, tmp_path, mine):
+    out = shutil.copytree(folder, tmp_path / "out", ignore=shutil.ignore_patterns(".*"))
+    files = dict.fromkeys(backtest.FILES, "new")
+    if mine:
+        (out / mine).write_text("date,SPY\n2020-01-02,10\n")
+        with pytest.raises(rr.InputError, match=f"has {mine}, which"):
+            write_folder(out, files)
+    else:
+        write_folder(out, files)
+        assert {path.name for path in out.glob("[!.]*")} == set(files)
+
+
+def test_dates_that_excel_cannot_hold_are_written_as_text():
+    early, late = pd.to_datetime(["1871-01-31", "1950-01-31", None]), pd.to_datetime(["1950"] * 3)
+    content = workbook({"events": pd.DataFrame({"early": early, "late": late})})
+    rows = list(openpyxl.load_workbook(BytesIO(content)).active.values)[1:]
+    assert rows == [("1871-01-31", late[0]), ("1950-01-31", late[0]), (None, late[0])]

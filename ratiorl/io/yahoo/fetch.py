@@ -17,6 +17,7 @@ RETRY_SECONDS = (2, 4, 8, 16)
 TREASURY_BILLS = "^IRX"
 
 _CHART = "https://query2.finance.yahoo.com/v8/finance/chart/"
+_MOST_DROPPED = 3  # connections. Few, so that whoever is offline soon gets the saved prices.
 _LATE_BARS = pd.Timedelta(days=7)  # for how long a missing close may still be filled in
 _UNKNOWN = (
     "the ticker is unknown to Yahoo, or delisted. Check its spelling and its exchange suffix, as "
@@ -76,6 +77,7 @@ def fetch(ticker: str, session: Any, repair: bool) -> Bars:
     timeouts = (TimeoutError, requests.Timeout, curl_cffi.requests.exceptions.Timeout)
     repair = repair and ticker != TREASURY_BILLS  # a yield near zero moves a hundredfold
     puzzles: list[Exception] = []  # failures while Yahoo had the ticker and was working
+    dropped = 0
     for wait in (0, *RETRY_SECONDS):
         sleep(wait)
         reason = "Yahoo's server is failing. Try again later."
@@ -104,7 +106,10 @@ def fetch(ticker: str, session: Any, repair: bool) -> Bars:
         except timeouts:
             reason = "the request to Yahoo timed out. Try again later."
         except OSError as error:  # the base of both HTTP libraries' errors
-            raise UnavailableError("there is no network connection to Yahoo.") from error
+            reason, dropped = "there is no network connection to Yahoo.", dropped + 1
+            offline = isinstance(error, curl_cffi.requests.exceptions.DNSError)
+            if offline or dropped == _MOST_DROPPED:
+                raise UnavailableError(reason) from error
         YfData.cache_get.cache_clear()  # it remembers failed replies too
     raise UnavailableError(reason)
 
