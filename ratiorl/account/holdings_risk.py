@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ratiorl.account.broker import BrokerAccount, Request
+from ratiorl.account.statement import Holdings
 from ratiorl.checks import as_weights, check_number
 from ratiorl.errors import InputError, listed, printable
 from ratiorl.market.data import Market
@@ -72,6 +74,18 @@ def risk(
         return Risk.of(held, history, Context(benchmark=benchmark), shocks, sectors)
 
 
+def weights_of(
+    holdings: Holdings, market: Market, cash: float | None
+) -> tuple[dict[str, float], list[str]]:
+    """An account's weights, with notes. Nothing is traded, so doubtful prices only get a note."""
+    account = BrokerAccount.of(History.of(market), holdings, cash, Request(confirm_prices=True))
+    notes = [
+        note.removeprefix("Confirmed by you: ").replace("the policy's assets", "the prices")
+        for note in account.notes
+    ]
+    return dict(zip(account.assets, account.weights.tolist(), strict=True)), notes
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Risk:
     """What `rr.risk` gives. Volatility, tracking error and their parts are yearly."""
@@ -97,7 +111,9 @@ class Risk:
         needed = (np.abs(weights) > _DUST) | np.isin(history.assets, list(shocks))
         model = RiskModel.of(history.including(needed)) if history.length > _LEAST_ROWS else None
         if model is None:
-            raise InputError(f"Risk is measured on at least {_LEAST_ROWS} returns of prices that move.")
+            raise InputError(
+                f"Risk is measured on at least {_LEAST_ROWS} returns of prices that move."
+            )
         benchmark = None if context.benchmark is None else model.benchmark(context)
         found = cls(weights, model, context, benchmark, _labels(sectors, history.assets), shocks)
         for name in shocks:
@@ -159,7 +175,10 @@ class Risk:
     def _covariances(self, coordinates: np.ndarray) -> np.ndarray:
         """Each asset's, with whatever has these coordinates."""
         loadings, factors = self.model.loadings, self.model.loadings.shape[1]
-        return loadings @ coordinates[:factors] + np.sqrt(self.model.specific) * coordinates[factors:-1]
+        return (
+            loadings @ coordinates[:factors]
+            + np.sqrt(self.model.specific) * coordinates[factors:-1]
+        )
 
     @cached_property
     def _parts(self) -> pd.DataFrame:
@@ -168,7 +187,10 @@ class Risk:
         marginal = np.r_[self._covariances(self._own), 0] * _per_length(self._own)
         parts = {"weight": weights, "volatility": self.model.regime * weights * marginal}
         if self.benchmark is not None:
-            index, mix = self._coordinates(self.benchmark), self.context.benchmark.weights_on(history)
+            index, mix = (
+                self._coordinates(self.benchmark),
+                self.context.benchmark.weights_on(history),
+            )
             gap = self._own - index
             marginal = (np.r_[self._covariances(gap), 0] - index @ gap) * _per_length(gap)
             if mix.any():
@@ -219,7 +241,9 @@ class Risk:
         factors = {"market": [self._coordinates(market)]}
         if self.sectors is not None:
             names = np.unique(self.sectors[model.moving])
-            factors["sectors"] = [self._of_weights(model.moving * (self.sectors == x)) for x in names]
+            factors["sectors"] = [
+                self._of_weights(model.moving * (self.sectors == x)) for x in names
+            ]
         if np.count_nonzero(model.moving) >= _LEAST_FOR_STYLES:
             year = history.returns[-history.rows_in(365) : -history.rows_in(30)]
             styles = {"momentum": (1 + year).prod(axis=0), "volatility": model.volatilities}
@@ -260,7 +284,9 @@ class Risk:
         if (mix := self.context.benchmark.weights_on(history)).any():
             return float(mix @ moves)
         try:
-            return float(np.prod(1 + self.context.benchmark_returns(history.until(last), first)) - 1)
+            return float(
+                np.prod(1 + self.context.benchmark_returns(history.until(last), first)) - 1
+            )
         except InputError:  # Its prices do not reach back so far.
             return np.nan
 
@@ -310,7 +336,9 @@ class Risk:
             "has a price that has stood still, so its risk is understated": history.frozen[-1],
         }
         assets = np.array(history.assets)
-        return [f"{listed(assets[held & x])} {how}." for how, x in cases.items() if (held & x).any()]
+        return [
+            f"{listed(assets[held & x])} {how}." for how, x in cases.items() if (held & x).any()
+        ]
 
     def lines(self) -> list[str]:
         days = 365 / self.model.rows_a_year
@@ -347,6 +375,11 @@ class Risk:
     def _repr_html_(self) -> str:
         words = "".join(f"<p>{escape(line)}</p>" for line in [" ".join(self.lines()), *self.notes])
         return words + "".join(table.to_html() for table in self.text_tables())
+
+
+def figure(measure: str, value: float) -> str:
+    """One of `HEADINGS`, as people read it."""
+    return format(value, "z.2f" if measure == "beta" else "z.2%")
 
 
 def _per_length(vector: np.ndarray) -> float:

@@ -6,6 +6,7 @@ from typing import Protocol
 
 import pandas as pd
 
+from ratiorl.account.holdings_risk import HEADINGS, figure
 from ratiorl.errors import printable
 
 
@@ -25,6 +26,7 @@ class Orders:
     fees: All the costs of trading: fees, half-spreads and market impact.
     cash_after: What is left after the trades, their costs and the sum `withdrawn`.
     outlook: For a plan, its chances from here on.
+    risk: `rr.risk`'s figures `before` and `after` the trades. None if the prices are too few.
     """
 
     table: pd.DataFrame
@@ -38,6 +40,7 @@ class Orders:
     withdrawn: float
     notes: list[str]
     outlook: Outlook | None = None
+    risk: pd.DataFrame | None = None
 
     def lines(self) -> list[str]:
         regime = f"Regime: {self.regime}." if self.regime else ""
@@ -45,7 +48,16 @@ class Orders:
         money = f"Costs {self.fees:,.2f}; {taken}cash left {self.cash_after:,.2f}."
         outlook = self.outlook.lines() if self.outlook else []
         lines = [f"As of {self.date:%Y-%m-%d}.", regime, self.reason, money, *outlook]
-        return list(filter(None, lines))
+        return list(filter(None, [*lines, self._risk_line()]))
+
+    def _risk_line(self) -> str:
+        if self.risk is None:
+            return ""
+        changes = (
+            f"{HEADINGS[name]} {figure(name, before)} before, {figure(name, after)} after."
+            for name, before, after in self.risk.itertuples()
+        )
+        return " ".join(changes)
 
     def table_text(self) -> pd.DataFrame:
         """The orders in round numbers, each with its reason."""

@@ -1,4 +1,4 @@
-"""`ratiorl orders`: the trades that take an account to a saved policy's or plan's target."""
+"""`ratiorl orders`: the trades that take an account to a policy's, a plan's or a plain target."""
 
 from pathlib import Path
 from typing import Any
@@ -8,11 +8,12 @@ import click
 from ratiorl.cli.inputs import FILE, NUMBER, Number, flags_of, market_options, together
 from ratiorl.cli.terminal import say, show, warn
 from ratiorl.errors import InputError
+from ratiorl.io.reading import Reading, is_file
 from ratiorl.terms.options import WalkOptions
 
-_HOLDINGS = ("symbol_column", "quantity_column", "holdings_sheet", "holdings_rows")
+HOLDINGS_LAYOUT = ("symbol_column", "quantity_column", "holdings_sheet", "holdings_rows")
 
-_account_options = together(
+account_options = together(
     click.option("--holdings", type=FILE, metavar="FILE", help="A table of symbol and quantity."),
     click.option("--symbol-column", metavar="NAME", help="The holdings' column of symbols."),
     click.option("--quantity-column", metavar="NAME", help="The holdings' column of quantities."),
@@ -36,7 +37,11 @@ _trading_options = together(
         help="Go on although the prices are old, have jumped, or are not the broker's.",
     ),
     flags_of(WalkOptions, only=["splits"]),
-    click.option("--benchmark", metavar="NAME|FILE", help="Today's prices of the benchmark."),
+    click.option("--fee-bps", type=NUMBER, help="The fee. [default: the policy's, or 10]"),
+)
+
+benchmark_options = together(
+    click.option("--benchmark", metavar="NAME|FILE", help="The benchmark, or its latest prices."),
     click.option("--benchmark-weights", type=FILE, metavar="FILE", help="Or its latest weights."),
 )
 
@@ -52,15 +57,17 @@ _plan_options = together(
 
 
 @click.command()
-@click.argument("policy", metavar="POLICY.json", type=FILE)
-@_account_options
+@click.argument("target", metavar="POLICY.json|WEIGHTS")
+@account_options
 @_trading_options
+@benchmark_options
 @_plan_options
 @click.option("--out", type=FILE, metavar="FILE", help="Write the orders here, as CSV.")
 @market_options
-def command(policy: Path, holdings: Path | None, out: Path | None, **flags: Any) -> None:
-    """Turn a saved policy or plan, and your holdings, into orders.
+def command(target: str, holdings: Path | None, out: Path | None, **flags: Any) -> None:
+    """Turn a saved policy, a plan or target weights, and your holdings, into orders.
 
+    WEIGHTS is a file of symbol and weight, or text such as SPY=0.6,IEF=0.4.
     Without --prices, it uses the tickers that the policy or plan was made on.
     """
     from dataclasses import fields
@@ -73,29 +80,30 @@ def command(policy: Path, holdings: Path | None, out: Path | None, **flags: Any)
     from ratiorl.io.source import Source
     from ratiorl.strategies.external import Weights
 
-    refuse_overwriting([out])
+    refuse_overwriting([out], [target])
     data = {each.name: flags.pop(each.name) for each in fields(Source)}
-    layout = [flags.pop(name) for name in _HOLDINGS]
+    layout = [flags.pop(name) for name in HOLDINGS_LAYOUT]
     options = {name: value for name, value in flags.items() if value is not None}
     if data["returns"]:
         raise InputError("Orders need real prices to count shares, so --returns cannot be used.")
     if any(layout) and not holdings:
         raise InputError("The options on the holdings' layout need a file: give --holdings.")
 
-    saved, source = _read(policy)
+    spelling = {name: data[name] for name in ("decimal", "date_order", "encoding")}
+    saved, source = _read(target, Reading(**spelling))
+    plain = isinstance(saved, dict)
     if not data["prices"] and not data["tickers"]:
         data["tickers"] = tuple(source.get("tickers", ()))
         data["currency"] = data["currency"] or source.get("currency")
     reading = Source(**data)
     inputs = reading.load()
-    if not data["prices"] and not data["tickers"] and saved.assets != tuple(inputs.prices):
-        raise InputError(f"{policy} was not made on tickers. Give today's prices with --prices.")
+    if not (plain or data["prices"] or data["tickers"]) and saved.assets != tuple(inputs.prices):
+        raise InputError(f"{target} was not made on tickers. Give today's prices with --prices.")
     # A rate fetched with the prices is refreshed with them; one that the user chose is kept.
     if data["risk_free"] or (source.get("tickers") and not source.get("own_rate", True)):
         options["risk_free"] = inputs.risk_free
-    spelling = {name: data[name] for name in ("decimal", "date_order", "encoding")}
     if benchmark := options.get("benchmark") or source.get("benchmark"):
-        if benchmark in set(inputs.prices) - set(saved.assets):
+        if not plain and benchmark in set(inputs.prices) - set(saved.assets):
             options["benchmark"] = inputs.prices[benchmark]
         elif (prices := reading.benchmark_prices(benchmark, inputs)) is not None:
             options["benchmark"] = prices
@@ -115,10 +123,15 @@ def command(policy: Path, holdings: Path | None, out: Path | None, **flags: Any)
     say(*found.table_lines())
 
 
-def _read(path: Path) -> tuple[Any, dict[str, Any]]:
-    """The policy or plan, and where its prices came from."""
+def _read(target: str, reading: Reading) -> tuple[Any, dict[str, Any]]:
+    """The policy, plan or weights, and where the prices that it was made on came from."""
+    from ratiorl.io.by_asset import read_by_asset
     from ratiorl.io.store.envelope import stored_kind
+    from ratiorl.io.tables.opening import SUFFIXES
 
+    path = FILE(target)
+    if path.suffix.lower() in SUFFIXES if is_file(path) else "=" in target:
+        return read_by_asset(target, "weight", reading), {}
     if stored_kind(path) == "plan":
         from ratiorl.io.store.plans import read_plan
 

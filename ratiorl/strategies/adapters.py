@@ -13,6 +13,7 @@ from ratiorl.market.history import History
 from ratiorl.optimise.decision import Decision
 from ratiorl.strategies.estimation import estimation_window, without_estimates
 from ratiorl.strategies.protocol import BuiltIn, Fitted
+from ratiorl.terms.context import Context
 
 WHOLE_ENTRY = "the optimiser's max_turnover allowed no first purchase, so that was made whole"
 NO_ANSWER = "the optimiser found no portfolio, so kept what was held"
@@ -24,7 +25,7 @@ class Skfolio(BuiltIn):
 
     It is told the drifted holdings as `previous_weights`, so its `max_turnover` and
     `transaction_costs` apply to what would really be traded. Short positions need a run that
-    allows them (`min_weight` and `max_leverage`).
+    allows them (`min_weight` and `max_leverage`). The run's benchmark is its `y`.
 
     optimiser: An unfitted skfolio optimiser, a scikit-learn `Pipeline` that ends in one, or a
         search such as `GridSearchCV` over either. It is cloned, and never changed.
@@ -48,6 +49,32 @@ class Skfolio(BuiltIn):
                 "or a pipeline or a search that ends in one."
             )
 
+    @property
+    def _tracks(self) -> bool:
+        from skfolio.optimization import BenchmarkTracker
+
+        return any(
+            isinstance(each, BenchmarkTracker)
+            or getattr(each, "max_tracking_error", None) is not None
+            for each in _optimisers(self.optimiser)
+        )
+
+    def check(self, assets: tuple[str, ...], context: Context) -> None:
+        super().check(assets, context)
+        if context.benchmark is None and self._tracks:
+            raise InputError("The skfolio optimiser tracks a benchmark. Give one with benchmark=.")
+
+    def _benchmark(self, history: History, context: Context, rows: np.ndarray) -> pd.Series | None:
+        if context.benchmark is None:
+            return None
+        try:
+            returns = context.benchmark_returns(history, before := rows[0] - 1)
+        except InputError:  # It does not reach back so far, which matters only if it is tracked.
+            if self._tracks:
+                raise
+            return None
+        return pd.Series(returns[rows - before], history.dates[rows], name="benchmark")
+
     def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
         from cvxpy import SolverError
 
@@ -56,6 +83,7 @@ class Skfolio(BuiltIn):
         returns, rows, eligible = sample
         names = np.array(history.assets)[eligible].tolist()
         frame = pd.DataFrame(returns, history.dates[rows], names)
+        y = self._benchmark(history, fitted.context, rows)
         previous = dict(zip(names, held[eligible].tolist(), strict=True))
 
         # From cash, a cap on each asset's trade may leave no way to become fully invested.
@@ -63,13 +91,13 @@ class Skfolio(BuiltIn):
             getattr(each, "max_turnover", None) is not None for each in _optimisers(self.optimiser)
         )
         try:
-            answer, exception = self._solve(frame, previous_weights=previous), ""
+            answer, exception = self._solve(frame, y, previous_weights=previous), ""
         except (SolverError, ValueError):  # A search raises ValueError when all its fits fail.
             if not capped_entry:
                 raise
             answer = None
         if answer is None and capped_entry:
-            answer = self._solve(frame, previous_weights=previous, max_turnover=None)
+            answer = self._solve(frame, y, previous_weights=previous, max_turnover=None)
             exception = WHOLE_ENTRY
         if answer is None:
             return Decision(held, exceptions=(NO_ANSWER,), trades=False)
@@ -77,7 +105,9 @@ class Skfolio(BuiltIn):
         reason = f"The optimiser's weights over the last {len(returns)} returns."
         return Decision(weights, reason, exceptions=(exception,) * bool(exception))
 
-    def _solve(self, returns: pd.DataFrame, **settings: Any) -> dict[str, float] | None:
+    def _solve(
+        self, returns: pd.DataFrame, y: pd.Series | None, **settings: Any
+    ) -> dict[str, float] | None:
         """Weights by asset, or None from an optimiser that failed and was told not to raise."""
         from skfolio import FailedPortfolio, Portfolio
         from sklearn import clone, config_context
@@ -87,7 +117,7 @@ class Skfolio(BuiltIn):
             known = optimiser.get_params(deep=False)
             optimiser.set_params(**{name: x for name, x in settings.items() if name in known})
         with config_context(transform_output="pandas"):  # Selectors must pass on assets' names.
-            portfolio = model.fit(returns).predict(returns)
+            portfolio = model.fit(returns, y).predict(returns)
         if isinstance(portfolio, FailedPortfolio):
             return None
         if not isinstance(portfolio, Portfolio):

@@ -75,7 +75,9 @@ class MeanRisk(BuiltIn):
             if not isinstance(self.expected, str) and (
                 unknown := self.confidence.keys() - (self.expected or {}).keys()
             ):
-                raise InputError(f"confidence names {listed(sorted(unknown))}, and expected does not.")
+                raise InputError(
+                    f"confidence names {listed(sorted(unknown))}, and expected does not."
+                )
         else:
             check_share("confidence (--confidence)", self.confidence)
 
@@ -145,14 +147,19 @@ class MeanRisk(BuiltIn):
             return self._neutral.decide(history, held, fitted)
         found, forecast = self._expectations(day, day.risk), self._neutral.forecast(day)
         # From yearly returns to the allocator's monthly Sharpe ratios.
-        views = (found.expected - found.prior) / (day.risk.volatilities + ~day.risk.moving) / 12**0.5
+        views = (
+            (found.expected - found.prior) / (day.risk.volatilities + ~day.risk.moving) / 12**0.5
+        )
         forecast = replace(forecast, views=forecast.views + views)
         decision = allocate(forecast, fitted.rulebook, day, self.risk_floor)
         stale = [x for x in self._signals if history.lacks_signal(x, -1)]
         return replace(
             decision,
             reason="It trades toward your forecasts where that is worth the risk and the cost.",
-            exceptions=(*decision.exceptions, *(f"the signal {x} was stale or missing" for x in stale)),
+            exceptions=(
+                *decision.exceptions,
+                *(f"the signal {x} was stale or missing" for x in stale),
+            ),
             asset_reasons=found.reason,
             views=found,
         )
@@ -170,11 +177,15 @@ class MeanRisk(BuiltIn):
         alphas *= np.sqrt(12 / day.context.holding_months)
         alphas *= 1 if isinstance(self.confidence, Mapping) else self.confidence
         if isinstance(self.expected, str):
-            views = Views.on_each(history.signal(self.expected)[-1], self._confidence_by_asset(assets))
+            views = Views.on_each(
+                history.signal(self.expected)[-1], self._confidence_by_asset(assets)
+            )
         else:
             views = self._fixed_views(assets)
         views = views.among(risk.moving)
-        return Expectations(assets, prior, scores, views, black_litterman(prior + alphas, views, risk))
+        return Expectations(
+            assets, prior, scores, views, black_litterman(prior + alphas, views, risk)
+        )
 
     def _fixed_views(self, assets: tuple[str, ...]) -> Views:
         expected, own = self.expected or {}, isinstance(self.confidence, Mapping)

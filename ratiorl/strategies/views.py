@@ -46,8 +46,12 @@ class Views(NamedTuple):
         long = np.array([places[side[0]] for side in sides], int)
         short = np.array([places[side[1]] if side[1:] else -1 for side in sides], int)
         if (same := np.flatnonzero(long == short)).size:
-            raise InputError(f"The view {quoted([*expected][same[0]])} sets an asset against itself.")
-        return cls(long, short, np.fromiter(expected.values(), float), np.fromiter(confidence, float))
+            raise InputError(
+                f"The view {quoted([*expected][same[0]])} sets an asset against itself."
+            )
+        return cls(
+            long, short, np.fromiter(expected.values(), float), np.fromiter(confidence, float)
+        )
 
     @classmethod
     def on_each(cls, returns: np.ndarray, confidence: np.ndarray) -> "Views":
