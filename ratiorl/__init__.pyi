@@ -1,3 +1,4 @@
+from .account.holdings_risk import risk as risk
 from .account.orders import orders as orders
 from .auditing.audit import audit as audit
 from .backtest.compare import compare as compare
@@ -48,6 +49,7 @@ from .strategies.adapters import Skfolio as Skfolio
 from .strategies.convex import MaxOmega as MaxOmega
 from .strategies.convex import MaxSharpe as MaxSharpe
 from .strategies.external import Weights as Weights
+from .strategies.mean_risk import MeanRisk as MeanRisk
 from .strategies.neutral import Neutral as Neutral
 from .strategies.protocol import Fitted as Fitted
 from .strategies.protocol import Strategy as Strategy

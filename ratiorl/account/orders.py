@@ -1,6 +1,6 @@
-"""From a fitted policy or a plan, and an account, to the orders that reach its target."""
+"""From an account and a fitted policy, a plan or plain weights, to the orders that trade it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, Protocol, runtime_checkable
@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 
 from ratiorl.account.broker import MIN_TRADE, BrokerAccount, Request
+from ratiorl.account.holdings_risk import Risk
 from ratiorl.account.order_list import Orders, Outlook
 from ratiorl.account.sizing import Sizer
-from ratiorl.account.statement import Holdings
+from ratiorl.account.statement import Holdings, Statement
 from ratiorl.accounting.ledger import Ledger, LedgerTerms
+from ratiorl.checks import as_weights
 from ratiorl.errors import InputError, listed
 from ratiorl.market.data import Market
 from ratiorl.market.history import History
@@ -25,6 +27,7 @@ from ratiorl.terms.context import Context
 from ratiorl.terms.options import PERIODS_A_YEAR
 
 _WIDE_MISS = 0.03
+_ROUNDING = 1e-3  # by which typed weights may add up to over 1
 
 
 @runtime_checkable
@@ -38,7 +41,7 @@ class FollowedPlan(Protocol):
 
 
 def orders(
-    fitted: Fitted | FollowedPlan,
+    fitted: Fitted | FollowedPlan | Mapping[str, float] | pd.Series,
     prices: pd.DataFrame | Market,
     holdings: Holdings | None = None,
     cash: float | None = None,
@@ -51,13 +54,15 @@ def orders(
     splits: str | None = None,
     risk_free: RiskFree | float | None = None,
     benchmark: Any = None,
+    fee_bps: float | None = None,
     **plan_options: Any,
 ) -> Orders:
-    """The trades that take an account to a policy's or a plan's target, as of the last row.
+    """The trades that take an account to its target, as of the last row.
 
-    Holdings outside its assets, and assets with no price on that row, are left alone.
+    Holdings outside the target's assets, and assets with no price on that row, are left alone.
 
-    fitted: What a built-in strategy's `fit` returns, or a plan, or either from `rr.load`.
+    fitted: What a built-in strategy's `fit` returns, or a plan, or either from `rr.load`. Or
+        plain target weights by asset: other holdings that have prices are then sold.
     prices: Prices, or an `rr.Market` with the tables that the policy was fitted with.
     holdings: Quantities by symbol, with shorts negative, as `rr.read_holdings` gives.
     cash: The cash in the account, below zero if borrowed. By default the holdings' cash rows.
@@ -69,6 +74,7 @@ def orders(
     splits: "adjust" or "real", for a move that looks like a split and changes the target.
     risk_free: Today's rate, in place of the one that the policy was fitted with.
     benchmark: Today's prices of the benchmark, likewise.
+    fee_bps: The fee, likewise. For plain weights it is 10 basis points by default.
     plan_options: For a plan: `elapsed`, `capital` and `inflation`, as in `Plan.orders`.
 
     Example:
@@ -76,13 +82,22 @@ def orders(
     >>> found = rr.orders(rr.EqualWeight().fit(prices), prices, {"AAPL": 80})
     >>> found.table.shares.tolist()
     [-40.0, 80.0]
+    >>> rr.orders({"KO": 1.0}, prices, {"AAPL": 80}).table.asset.tolist()
+    ['AAPL', 'KO']
     """
     request = Request(withdraw, to_target, fractional, min_trade, confirm_prices)
-    terms = {"risk_free": risk_free, "benchmark": benchmark}
+    terms = {"risk_free": risk_free, "benchmark": benchmark, "fee_bps": fee_bps}
     terms = {name: value for name, value in terms.items() if value is not None}
+    if isinstance(fitted, Mapping | pd.Series):
+        if plan_options:
+            raise InputError(f"Orders for target weights take no option {listed(plan_options)}.")
+        context = Context(**terms)
+        history = with_splits(_history_for(fitted, Market.of(prices), holdings, context), splits)
+        return _to_weights(fitted, BrokerAccount.of(history, holdings, cash, request), context)
     if not isinstance(fitted, Fitted | FollowedPlan):
         raise InputError(
-            "Orders need a fitted built-in strategy or a plan, from fit, rr.plan or rr.load."
+            "Orders need a fitted built-in strategy or a plan, from fit, rr.plan or rr.load, or "
+            "target weights by asset."
         )
     if unused := plan_options if isinstance(fitted, Fitted) else terms:
         kind = "policy" if isinstance(fitted, Fitted) else "plan"
@@ -95,9 +110,8 @@ def orders(
         account = BrokerAccount.of(with_splits(history, splits), holdings, cash, request)
         return fitted.orders(account, splits="real" if settled else None, **plan_options)
 
-    if (
-        withdraw and not to_target
-    ):  # Inside the band the target is what is held, which says nothing of what to sell.
+    if withdraw and not to_target:
+        # Inside the band the target is what is held, which says nothing of what to sell.
         terms["band"] = 0.0
     fitted = replace(fitted, context=replace(fitted.context, **terms))
     account = BrokerAccount.of(with_splits(fitted.history(prices), splits), holdings, cash, request)
@@ -108,6 +122,45 @@ def orders(
         )
     notes = _age_notes(fitted, account)
     return orders_to(account, decision, position, fitted.context, limits=fitted.limits, notes=notes)
+
+
+def _history_for(
+    target: Mapping[str, float] | pd.Series,
+    market: Market,
+    holdings: Holdings | None,
+    context: Context,
+) -> History:
+    """Of the assets that are wanted, held or in the benchmark. Others' faults do not matter."""
+    assets = tuple(market.prices.columns)
+    used = as_weights("The target", target, assets, shorts=True) != 0
+    used |= Statement.of(holdings, assets).quantity != 0
+    if context.benchmark is not None:
+        used |= np.isin(assets, [*context.benchmark.weights, *context.benchmark.members])
+    if not used.any():
+        raise InputError("The target has no weights, and nothing in the prices is held.")
+    # The weights are the user's own choice, so no list of members bars an asset.
+    plain = replace(market, signals={}, delay=None, members=None)
+    return History.of(plain.select(np.array(assets)[used].tolist(), "the target names"))
+
+
+def _to_weights(
+    target: Mapping[str, float] | pd.Series, account: BrokerAccount, context: Context
+) -> Orders:
+    wanted = {asset: weight for asset, weight in target.items() if weight}
+    weights = as_weights("The target", wanted, account.assets, shorts=True)
+    if (total := weights.sum()) > 1 + _ROUNDING:
+        raise InputError(
+            f"The target weights add up to {total:g}. Make that 1 at most, with 25% as 0.25. To "
+            "borrow, fit a fixed mix with max_leverage (ratiorl fit --mix)."
+        )
+    if (unpriced := (weights != 0) & ~account.history.alive[-1]).any():
+        names = listed(np.array(account.assets)[unpriced])
+        raise InputError(f"The target holds {names}, with no recent price. Add its prices.")
+    cash = f", which leave {1 - total:.1%} in cash" if total < 1 - _ROUNDING else ""
+    wish = Decision(weights / max(total, 1), f"Your target weights{cash}.")
+    decision, position = step_account(account, context, lambda history, held: wish)
+    limits = replace(Limits.none(len(weights)), leverage=float(np.abs(weights).sum()))
+    return orders_to(account, decision, position, context, limits=limits)
 
 
 def step_account(
@@ -176,6 +229,7 @@ def orders_to(
     table = {"asset": account.assets, "shares": shares, "price": account.price, "value": value}
     table |= account.local_prices()
     reasons = [_reason(account, decision, i, sales_alone) for i in traded]
+    risk = _risk_of(weights, history, context, notes)
     exception = decision.exception and f"Note: {decision.exception}."
     return Orders(
         pd.DataFrame(table).iloc[traded].reset_index(drop=True),
@@ -189,7 +243,27 @@ def orders_to(
         withdraw,
         notes,
         outlook,
+        risk,
     )
+
+
+def _risk_of(
+    weights: pd.DataFrame, history: History, context: Context, notes: list[str]
+) -> pd.DataFrame | None:
+    """Before and after the trades. What cannot be measured is left out, and stops no order."""
+    try:
+        both = {
+            name: Risk.of(weights[column].to_numpy(), history, context)
+            for name, column in [("before", "held"), ("after", "after")]
+        }
+    except InputError as error:
+        if context.benchmark is None:
+            return None
+        if (risk := _risk_of(weights, history, Context(), notes)) is not None:
+            notes.append(f"Tracking error is not shown. {error}")
+        return risk
+    notes += dict.fromkeys(note for each in both.values() for note in each.notes)
+    return pd.DataFrame({name: each.summary() for name, each in both.items()})
 
 
 def _reason(account: BrokerAccount, decision: Decision, i: int, sales_alone: bool) -> str:
@@ -198,7 +272,7 @@ def _reason(account: BrokerAccount, decision: Decision, i: int, sales_alone: boo
         why = "Raises the withdrawal."
     elif not account.history.member[-1, i]:
         why = "Not a member of the index."
-    elif not account.history.investable[-1, i]:
+    elif not target and not account.history.investable[-1, i]:
         why = "Its price has frozen, or its history is under a year long."
     elif decision.asset_reasons:
         why = decision.asset_reasons(i)

@@ -122,8 +122,8 @@ def timing(record: Record, name: str, passed_audit: bool | None = None) -> str:
     strategy, whose = record.run(name).strategy, title(name, opening=True)
     if strategy.is_claimed:
         return (
-            f"{whose} trades a table of weights. That each was known on its date is the claim of "
-            "whoever made the table, and cannot be checked."
+            f"{whose} trades on weights or views that it was given. That each was known on its "
+            "date is the claim of whoever made them, and cannot be checked."
         )
     if passed_audit is False:
         return f"{whose} did not pass the look-ahead check, so its figures may rest on the future."

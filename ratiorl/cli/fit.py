@@ -32,8 +32,13 @@ def command(strategy: str | None, out: Path, **flags: Any) -> None:
     config = configure(flags | {"strategies": strategy and (strategy,)})
     refuse_overwriting([out], [*config.input_files(), flags["config"]])
     strategies = config.build_strategies()
-    own = [name for name in strategies if name in ("weights", "fixed-mix")]
-    names = [strategy] if strategy else own if config.weights or config.mix else config.strategies
+    described = {
+        "weights": config.weights,
+        "fixed-mix": config.mix,
+        "mean-risk": config.expected or config.scores,
+    }
+    own = [name for name, given in described.items() if given]
+    names = [strategy] if strategy else own or config.strategies
     if len(names) > 1 and "carvi" not in names:
         raise InputError(f"Choose one of {', '.join(names)} with --strategy.")
     chosen = strategies["carvi" if len(names) > 1 else names[0]]

@@ -12,6 +12,8 @@ import msgspec
 from ratiorl.backtest.line_up import build_all
 from ratiorl.checks import as_mix
 from ratiorl.errors import InputError, listed
+from ratiorl.io.by_asset import read_by_asset
+from ratiorl.io.reading import Reading, is_file
 from ratiorl.io.side_tables import read_table
 from ratiorl.io.source import Inputs, Source
 from ratiorl.io.store.envelope import read_bytes
@@ -37,7 +39,7 @@ class Config(Source, TermOptions, WalkOptions, StrategyOptions, OutputOptions):
     """Each key is the flag of the same name; `assets`, `mandate` and `settings` have none."""
 
     FILES = (*Source.FILES, "flows", "factors", "weights", "benchmark_weights")
-    FILES_OR_VALUES = (*Source.FILES_OR_VALUES, "benchmark")
+    FILES_OR_VALUES = (*Source.FILES_OR_VALUES, "benchmark", "expected")
 
     assets: tuple[str, ...] = ()
     strategies: tuple[str, ...] = DEFAULT_STRATEGIES
@@ -57,11 +59,17 @@ class Config(Source, TermOptions, WalkOptions, StrategyOptions, OutputOptions):
         return replace(inputs, benchmark=self.benchmark_prices(self.benchmark, inputs))
 
     def build_strategies(self) -> dict[str, BuiltIn]:
-        """Those that are named, after any that `weights` and `mix` describe."""
+        """Those that are named, after any that `weights`, `mix` and views describe."""
         names, settings = list(self.strategies), dict(self.settings)
         if self.mix is not None:
             names = ["fixed-mix", *names] if "fixed-mix" not in names else names
             settings["fixed-mix"] = {"weights": as_mix("mix (--mix)", self.mix)}
+        if views := self._views():
+            settings["mean-risk"] = settings.get("mean-risk", {}) | views
+            if "mean-risk" not in names:
+                if self.expected is None and self.scores is None:
+                    raise InputError("--ic and --confidence go with --scores or --expected.")
+                names = ["mean-risk", *names]
         table = {}
         if self.weights is not None:
             table = {"weights": Weights(read_table(self.weights, **self.spelling()))}
@@ -72,6 +80,13 @@ class Config(Source, TermOptions, WalkOptions, StrategyOptions, OutputOptions):
         for name, changes in settings.items():
             build_all([name], {name: changes})  # A misspelt table must not pass unseen.
         return table | build_all([name for name in names if name != "weights"], settings)
+
+    def _views(self) -> dict[str, Any]:
+        """The settings of mean-risk that have flags."""
+        views = {name: getattr(self, name) for name in ("expected", "scores", "ic", "confidence")}
+        if isinstance(self.expected, str) and ("=" in self.expected or is_file(self.expected)):
+            views["expected"] = read_by_asset(self.expected, "return", Reading(**self.spelling()))
+        return {name: value for name, value in views.items() if value is not None}
 
     def build_mandate(self) -> Mandate:
         groups = self.mandate.get("groups", {})
@@ -141,7 +156,7 @@ def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any
         result = {key: value for key, value in base.items() if key not in ("tickers", "prices")}
     for key, value in changes.items():
         both = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
-        whole = key in ("weights", "mix", "benchmark")
+        whole = key in ("weights", "mix", "benchmark", "expected")
         result[key] = merged(base[key], value) if both and not whole else value
     return result
 

@@ -90,6 +90,13 @@ class History:
         prices = self._tables.prices.iloc[self.length - rows : self.length]
         return History.of(replace(self.market, prices=prices))
 
+    def including(self, assets: np.ndarray) -> "History":
+        """With these assets investable whenever they have prices, so that their risk is known."""
+        if not (assets & self.alive[-1] & ~self.investable[-1]).any():
+            return self
+        investable = self._tables.investable | (assets & self._tables.listings.alive)
+        return History(replace(self._tables, investable=investable, caches={}), self.length)
+
     def frame(self) -> pd.DataFrame:
         """The prices, for users' code: a copy, since a slice would expose later rows."""
         prices = self._tables.prices

@@ -215,6 +215,21 @@ class StrategyOptions:
     weights: str | None = option(
         None, "A table of targets by date and asset, run as the strategy weights.", "file"
     )
+    expected: Any = option(
+        None,
+        "Yearly returns over cash, for the mean-risk strategy: a signal's name, a file of symbol "
+        "and return, or views such as 'MSFT=8%,KO over PEP=2%'.",
+        metavar="SIGNAL|VIEWS|FILE",
+    )
+    scores: str | None = option(
+        None, "The signal by which mean-risk ranks the assets.", metavar="SIGNAL"
+    )
+    ic: float | None = option(
+        None, "The scores' information coefficient.", "share", within=(-1, 1), unset="0.05"
+    )
+    confidence: float | None = option(
+        None, "How far mean-risk trusts its views.", "share", within=(0, 1), unset="1"
+    )
     benchmark_weights: str | None = option(
         None, "An index's weights by date and asset, as the benchmark.", "file"
     )
