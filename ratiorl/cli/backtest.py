@@ -26,13 +26,13 @@ def run(flags: dict[str, Any], audited: bool) -> None:
     from ratiorl.backtest.compare import StrategyFailed, compare
     from ratiorl.io.atomic import check_folder
     from ratiorl.io.store.runs import changes_since
-    from ratiorl.report.backtest import write_report
+    from ratiorl.report.backtest import FILES, write_report
     from ratiorl.report.backtest_page import failures
 
     config = configure(flags)
     strategies = config.build_strategies()
     market = config.load()
-    check_folder(config.out or ".")
+    check_folder(config.out or ".", FILES if config.out else ())
     notes = list(market.notes)
 
     with progress_bar() as progress, warnings.catch_warnings():

@@ -70,6 +70,11 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except RatioRLError as error:
             raise click.ClickException(str(error)) from error
+        except MemoryError as error:
+            raise click.ClickException(
+                "The memory ran out. Close other programs, or use fewer assets, dates or "
+                "strategies."
+            ) from error
         except click.UsageError as error:
             raise click.UsageError(printable(error.format_message()), error.ctx) from error
         except KeyboardInterrupt:

@@ -147,3 +147,17 @@ def test_a_tilde_that_the_shell_left_is_the_home_folder(tmp_path, monkeypatch):
     run("orders ~/policy.json --prices prices.csv --cash 9000 --confirm-prices --out=~/orders.csv")
     assert sorted(path.name for path in Path("home").iterdir()) == ["orders.csv", "policy.json"]
     assert not Path("~").exists()
+
+
+def test_running_out_of_memory_gives_a_remedy_and_no_traceback(tmp_path, monkeypatch):
+    monkeypatch.setattr("ratiorl.backtest.compare.prepare", lambda *_, **__: bytearray(2**62))
+    result = CliRunner().invoke(main, ["backtest", "--out", str(tmp_path)], catch_exceptions=False)
+    assert result.exit_code == 1 and "The memory ran out" in result.output
+
+
+def test_a_users_own_holdings_stop_the_run_before_it_starts(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("holdings.csv").write_text("asset,quantity\nKO,3\n")
+    result = CliRunner().invoke(main, ["backtest", "--out", "."], catch_exceptions=False)
+    assert result.exit_code == 1 and "has holdings.csv, which" in result.output
+    assert "carvi" not in result.output and [x.name for x in Path().iterdir()] == ["holdings.csv"]

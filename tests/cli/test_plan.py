@@ -26,7 +26,7 @@ def made(tmp_path_factory):
 
 def test_the_command_writes_the_plan_that_the_library_makes(made):
     out, _, output = made
-    assert {path.name for path in out.iterdir()} == {
+    assert {path.name for path in out.glob("[!.]*")} == {
         *("report.html", "plan.json", "today.csv", "outcomes.csv"),
         *("fan.csv", "frontier.csv", "allocation_map.csv"),
     }
