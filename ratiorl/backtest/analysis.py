@@ -11,17 +11,19 @@ from ratiorl.accounting.ledger import Ledger
 from ratiorl.backtest import attribution
 from ratiorl.backtest.limits_table import limits_table
 from ratiorl.backtest.record import Record
-from ratiorl.backtest.verdict import BENCHMARK, judge
+from ratiorl.backtest.verdict import BENCHMARK, MEASURES, judge
 from ratiorl.backtest.wording import rate_is_unknown
-from ratiorl.checks import check_count, is_list
+from ratiorl.checks import check_choice, check_count, is_list
 from ratiorl.errors import InputError, listed
 from ratiorl.market.dates import periods_per_year
 from ratiorl.market.rates import RiskFree
 from ratiorl.stats import metrics, performance
-from ratiorl.stats.significance import CAUTIOUS_THRESHOLD
+from ratiorl.stats.significance import CAUTIOUS_THRESHOLD, OMEGA, mean_over_deviation
 
 STRESS_LOSS = 0.3
 ROLLING_YEARS = 3
+NEEDS_BENCHMARK = "An information ratio needs a benchmark. Give one with --benchmark (benchmark=)."
+_LEAST_ACTIVE_RISK = 1e-4  # a year: what rounded prices can leave
 _KEPT_CELLS = 5_000_000  # rows x assets, over all the detailed ledgers that are kept
 
 
@@ -86,8 +88,11 @@ class Analysis(Record):
         if engine.context.relative:
             found["omega"][-1] = 1.0
         summary = pd.DataFrame(found, table.columns.rename("strategy"))
+        if free:
+            summary.loc[self._trackers(), "information_ratio"] = np.nan
         if ruined := list(self.ruined):  # A mean counts ruin as one bad period, and would flatter.
             of_means = ["omega", "sharpe", "sortino", "information_ratio", "alpha"]
+            of_means += ["up_capture", "down_capture"]
             summary.loc[ruined, summary.columns.intersection(of_means)] = np.nan
         return summary
 
@@ -113,16 +118,47 @@ class Analysis(Record):
     def _verdict(self) -> pd.DataFrame:
         learners = {name: x for name, x in self.strategies.items() if not x.baseline}
         fixed = {name: self.engine.fixed_actions(strategy) for name, strategy in learners.items()}
-        excess, seed = self.with_benchmark(excess=True), self.engine.context.seed
-        table = judge(self.strategies, excess, fixed, self._caution, seed)
-        # Omega counts ruin as one bad period, so it cannot judge a ruined strategy.
-        ruined = table[["strategy", "baseline"]].isin(list(self.ruined)).any(axis=1)
-        table.loc[ruined, ["low", "high", "p_value"]] = np.nan
-        return table
+        excess = self.with_benchmark(excess=True)
+        # A mean counts ruin as one bad period, so it cannot judge a ruined strategy.
+        excess[list(self.ruined)] = np.nan
+        return judge(OMEGA, self.strategies, excess, fixed, self._caution, self.engine.context.seed)
 
-    def verdict(self) -> pd.DataFrame:
-        """Differences in Omega, with 95% intervals and p-values corrected for their number."""
-        return self._verdict.copy()
+    def _sharpe_verdict(self, measure: str) -> pd.DataFrame:
+        """The information ratio is the Sharpe ratio over the benchmark."""
+        engine, unmeasured = self.engine, list(self.ruined)
+        if measure == "sharpe":
+            hurdle = engine.context.sharpe_hurdle(engine.history, engine.trade_rows[0])[1:, None]
+            caution = self._caution
+        elif self.benchmark_returns is None:
+            raise InputError(NEEDS_BENCHMARK)
+        else:
+            hurdle, caution = self.benchmark_returns.to_numpy()[:, None], 0 * self._caution
+            unmeasured += self._trackers()
+        excess = self.with_benchmark() - hurdle
+        excess[unmeasured] = np.nan
+        fixed = {}
+        for name, strategy in self.strategies.items():
+            if not strategy.baseline and (actions := strategy.fixed_actions(engine.history.assets)):
+                returns = {k: engine.walk(k, each).books.returns for k, each in actions.items()}
+                fixed[name] = pd.DataFrame(returns) - hurdle
+        ratio = mean_over_deviation(measure, self.per_year)
+        return judge(ratio, self.strategies, excess, fixed, caution, engine.context.seed)
+
+    def verdict(self, measure: str = "omega") -> pd.DataFrame:
+        """Differences in a measure, with 95% intervals and p-values corrected for their number.
+
+        measure: omega, sharpe or, with a benchmark, information_ratio.
+        """
+        check_choice("measure", measure, list(MEASURES))
+        return self._verdict.copy() if measure == "omega" else self._sharpe_verdict(measure)
+
+    def _trackers(self) -> list[str]:
+        """The strategies that are the benchmark but for their costs, and so take no active risk."""
+        active = self.returns.sub(self.benchmark_returns, axis=0).abs()
+        # Costs are a share of the wealth that they were paid from, and not quite of the return.
+        costs = np.column_stack([run.books.costs for run in self.runs.values()])
+        risk = np.sqrt(((active - 1.5 * costs).clip(lower=0) ** 2).mean() * self.per_year)
+        return list(risk.index[risk < _LEAST_ACTIVE_RISK])
 
     def wealth(self) -> pd.DataFrame:
         """The growth of 1 from the first trade, after costs and without flows."""
@@ -182,14 +218,16 @@ class Analysis(Record):
         return pd.DataFrame(np.hstack(list(found.values())), table.index[window - 1 :], columns)
 
     def omega_curve(self) -> pd.DataFrame:
-        """Omega at constant yearly thresholds from -5% to 30%."""
+        """Omega at constant yearly thresholds from -5% to 30%. A ruined strategy has none."""
         rates, table = (
             pd.Index(np.linspace(-0.05, 0.3, 36), name="threshold"),
             self.with_benchmark(),
         )
         hurdles = (1 + rates) ** (1 / self.per_year) - 1
         curves = [metrics.omega(table.to_numpy() - hurdle) for hurdle in hurdles]
-        return pd.DataFrame(curves, rates, table.columns)
+        found = pd.DataFrame(curves, rates, table.columns)
+        found[list(self.ruined)] = np.nan
+        return found
 
     def attribution(self, name: str) -> pd.DataFrame:
         """Each asset's part of growth, volatility (`risk`), and Omega's gains and losses, a year.
@@ -209,6 +247,8 @@ class Analysis(Record):
         )
         held = self.holdings[name].to_numpy()[:-1].mean(axis=0)
         table.insert(0, "mean_weight", np.r_[held, 1 - held.sum(), 0, 0, 0])
+        if name in self.ruined:
+            table[["gain", "loss"]] = np.nan
         return table
 
     def group_attribution(
@@ -328,7 +368,10 @@ class Analysis(Record):
             self.summary()
             .loc[list(self.runs), ["omega", "growth_rate"]]
             .assign(
-                omega_after_loss=[float(metrics.omega(harsh.excess(each))) for each in books],
+                omega_after_loss=[
+                    float(metrics.omega(harsh.excess(x))) if x.returns.min() > -1 else np.nan
+                    for x in books
+                ],
                 growth_rate_after_loss=[metrics.growth_rate(x.returns, self.years) for x in books],
                 forced_sales=[len(run.forced_sales) for run in self.runs.values()],
             )

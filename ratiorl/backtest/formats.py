@@ -32,6 +32,8 @@ COLUMNS = {
     "money_weighted_return": ("Money-weighted return", ".1%"),
     "ran_out": ("Ran out", DATE),
     "omega_diff": ("Gap in Omega", "+.3f"),
+    "sharpe_diff": ("Gap in Sharpe", "+.3f"),
+    "information_ratio_diff": ("Gap in information ratio", "+.3f"),
     "low": ("Low", "+.3f"),
     "high": ("High", "+.3f"),
     "p_value": ("p", ".3f"),

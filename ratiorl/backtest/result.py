@@ -61,10 +61,14 @@ class Comparison(Analysis):
         """The terms in force, and how the figures are measured."""
         return " ".join(wording.conventions(self).values())
 
-    def verdict_sentences(self) -> list[str]:
-        """The verdict in words, after any strategy that was ruined or ran out of money."""
-        fixed = set(self._verdict.baseline) - {*self.runs, verdict.BENCHMARK}
-        judged = verdict.in_words(self._verdict, self.ruined, fixed)
+    def verdict_sentences(self, measure: str = "omega") -> list[str]:
+        """The verdict in words, after any strategy that was ruined or ran out of money.
+
+        measure: As for `verdict`.
+        """
+        table = self.verdict(measure)
+        fixed = set(table.baseline) - {*self.runs, verdict.BENCHMARK}
+        judged = verdict.in_words(table, self.ruined, fixed)
         return [*wording.endings(self).values(), *judged]
 
     def notes(self) -> list[str]:

@@ -6,11 +6,11 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from ratiorl.stats.metrics import omega
-from ratiorl.stats.significance import LEVEL, omega_differences
+from ratiorl.stats.significance import LEVEL, Measure, differences
 from ratiorl.strategies.protocol import BuiltIn
 
 BENCHMARK = "benchmark"
+MEASURES = {"omega": "Omega", "sharpe": "Sharpe ratio", "information_ratio": "information ratio"}
 _LEVEL_GAP = 0.0005
 _TITLES = {
     "carvi": "CARVI",
@@ -67,6 +67,7 @@ def comparisons(
 
 
 def judge(
+    measure: Measure,
     strategies: Mapping[str, BuiltIn],
     excess: pd.DataFrame,
     fixed: Mapping[str, pd.DataFrame],
@@ -75,8 +76,9 @@ def judge(
 ) -> pd.DataFrame:
     """The verdict's table. A gap must also stand with `caution` taken off each period's return.
 
-    `excess` has a column for each strategy, then the benchmark's. `fixed` has each menu learner's
-    fixed actions: all are tested, which corrects for showing only the best, after its control.
+    `excess` has a column for each strategy, all NaN if it has no such measure, then the
+    benchmark's. `fixed` has each menu learner's fixed actions: all are tested, which corrects for
+    showing only the best, after its control.
     """
     column = {name: k for k, name in enumerate(excess.columns)}
     pairs = comparisons(strategies, len(column) > len(strategies))
@@ -86,7 +88,7 @@ def judge(
     for name, actions in fixed.items():
         tests = [(name, action, series.shape[1] + k) for k, action in enumerate(actions.columns)]
         if tests:
-            best = tests.pop(np.nan_to_num(omega(actions.to_numpy())).argmax())
+            best = tests.pop(np.nan_to_num(measure(actions.to_numpy())).argmax())
             later = (
                 place
                 for place, (own, other, _) in enumerate(rows)
@@ -95,8 +97,13 @@ def judge(
             rows.insert(next(later, len(rows)), best)
             series, unshown = np.c_[series, actions], unshown + tests
     columns = [(column[name], other) for name, _, other in rows + unshown]
-    found = omega_differences(series, columns, seed, series - caution)
+    found = differences(measure, series, columns, seed, series - caution)
     return pd.DataFrame([row[:2] for row in rows], columns=["strategy", "baseline"]).join(found)
+
+
+def measure_of(verdict: pd.DataFrame) -> str:
+    """What the verdict's table compares, in words."""
+    return MEASURES[verdict.columns[2].removesuffix("_diff")]
 
 
 def seen_from(verdict: pd.DataFrame, name: str) -> pd.DataFrame:
@@ -117,23 +124,25 @@ def in_words(
 
     `fixed` names the baselines that are a menu's fixed actions.
     """
-    sentences = []
+    sentences, measure = [], measure_of(verdict)
     judged = verdict[~verdict.strategy.isin(list(ruined)) & ~verdict.baseline.isin(list(ruined))]
     for strategy, rows in judged.groupby("strategy", sort=False):
         shown = rows[((rows.baseline != BENCHMARK).cumsum() <= 2) | (rows.p_value <= LEVEL)]
-        whose = f"{_possessive(title(str(strategy), opening=True))} Omega"
+        whose = f"{_possessive(title(str(strategy), opening=True))} {measure}"
+        found = shown.iloc[:, 2]
         names = [
             f"its best fixed action's ({name})" if name in fixed else _possessive(title(name))
             for name in shown.baseline
         ]
-        if not np.isfinite(shown.omega_diff).all():
-            sentences.append(f"{whose} cannot be compared: it, or a baseline, never lost.")
+        if not np.isfinite(found).all():
+            why = "never lost" if measure == "Omega" else "has none"
+            sentences.append(f"{whose} cannot be compared: it, or a baseline, {why}.")
             continue
         gaps = [
             f"{abs(gap):.3f} {'above' if gap > 0 else 'below'} {name}"
             if abs(gap) >= _LEVEL_GAP
             else f"level with {name}"
-            for gap, name in zip(shown.omega_diff, names, strict=True)
+            for gap, name in zip(found, names, strict=True)
         ]
         beyond = [name for name, p in zip(names, shown.p_value, strict=True) if p <= LEVEL]
         subject = {1: "that is", 2: "both are"}.get(len(shown), "all are")

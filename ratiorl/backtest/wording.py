@@ -1,12 +1,16 @@
 """A run's terms, and what a reader must know about its numbers, in sentences."""
 
+from collections import defaultdict
+
 import pandas as pd
 
 from ratiorl.backtest.record import Record
 from ratiorl.backtest.verdict import joined, title
 from ratiorl.errors import listed
+from ratiorl.market.data import Market
 from ratiorl.market.dates import periods_per_year
 from ratiorl.market.odd_moves import describe_events
+from ratiorl.market.signals import plain_delay
 from ratiorl.optimise.rulebook import Rulebook
 from ratiorl.stats.significance import CAUTIOUS_THRESHOLD
 from ratiorl.terms.context import Context
@@ -14,6 +18,7 @@ from ratiorl.terms.context import Context
 # Events that the ledger's ordinary rules cover, least notable last.
 ROUTINE_EVENTS = ["delisted", "prices resume", "late listing", "gaps"]
 _MOST_EVENTS = 10
+_MOST_SIGNALS = 30
 
 
 def rate_is_unknown(context: Context) -> bool:
@@ -51,9 +56,25 @@ def conventions(record: Record) -> dict[str, str]:
         topics["Benchmark"] = (
             f"The benchmark is {context.benchmark.name}{mixed}, free of costs and limits."
         )
+    if record.engine.history.market.signals:
+        topics["Signals"] = delays(record.engine.history.market)
     if record.flows.to_numpy().any():
         topics["Flows"] = "Returns are time-weighted: deposits and withdrawals are not in them."
     return topics
+
+
+def delays(market: Market) -> str:
+    """How long each signal waits before it is used."""
+    alike = defaultdict(list)
+    for name, delay in market.delay.items():
+        alike[market.signal(name).wait(), plain_delay(delay)].append(name)
+    sentences = [
+        f"A value of {listed(names, _MOST_SIGNALS)} is first used {wait} (delay {delay})."
+        for (wait, delay), names in alike.items()
+    ]
+    if 1 in market.delay.values():
+        sentences.append("If one is known sooner, say so with --delay NAME=0, or days such as 5d.")
+    return " ".join(sentences)
 
 
 def _trading(record: Record) -> str:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from ratiorl.errors import InputError, listed
 from ratiorl.market.currencies import check_one_currency, converted
+from ratiorl.market.dates import local_times
 from ratiorl.market.members import as_members
 from ratiorl.market.prices import check_prices, check_table, select_assets
 from ratiorl.market.signals import Signal, as_delay
@@ -27,13 +28,15 @@ class Market:
 
     prices: Adjusted closes, with a row for each date and a column for each asset.
     signals: Tables by name: a Series for the whole market, or a frame with a column per asset.
+        A Series indexed by date and asset, as a model's predictions are, is taken as that frame.
     members: Who may be held: a true/false frame by date, or spells of (asset, start, end), where
         the end is the first day out.
     volumes: Shares traded on each row. With a run's `capital`, they set the market impact.
     spreads: The full bid-ask spread as a share of the price, of which a trade pays half: a frame
         by date, a Series or dict by asset, or one number.
     delay: How long after its date a signal's value is known: a number of its own periods, or days
-        such as "45 days". Give one for all, or a dict by name. The default is one period.
+        such as "45 days". Give one for all, or a dict by name. The default is one period. A month
+        or quarter dated on its first day waits from its last. 0 uses a value on its own date.
     currencies: What each asset is priced in: codes by asset or by exchange suffix, such as
         {"SAP.DE": "EUR", ".L": "GBp"}, or one code for all. The others are in `currency`.
     fx: Exchange rates by date, with a column for each code, in units of `currency`.
@@ -62,6 +65,8 @@ class Market:
         keep("prices", check_prices(self.prices))
         if any(each is not None for each in (currencies, fx, self.currency)):
             keep("prices", converted(self.prices, currencies, fx, self.currency))
+        if isinstance(self.signals, pd.Series) and self.signals.index.nlevels > 1:
+            keep("signals", {self.signals.name or "score": self.signals})
         if not hasattr(self.signals, "items") or isinstance(self.signals, pd.Series):
             if self.signals is not None:
                 raise InputError('signals must be tables by name, such as {"vix": series}.')
@@ -133,11 +138,15 @@ class Market:
                 raise InputError("That is the name of a built-in signal. Give it another.")
             if not isinstance(given, pd.Series | pd.DataFrame):
                 raise InputError("Give a Series by date, or a frame by date and asset.")
+            if stacked := given.index.nlevels > 1:
+                given = _unstacked(given)
             flags = np.any(given.dtypes == np.dtype(bool))
             table = _finite(check_table(given.astype(float) if flags else given))
             if table.isna().all(axis=None):
                 raise InputError("It has no values.")
-            if given.ndim == 1 or (table.shape[1] == 1 and table.columns[0] not in self.prices):
+            if given.ndim == 1 or (
+                table.shape[1] == 1 and table.columns[0] not in self.prices and not stacked
+            ):
                 return table.iloc[:, 0].dropna().rename(name)
             self._require_assets(table)
             return table
@@ -170,6 +179,33 @@ class Market:
                 "points as 0.0005."
             )
         return table
+
+
+def _unstacked(given: pd.Series | pd.DataFrame) -> pd.DataFrame:
+    """Values indexed by date and asset, in either order, with a column for each asset."""
+    if given.ndim == 2 and given.shape[1] > 1:
+        raise InputError(
+            f"It has several columns ({listed(given.columns, 4)}). Pick one, or pass the frame "
+            "itself as signals=, which makes each column a signal."
+        )
+    values = given.iloc[:, 0] if given.ndim == 2 else given
+    dated = [_holds_dates(level) for level in values.index.levels]
+    if sorted(dated) != [False, True]:
+        raise InputError("Its index must have two levels: one of dates, and one of assets.")
+    if values.index.has_duplicates:
+        twice = values.index[values.index.duplicated()][0]
+        raise InputError(f"It has several values for {listed(twice)}. Keep one.")
+    return (values.astype(float) if values.dtype.kind == "b" else values).unstack(
+        dated.index(False)
+    )
+
+
+def _holds_dates(level: pd.Index) -> bool:
+    try:
+        local_times(level)
+    except InputError:
+        return False
+    return True
 
 
 def _checked_volumes(given: Any) -> pd.DataFrame:

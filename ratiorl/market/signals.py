@@ -15,6 +15,7 @@ from ratiorl.market.dates import DAYS_PER_YEAR, day_numbers
 _NEVER = np.iinfo(np.int32).max
 _STALE_DAYS = 14
 _RECENT_GAPS = 5
+_WEEKEND_DAYS, _MONTH_DAYS = 4, 26  # the longest daily period, and the shortest monthly one
 
 Delay: TypeAlias = int | pd.Timedelta
 
@@ -38,6 +39,11 @@ def as_delay(name: str, delay: Any) -> Delay:
     return length
 
 
+def plain_delay(delay: Delay) -> int | str:
+    """A delay as a file keeps it, and as `as_delay` reads it."""
+    return delay if isinstance(delay, int) else f"{delay.days} days"
+
+
 def _periods(days: np.ndarray) -> np.ndarray:
     """Each observation's period in days, judged by the gaps up to it."""
     gaps = np.diff(days) if len(days) > 1 else np.ones(1, int)
@@ -45,19 +51,39 @@ def _periods(days: np.ndarray) -> np.ndarray:
     return np.sort(recent[: len(days)], axis=1)[:, _RECENT_GAPS // 2]
 
 
+def _months(periods: np.ndarray) -> np.ndarray:
+    return np.round(periods * 12 / DAYS_PER_YEAR).astype("m8[M]")
+
+
+def _period_ends(days: np.ndarray, periods: np.ndarray) -> np.ndarray:
+    """The dates, but a month or longer that is dated on its first day, as FRED's are, on its last.
+
+    A month's first trading day is often the 1st too, so nearly all dates so far must be.
+    """
+    month = days.astype("M8[D]").astype("M8[M]")
+    first = days == day_numbers(month)
+    nearly_all = first.cumsum() >= 0.9 * np.arange(1, len(days) + 1)
+    opens = first & nearly_all & (periods >= _MONTH_DAYS)
+    return np.where(opens, day_numbers(month + _months(periods)) - 1, days)
+
+
 def _known_on(days: np.ndarray, periods: np.ndarray, delay: Delay) -> np.ndarray:
-    if isinstance(delay, pd.Timedelta) or delay == 0:
-        return days + getattr(delay, "days", 0)
-    dates = days.astype("M8[D]")
+    if not delay:  # The one way to say that the dates are those on which the values came out.
+        return days
+    days = _period_ends(days, periods)
+    if isinstance(delay, pd.Timedelta):
+        return np.maximum.accumulate(days + delay.days)
+    dates, day = days.astype("M8[D]"), np.timedelta64(1, "D")
     month = dates.astype("M8[M]")
-    later = month + np.round(periods * 12 / DAYS_PER_YEAR).astype(int) * delay
-    month_end = (later + 1).astype("M8[D]") - 1
+    later = month + _months(periods) * delay
+    month_end = (later + np.timedelta64(1, "M")).astype("M8[D]") - day
     same_day = np.minimum(later.astype("M8[D]") + (dates - month.astype("M8[D]")), month_end)
     # A month's last trading day stands for its end.
     ends_month = np.busday_offset(dates, 1, "backward").astype("M8[M]") > month
     monthly = np.where(ends_month, np.busday_offset(month_end, 0, "backward"), same_day)
-    daily = (np.busday_offset(dates, delay - 1, "forward") if delay > 1 else dates) + 1
-    known = np.where(periods >= 26, monthly, np.where(periods <= 4, daily, dates + periods * delay))
+    daily = (np.busday_offset(dates, delay - 1, "forward") if delay > 1 else dates) + day
+    shorter = np.where(periods <= _WEEKEND_DAYS, daily, dates + periods * delay * day)
+    known = np.where(periods >= _MONTH_DAYS, monthly, shorter)
     return np.maximum.accumulate(known.astype(np.int64))
 
 
@@ -96,6 +122,26 @@ class Signal:
         for rows, columns, days, _ in self._calendars:
             known[np.ix_(rows, columns)] = days[:, None]
         return known
+
+    def wait(self) -> str:
+        """When a value is first used, in words, judged by the column with the most values."""
+        if not self.delay:
+            return "on its own date"
+        given = ~np.isnan(self._values)
+        days = day_numbers(self.table.index)[given[:, given.sum(axis=0).argmax()]]
+        periods = _periods(days)
+        moved = (_period_ends(days, periods) > days)[-1:].any()
+        period = int(np.median(periods)) if len(days) else 1
+        if isinstance(self.delay, pd.Timedelta):
+            count, unit = self.delay.days, "day"
+        elif period >= _MONTH_DAYS:
+            count, unit = self.delay * round(period * 12 / DAYS_PER_YEAR), "month"
+        elif period > _WEEKEND_DAYS:
+            count, unit = self.delay * period, "day"
+        else:
+            count, unit = self.delay, "trading day"
+        since = "the end of the period that its date opens" if moved else "its date"
+        return f"{count} {unit}{'s' * (count != 1)} after {since}"
 
     def on(self, days: np.ndarray) -> np.ndarray:
         """The latest value known on each day, or NaN where there is none or it is stale."""

@@ -64,15 +64,22 @@ def relative(
     ours, market = returns - cash[:, None], benchmark - cash
     swings = market - market.mean()
     beta = quotient(swings @ ours, swings @ swings)
-    up, down = benchmark > 0, benchmark < 0
     return {
         "tracking_error": _deviation(active) * root,
         "information_ratio": quotient(active.mean(axis=0), _deviation(active)) * root,
         "beta": beta,
         "alpha": (ours.mean(axis=0) - beta * market.mean()) * per_year,
-        "up_capture": quotient(up @ returns, up @ benchmark),
-        "down_capture": quotient(-(down @ returns), -(down @ benchmark)),
+        "up_capture": _capture(returns, benchmark, 1),
+        "down_capture": _capture(returns, benchmark, -1),
     }
+
+
+def _capture(returns: np.ndarray, benchmark: np.ndarray, sign: int) -> np.ndarray:
+    """Geometric mean returns over the benchmark's, in the periods when it moved that way."""
+    moved = np.c_[returns, benchmark][sign * benchmark > 0]
+    logs = np.log(np.maximum(1 + moved, 1e-300)).sum(axis=0)
+    means = sign * np.expm1(logs / max(len(moved), 1))
+    return quotient(means[:-1], means[-1])
 
 
 def rolling(

@@ -33,6 +33,8 @@ def outcome_of(result: Comparison) -> pd.DataFrame:
             for k, role in enumerate(roles)
         }
     )
+    if result.ruined:  # It has no Omega, nor has any mean over trials that takes it in.
+        outcome[[f"strategy {kind}" for kind in kinds]] = np.nan
     outcome.attrs = {role: summary.iloc[k].to_dict() for k, role in enumerate(roles)}
     return outcome
 

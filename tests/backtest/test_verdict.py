@@ -4,6 +4,7 @@ import pytest
 
 import ratiorl as rr
 from ratiorl.backtest.verdict import comparisons, in_words, plainly, seen_from
+from ratiorl.studies.tables import outcome_of
 from tests.markets import as_prices, omega, planted_market, random_market
 
 BASELINES = {
@@ -87,3 +88,47 @@ def test_the_plain_verdict_does_not_hide_slower_growth_behind_a_better_omega():
     )
     assert "worse, by more than luck" in plainly("a", "b", -0.1, 0.01, 0.02, False)
     assert "too short" in plainly("a", "b", 0.5, np.nan, 0.02, False)
+
+
+@pytest.mark.parametrize("measure", ["sharpe", "information_ratio"])
+def test_the_verdict_on_another_measure_is_of_the_summarys_figures(measure):
+    strategies = {"a": rr.FixedMix({"A0": 0.5}), "b": rr.EqualWeight()}
+    terms = {"warmup": 300, "risk_free": 0.04, "threshold": 0, "benchmark": "A1"}
+    result = rr.compare(random_market(), strategies, **terms)
+    verdict, figures = result.verdict(measure), result.summary()[measure].fillna(0)
+    gaps = figures[verdict.strategy].to_numpy() - figures[verdict.baseline].to_numpy()
+    assert verdict[f"{measure}_diff"].to_numpy() == pytest.approx(gaps)
+    assert (verdict.low < gaps).all() and (gaps < verdict.high).all()
+    assert " ratio is " in result.verdict_sentences(measure)[0]
+
+
+def test_a_measure_that_cannot_be_tested_is_refused():
+    result = rr.compare(random_market(300), {"s": rr.EqualWeight()}, warmup=30)
+    with pytest.raises(rr.InputError, match="needs a benchmark"):
+        result.verdict("information_ratio")
+    with pytest.raises(rr.InputError, match="sharpe"):
+        result.verdict("calmar")
+
+
+@pytest.mark.parametrize("terms", [{}, {"fee_bps": 0}, {"rebalance": "daily", "fee_bps": 200}])
+def test_a_mix_against_itself_has_no_information_ratio(terms):
+    mix = {"A0": 0.6, "A1": 0.4}
+    strategies = {"same": rr.FixedMix(mix), "near": rr.FixedMix({"A0": 0.55, "A1": 0.45})}
+    result = rr.compare(random_market(600), strategies, warmup=30, benchmark=mix, **terms)
+    assert result.summary().information_ratio.isna().tolist() == [True, False, True]
+    assert result.verdict("information_ratio").p_value.isna().tolist() == [True, False, True]
+
+
+def test_a_ruined_strategy_has_no_omega_in_any_table():
+    prices = random_market(600, 2)
+    prices.iloc[400:, 0] *= 1.6 ** np.arange(201).clip(max=6)
+    strategies = {"short": rr.FixedMix({"A0": -0.5, "A1": 1.5}), "even": rr.EqualWeight()}
+    terms = {"warmup": 30, "min_weight": -1, "max_leverage": 2, "splits": "real"}
+    result = rr.compare(prices, strategies, **terms)
+    assert list(result.ruined) == ["short"]
+    assert result.omega_curve().isna().mean().tolist() == [1, 0]
+    assert result.verdict().iloc[:, 2:].isna().all(axis=None)
+    assert result.verdict("sharpe").iloc[:, 2:].isna().all(axis=None)
+    assert result.attribution("short")[["gain", "loss"]].isna().all(axis=None)
+    assert result.delisting_stress().omega_after_loss.isna().tolist() == [True, False]
+    assert outcome_of(rr.compare(prices, {"s": strategies["short"]}, **terms)).isna().all(axis=None)

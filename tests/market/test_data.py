@@ -1,8 +1,12 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import ratiorl as rr
+from ratiorl.io.config import Config
+from ratiorl.io.store.runs import changes_since, run_json
 from ratiorl.market.history import History
 from tests.markets import random_market
 
@@ -24,10 +28,14 @@ def known_on(dates, **options):
         (["2001-01-04", "2001-01-05", "2001-01-08"], 0, ["01-04", "01-05", "01-08"]),
         (["2001-01-04", "2001-01-05", "2001-01-08"], {"x": 2}, ["01-08", "01-09", "01-10"]),
         (["2001-01-05", "2001-01-12", "2001-01-19"], None, ["01-12", "01-19", "01-26"]),
-        (["2001-01-01", "2001-02-01", "2001-03-01"], None, ["02-01", "03-01", "04-02"]),
+        (["2001-01-01", "2001-02-01", "2001-03-01"], None, ["02-28", "03-30", "04-30"]),
+        (["2001-01-01", "2001-02-01", "2001-03-01"], 0, ["01-01", "02-01", "03-01"]),
+        (["2001-01-15", "2001-02-15", "2001-03-15"], None, ["02-15", "03-15", "04-16"]),
+        (["2001-01-02", "2001-02-01", "2001-03-01"], None, ["02-02", "03-01", "04-02"]),
         (["2001-03-31", "2001-04-30", "2001-05-31"], None, ["04-30", "05-31", "06-29"]),
-        (["2001-01-01", "2001-04-01", "2001-07-01"], None, ["04-02", "07-02", "10-01"]),
-        (["2001-01-01", "2001-02-01", "2001-03-01"], "45 days", ["02-15", "03-19", "04-16"]),
+        (["2001-01-01", "2001-04-01", "2001-07-01"], None, ["06-29", "09-28", "12-31"]),
+        (["2001-01-01", "2001-02-01", "2001-03-01"], "15 days", ["02-15", "03-15", "04-16"]),
+        (["2001-01-02", "2001-02-02", "2001-03-02"], "45 days", ["02-16", "03-19", "04-16"]),
     ],
 )
 def test_a_value_is_known_one_of_its_own_periods_later(dates, delay, known):
@@ -173,3 +181,59 @@ def test_a_saved_policy_keeps_its_signals_delay(delay, tmp_path):
     loaded = rr.load(tmp_path / "policy.json")
     assert loaded.weights(rr.Market(PRICES, signals)).equals(fitted.weights(market))
     assert not loaded.weights(rr.Market(PRICES, signals, delay=0)).equals(fitted.weights(market))
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        lambda x: {"score": x},
+        lambda x: {"score": x.swaplevel().sort_index()},
+        lambda x: {"score": x.to_frame("anything")},
+        lambda x: {"score": x.rename(lambda date: f"{date:%Y-%m-%d}", level=0)},
+        lambda x: x.to_frame("score"),
+        lambda x: x,
+    ],
+)
+def test_predictions_may_be_indexed_by_date_and_asset(shape):
+    wide = PRICES.iloc[:40].mask(np.eye(40, 4, dtype=bool))
+    stacked = wide.stack().dropna().rename_axis(["datetime", "instrument"])
+    market = rr.Market(PRICES, shape(stacked))
+    assert market.signals["score"].equals(rr.Market(PRICES, {"x": wide}).signals["x"])
+
+
+def test_predictions_that_cannot_be_laid_out_by_date_and_asset_are_refused():
+    stacked = PRICES.iloc[:3].stack()
+    for given, words in [
+        (pd.concat([stacked, stacked[:1]]), "several values for 2000-01-03"),
+        (stacked.rename(lambda date: date.day, level=0), "one of dates"),
+        (pd.DataFrame({"a": stacked, "b": stacked}), "several columns"),
+        (stacked.xs("A0", level=1, drop_level=False).rename({"A0": "ZZ"}), "none of the assets"),
+    ]:
+        with pytest.raises(rr.InputError, match=words):
+            rr.Market(PRICES, {"x": given})
+
+
+def test_each_signals_delay_is_printed_and_kept(tmp_path):
+    level = PRICES.A0
+    signals = {"vix": level, "now": level, "score": PRICES.resample("ME").last()}
+    signals |= {"cpi": level.resample("MS").last(), "gdp": level.resample("QS").last()}
+    market = rr.Market(PRICES, signals, delay={"now": 0, "gdp": "30d"})
+    result = rr.compare(market, EVEN, warmup=600)
+    for words in [
+        "vix is first used 1 trading day after its date",
+        "now is first used on its own date",
+        "score is first used 1 month after its date",
+        "cpi is first used 1 month after the end of",
+        "gdp is first used 30 days after the end of",
+    ]:
+        assert words in repr(result)
+    (tmp_path / "run.json").write_bytes(kept := run_json(result, Config()))
+    assert json.loads(kept)["delays"] == {
+        "vix": 1,
+        "now": 0,
+        "score": 1,
+        "cpi": 1,
+        "gdp": "30 days",
+    }
+    again = rr.compare(rr.Market(PRICES, signals), EVEN, warmup=600)
+    assert changes_since(tmp_path / "run.json", again)[0].endswith("recorded: now, gdp.")

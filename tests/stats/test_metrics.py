@@ -86,3 +86,11 @@ def test_hand_worked_measures_against_a_benchmark():
     assert (found.up_capture, found.down_capture) == pytest.approx((0.75, 0), abs=1e-9)
     own = summary.loc["benchmark", ["growth_rate", "beta", "tracking_error", "fees"]]
     assert own.tolist() == pytest.approx([(1.04 * 0.98) ** 6 - 1, 1, 0, 0])
+
+
+def test_capture_ratios_are_of_geometric_means():
+    market, ours = [0.21, -0.19, 0.0, 0.21, -0.19], [0.44, -0.36, 0.05, 0.0, 0.0]
+    prices = as_prices(np.c_[ours, market], freq="ME")
+    terms = {"warmup": 0, "lag": 0, "fee_bps": 0, "benchmark": prices.A1}
+    found = rr.compare(prices[["A0"]], {"s": rr.EqualWeight()}, **terms).summary().loc["s"]
+    assert (found.up_capture, found.down_capture) == pytest.approx((0.2 / 0.21, 0.2 / 0.19))

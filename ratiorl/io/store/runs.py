@@ -14,6 +14,7 @@ from ratiorl.errors import listed
 from ratiorl.io.config import Config, anchored, read_toml
 from ratiorl.io.store.codec import digest, digest_prices, encode
 from ratiorl.io.store.envelope import read_stored, stored_json
+from ratiorl.market.signals import plain_delay
 from ratiorl.strategies.external import Weights
 
 VERSION = 2
@@ -34,6 +35,11 @@ class _RunFile(msgspec.Struct):
     prices: _Prices
     versions: dict[str, str]
     inputs: dict[str, str] | None = None
+    delays: dict[str, int | str] = {}
+
+
+def _delays(result: Record) -> dict[str, int | str]:
+    return {name: plain_delay(x) for name, x in result.engine.history.market.delay.items()}
 
 
 def _fingerprints(result: Record) -> dict[str, str]:
@@ -64,6 +70,7 @@ def run_json(result: Record, config: Config | None) -> bytes:
         "config": config and asdict(replace(config, end=last, out=None)),
         "prices": _Prices(list(prices.columns), first, last, digest_prices(prices)),
         "inputs": _fingerprints(result),
+        "delays": _delays(result),
         "first_trade": f"{result.dates[0]:%Y-%m-%d}",
         "context": repr(result.engine.context),
         "delisting_loss": result.engine.options.delisting_loss,
@@ -105,6 +112,10 @@ def changes_since(path: Path | None, result: Record) -> list[str]:
     if changed := [name for name in now | then if now.get(name) != then.get(name)]:
         notes.append(
             f"These inputs differ from those that {path.name} recorded: {listed(changed)}."
+        )
+    if changed := [k for k, x in _delays(result).items() if file.delays.get(k, x) != x]:
+        notes.append(
+            f"These signals' delays differ from those that {path.name} recorded: {listed(changed)}."
         )
     if (earlier := file.versions.get("ratiorl")) != version("ratiorl"):
         notes.append(f"{path.name} was made by ratiorl {earlier}, whose results may differ.")
