@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 from ratiorl.auditing import altered
-from ratiorl.auditing.file_watch import files_read
+from ratiorl.auditing.file_watch import files_named, files_read
 from ratiorl.auditing.own_tables import OwnTable, own_tables, swapped
 from ratiorl.backtest.engine import Engine
 from ratiorl.market.history import History
@@ -42,7 +42,7 @@ def copy_of(code: T) -> T:
     """A deep copy, since what a strategy remembers from one run is the next one's future."""
     try:
         return copy.deepcopy(code)
-    except (TypeError, copy.Error):  # It holds a connection, a lock or the like.
+    except Exception:  # It holds a connection, a lock or the like, and each refuses in its way.
         return code
 
 
@@ -67,6 +67,10 @@ class _Subject:
             return not _same(self.answers(engine), expected)
         except Exception:  # A lookup by a date or a row that is not there may raise anything.
             return True
+
+
+def _unchecked(error: Exception) -> tuple[bool, str]:
+    return False, f"it could not be checked, since {error}".rstrip(".")
 
 
 def _same(first: np.ndarray, second: np.ndarray) -> bool:
@@ -110,9 +114,14 @@ class LookAhead:
         """
         history = self.engine.history
         start = history.dates[self.rows[0]]
-        subjects = [(x, own_tables(x.code, history.assets, start)) for x in _users_code(strategy)]
+        try:
+            subjects = [
+                (x, own_tables(x.code, history.assets, start)) for x in _users_code(strategy)
+            ]
+        except Exception as error:  # A user's objects may raise anything when they are looked at.
+            return partial(_unchecked, error)
         for subject, _ in subjects:  # It may read a file only once.
-            with suppress(Exception):
+            with suppress(Exception), files_named(subject.files):
                 subject.answers(self._trades(self.engine, slice(1)))
         return partial(self._check, strategy, subjects)
 
@@ -125,7 +134,7 @@ class LookAhead:
             finding = next(filter(None, starmap(self._outside_data, subjects)), "")
             finding = finding or self._past_changes(_Subject("it", "weights", strategy, _targets))
         except Exception as error:  # A user's code may raise anything.
-            return False, f"it could not be checked, since {error}".rstrip(".")
+            return _unchecked(error)
         if finding:
             return False, finding
         if subjects:
@@ -147,7 +156,8 @@ class LookAhead:
         return ""
 
     def _outside_data(self, subject: _Subject, tables: list[OwnTable]) -> str:
-        real = subject.answers(self.engine)
+        with files_named(subject.files):
+            real = subject.answers(self.engine)
         if subject.changes(self.engine, real):
             return (
                 "two identical runs differ, so it cannot be checked: seed it from context.seed, "

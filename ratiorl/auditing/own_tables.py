@@ -1,26 +1,26 @@
 """Finding the tables that a user's code brings with it, and swapping them for a while."""
 
 import inspect
-import sys
-import sysconfig
+import io
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from ratiorl.auditing.libraries import is_users
 from ratiorl.strategies.protocol import Fitted
 
 _DEEPEST = 10
 _SHORTEST = 13  # A table by month of the year is no history.
 _ARRAYS = (pd.DataFrame, pd.Series, np.ndarray)
 _PLAIN = (str, bytes, int, float, np.generic, pd.Index, type(None))
+_STORES = ("pyarrow", "polars", "sqlite3", "duckdb", "h5py", "tables", "zarr", "xarray")
 
 
 class _Slot(NamedTuple):
@@ -71,13 +71,36 @@ class OwnTable:
         return _negated(self.value) if isinstance(self.value, _ARRAYS) else self.value
 
 
-class _LaterFit(OwnTable):
-    """A policy fitted on dates that are being tested. Its change is to be taken away."""
+class _Tensor(OwnTable):
+    """Another library's array, such as JAX's. Its change is to be taken away."""
+
+    @property
+    def length(self) -> int:
+        return self.value.shape[self.axis]
+
+    def shuffled(self, first: int = 0, stop: int | None = None) -> None:
+        return None
+
+
+class _Sealed(OwnTable):
+    """What may hold any date and cannot be shuffled: an open file, another library's table, or a
+    policy fitted on the dates being tested. Its change is to be taken away."""
 
     dated = True
 
     def shuffled(self, first: int = 0, stop: int | None = None) -> None:
         return None
+
+
+def _is_store(value: Any) -> bool:
+    if issubclass(type(value), io.IOBase):
+        return not value.closed and value.readable()
+    library = str(type(value).__module__).partition(".")[0]
+    return library in _STORES or type(value) is np.lib.npyio.NpzFile
+
+
+def _is_tensor(value: Any) -> bool:
+    return hasattr(type(value), "__dlpack__") and not isinstance(value, np.ndarray)
 
 
 def _negated(values: Any) -> Any:
@@ -105,8 +128,8 @@ def _time_axis(value: Any, assets: tuple[str, ...]) -> int | None:
             return int(np.argmax(sizes))
     elif isinstance(value, dict):
         sizes = [len(value) * value.keys().isdisjoint(assets)]
-    elif isinstance(value, np.ndarray | list | tuple):
-        shape = value.shape if isinstance(value, np.ndarray) else [len(value)]
+    elif isinstance(value, np.ndarray | list | tuple) or _is_tensor(value):
+        shape = [len(value)] if isinstance(value, list | tuple) else getattr(value, "shape", ())
         sizes = [size * (size != len(assets)) for size in shape]
     else:
         return None
@@ -130,9 +153,13 @@ def own_tables(code: Any, assets: tuple[str, ...], start: pd.Timestamp) -> list[
         if id(value) not in seen:
             seen[id(value)] = value
             if (axis := _time_axis(value, assets)) is not None:
-                tables[id(value)] = OwnTable(slot.name, value, axis)
+                tables[id(value)] = (_Tensor if _is_tensor(value) else OwnTable)(
+                    slot.name, value, axis
+                )
             if isinstance(value, Fitted) and _learned_after(value, start):
-                tables[id(value)] = _LaterFit(f"{slot.name}: {value!r}", value, 0)
+                tables[id(value)] = _Sealed(f"{slot.name}: {value!r}", value, 0)
+            elif _is_store(value):
+                tables[id(value)] = _Sealed(slot.name, value, 0)
             elif depth < _DEEPEST and not isinstance(value, _ARRAYS):
                 queue.extend((inner, depth + 1) for inner in _slots(value, slot))
         if id(value) in tables:
@@ -206,26 +233,35 @@ def _slots(value: Any, slot: _Slot) -> Iterator[_Slot]:
         yield from _function_slots(value)
     elif isinstance(value, type):
         for kind in value.__mro__:
-            if _is_users(kind.__module__):
+            if is_users(kind.__module__):
                 yield from (_attribute(kind, name) for name in vars(kind) if _is_member(name))
-    elif not isinstance(value, ModuleType) or _is_users(value.__name__):
-        attributes = getattr(value, "__dict__", {})
+    elif not isinstance(value, ModuleType) or is_users(value.__name__):
+        attributes = _own_attributes(value)
         yield from _items(attributes, list(filter(_is_member, attributes)))
-        if _is_users(type(value).__module__):
+        if is_users(type(value).__module__):
             yield _fixed("", type(value))
             members = inspect.getmembers(type(value), lambda x: type(x) is MemberDescriptorType)
             yield from (_attribute(value, name) for name, _ in members)
 
 
+def _own_attributes(value: Any) -> dict[str, Any]:
+    """Not by `getattr`, which a proxy such as `list[float]` answers for something else."""
+    try:
+        attributes = object.__getattribute__(value, "__dict__")
+    except (AttributeError, TypeError):
+        return {}
+    return attributes if isinstance(attributes, dict) else {}
+
+
 def _is_member(name: str) -> bool:
-    return not name.startswith("__") or name in ("__init__", "__call__", "__wrapped__")
+    return not str(name).startswith("__") or name in ("__init__", "__call__", "__wrapped__")
 
 
 def _function_slots(function: FunctionType) -> Iterator[_Slot]:
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         yield _attribute(cell, "cell_contents", name)
     yield from _items(vars(function), list(vars(function)))
-    if _is_users(function.__module__):
+    if is_users(function.__module__):
         used = sorted(_global_names(function.__code__) & function.__globals__.keys())
         yield from _items(function.__globals__, used)
         yield _attribute(function, "__defaults__", "a default argument")
@@ -235,13 +271,3 @@ def _function_slots(function: FunctionType) -> Iterator[_Slot]:
 def _global_names(code: CodeType) -> set[str]:
     inner = (_global_names(each) for each in code.co_consts if isinstance(each, CodeType))
     return set(code.co_names).union(*inner)
-
-
-@cache
-def _is_users(module: str | None) -> bool:
-    """Whether a module is neither Python's, an installed library's nor ours."""
-    if (module or "").partition(".")[0] in {*sys.stdlib_module_names, "ratiorl"}:
-        return False
-    file = getattr(sys.modules.get(module or ""), "__file__", None)
-    libraries = (sysconfig.get_path(each) for each in ("purelib", "platlib"))
-    return not file or not any(Path(file).is_relative_to(folder) for folder in libraries)

@@ -1,11 +1,25 @@
+import collections
+import enum
+import importlib
+import logging
+import re
+import site
+import sqlite3
+import sys
+import types
+import typing
 from functools import lru_cache, partial
+from unittest import mock
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+from pyarrow import csv, feather, parquet
 
 import ratiorl as rr
 from ratiorl.auditing.look_ahead import LookAhead
+from ratiorl.auditing.own_tables import own_tables
 from ratiorl.backtest.preparation import check_strategies, prepare
 from ratiorl.optimise.decision import Decision
 from ratiorl.strategies.protocol import BuiltIn
@@ -227,3 +241,106 @@ def test_a_regime_function_may_return_a_signal_of_the_market():
     )
     np.testing.assert_array_equal(named.learned.shares, computed.learned.shares)
     assert named.weights(market).equals(computed.weights(market))
+
+
+@lru_cache
+def short():
+    return LookAhead(prepare(PRICES[:330], warmup=260))
+
+
+def saved(folder):
+    """The sample's last prices, which no lookup by date or by position gives away."""
+    last = PRICES.tail(1)
+    last.to_parquet(folder / "x.parquet")
+    last.reset_index(drop=True).to_feather(folder / "x.arrow")
+    last.to_csv(folder / "x.csv", index=False)
+    last.to_numpy().tofile(folder / "x")
+    np.savez(folder / "x.npz", A0=last.A0)
+    return folder
+
+
+READERS = {
+    "x.parquet": [
+        pd.read_parquet,
+        parquet.read_table,
+        lambda path: parquet.ParquetFile(path).read(),
+    ],
+    "x.arrow": [
+        feather.read_table,
+        lambda path: pa.ipc.open_file(pa.memory_map(str(path))).read_all(),
+    ],
+    "x.csv": [csv.read_csv],
+    "x.npz": [lambda path: dict(np.load(path))],
+    "x": [lambda path: {"A0": np.fromfile(path)}],
+}
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+@pytest.mark.parametrize(("name", "read"), [(k, x) for k in READERS for x in READERS[k]])
+def test_a_file_does_not_pass_whatever_library_reads_it(tmp_path, name, read, as_text):
+    folder = saved(tmp_path)
+
+    def peek(prices):
+        path = f"{folder}/{name}" if as_text else folder / name
+        return all_in(np.asarray(read(path)["A0"])[0] > 1)
+
+    passed, finding = check(peek, short())
+    assert not passed and f"reads the file {name}," in finding
+
+
+def test_a_table_or_a_file_that_was_opened_before_the_run_does_not_pass(tmp_path):
+    table = parquet.read_table(saved(tmp_path) / "x.parquet")
+    database = sqlite3.connect(":memory:")
+    with np.load(tmp_path / "x.npz") as archive:
+        rules = {
+            "table": lambda _: all_in(table["A0"][0].as_py() > 1),
+            "archive": lambda _: all_in(archive["A0"][0] > 1),
+            "database": lambda _: all_in(database.execute("select 1").fetchone()[0]),
+        }
+        for name, rule in rules.items():
+            assert f"of its own ({name})" in check(rule, short())[1]
+    database.close()
+
+
+def test_a_strategy_may_write_files_and_solve_with_ours(tmp_path):
+    solver = rr.MaxOmega()
+
+    def logged(prices):
+        prices.tail(1).to_parquet(tmp_path / "last.parquet")
+        with (tmp_path / "log.csv").open("a") as log:
+            log.write("called\n")
+        return solver.fit(prices).weights(prices)
+
+    passed, finding = check(logged, short())
+    assert passed, finding
+
+
+def test_globals_of_every_kind_are_looked_through():
+    kinds = [
+        *(list[float], dict[str, list[int]], int | None, typing.Literal[1], typing.TypeVar("T")),
+        *(enum.Enum("Side", "LONG SHORT").LONG, collections.namedtuple("Pair", "a b")(1, [2])),
+        *(re.compile("x"), logging.getLogger("x"), types.MappingProxyType({}), mock.Mock()),
+        *(
+            np.float64,
+            np.array(1.0),
+            np.typing.NDArray[np.float64],
+            range(99),
+            pd.NaT,
+            pa.schema([]),
+        ),
+    ]
+    passed, finding = check(lambda prices: all_in(len(kinds) % 3), short())
+    assert passed, finding
+
+
+@pytest.mark.parametrize("how", ["user site", "target"])
+def test_a_library_is_known_wherever_it_is_installed(tmp_path, monkeypatch, how):
+    name = f"library_in_{how[:4]}"
+    (tmp_path / f"{name}.py").write_text("TABLE = [0] * 999\ndef first():\n    return TABLE[0]\n")
+    if how == "target":
+        (tmp_path / f"{name}-1.dist-info").mkdir()
+    else:
+        monkeypatch.setattr(site, "USER_SITE", str(tmp_path))
+    monkeypatch.setattr("sys.path", [*sys.path, str(tmp_path)])
+    library = importlib.import_module(name)
+    assert not own_tables(lambda: (library, library.first()), ("A0",), PRICES.index[0])
