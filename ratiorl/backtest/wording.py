@@ -154,7 +154,10 @@ def timing(record: Record, name: str, passed_audit: bool | None = None) -> str:
     if strategy.sees_only_the_past:
         return f"Every decision of {title(name)} used earlier {past} alone."
     if passed_audit:
-        return f"{whose} passed the look-ahead check: its weights rest on earlier {past} alone."
+        return (
+            f"{whose} passed the look-ahead check, which found no use of later {past} but cannot "
+            "rule out hindsight in its rules."
+        )
     return (
         f"{whose} runs outside code, which was handed only the past but may bring data of its "
         "own. It has not been checked for look-ahead: an audit does that."

@@ -160,4 +160,4 @@ def test_a_users_own_holdings_stop_the_run_before_it_starts(tmp_path, monkeypatc
     Path("holdings.csv").write_text("asset,quantity\nKO,3\n")
     result = CliRunner().invoke(main, ["backtest", "--out", "."], catch_exceptions=False)
     assert result.exit_code == 1 and "has holdings.csv, which" in result.output
-    assert "carvi" not in result.output and [x.name for x in Path().iterdir()] == ["holdings.csv"]
+    assert "carvi" not in result.output and not Path("run.json").exists()

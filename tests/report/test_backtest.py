@@ -116,7 +116,7 @@ def test_earlier_prices_alone_is_claimed_only_where_it_is_known(result):
     given = rr.compare(random_market(), {"w": rr.Weights(table)})
     assert "earlier prices alone" in wording.timing(result, NAME)
     assert "not been checked" in wording.timing(result, "own")
-    assert "earlier prices alone" in wording.timing(result, "own", passed_audit=True)
+    assert "cannot rule out" in wording.timing(result, "own", passed_audit=True)
     assert "did not pass" in wording.timing(result, "own", passed_audit=False)
     assert "claim" in wording.timing(given, "w")
 
