@@ -6,7 +6,7 @@ import pandas as pd
 from ratiorl.backtest.record import Record
 from ratiorl.optimise.compliance import AT_LIMIT
 from ratiorl.optimise.constraints import Constraint, Day
-from ratiorl.optimise.limits import Rows, slack
+from ratiorl.optimise.limits import slack
 
 _COLUMNS = ["strategy", "limit", "setting", "realised", "dates_bound", "share_bound"]
 
@@ -34,21 +34,13 @@ def limits_table(record: Record, summary: pd.DataFrame) -> pd.DataFrame:
 
 def _furthest(constraint: Constraint, record: Record, name: str) -> float:
     """How far any target went toward the limit's side."""
-
-    def reach(rows: Rows | None, targets: np.ndarray) -> float:
-        if rows is None:
-            return -np.inf
-        applies = np.isfinite(rows.high if constraint.side > 0 else rows.low)
-        return float(np.where(applies, constraint.side * rows.measure(targets), -np.inf).max())
-
-    engine, targets = record.engine, record.run(name).targets
-    if constraint.fixed:
-        return constraint.side * reach(constraint.fixed, targets)
-    days = (
-        Day(engine.history.until(row - engine.context.lag), engine.context, 0 * targets[0])
-        for row in engine.trade_rows
-    )
-    most = max(
-        reach(constraint.rows(day), target) for day, target in zip(days, targets, strict=True)
-    )
-    return constraint.side * most if most > -np.inf else np.nan
+    engine, targets, side = record.engine, record.run(name).targets, constraint.side
+    if rows := constraint.fixed:
+        applies = np.isfinite(rows.high if side > 0 else rows.low)
+        return side * float(np.where(applies, side * rows.measure(targets), -np.inf).max())
+    reached = []
+    for row, target in zip(engine.trade_rows, targets, strict=True):
+        day = Day(engine.history.until(row - engine.context.lag), engine.context, 0 * target)
+        if rows := constraint.rows(day):
+            reached.append((side * constraint.figures(rows, day, target)).max())
+    return side * float(max(reached, default=np.nan))

@@ -38,10 +38,11 @@ _DEEPEST = 12
 class Config(Source, TermOptions, WalkOptions, StrategyOptions, OutputOptions):
     """Each key is the flag of the same name; `assets`, `mandate` and `settings` have none."""
 
-    FILES = (*Source.FILES, "flows", "factors", "weights", "benchmark_weights")
+    FILES = (*Source.FILES, "flows", "factors", "weights", "benchmark_weights", "sectors")
     FILES_OR_VALUES = (*Source.FILES_OR_VALUES, "benchmark", "expected")
 
     assets: tuple[str, ...] = ()
+    sectors: str | None = None
     strategies: tuple[str, ...] = DEFAULT_STRATEGIES
     mandate: dict[str, Any] = field(default_factory=dict)
     settings: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -57,6 +58,10 @@ class Config(Source, TermOptions, WalkOptions, StrategyOptions, OutputOptions):
             if isinstance(self.benchmark, str) and self.benchmark in set(whole) - set(assets):
                 return replace(inputs, benchmark=whole[[self.benchmark]])
         return replace(inputs, benchmark=self.benchmark_prices(self.benchmark, inputs))
+
+    def input_files(self) -> list[Path]:
+        own = [Path(self.mandate["sectors"])] if _sector_file(self.mandate) else []
+        return super().input_files() + own
 
     def build_strategies(self) -> dict[str, BuiltIn]:
         """Those that are named, after any that `weights`, `mix` and views describe."""
@@ -98,6 +103,8 @@ class Config(Source, TermOptions, WalkOptions, StrategyOptions, OutputOptions):
             built[name] = Group(**{"assets": ()} | group)
         _check_keys(self.mandate, Mandate, "mandate")
         rules: dict[str, Any] = self.mandate | {"groups": built}
+        if self.sectors is not None:
+            rules["sectors"] = self.sectors
         return Mandate(**rules)
 
     def terms(self, inputs: Inputs | None = None) -> dict[str, Any]:
@@ -146,7 +153,14 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 def anchored(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     """Settings with their file names made absolute, taken from `folder`."""
-    return Config.anchored(values, folder, outputs=["out"])
+    found = Config.anchored(values, folder, outputs=["out"])
+    if isinstance(mandate := found.get("mandate"), Mapping) and _sector_file(mandate):
+        found["mandate"] = {**mandate, **Config.anchored({"sectors": mandate["sectors"]}, folder)}
+    return found
+
+
+def _sector_file(mandate: Mapping[str, Any]) -> bool:
+    return isinstance(mandate.get("sectors"), str)
 
 
 def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """From a forecast, the risk model and the limits to weights: the best expected ratio after costs.
 
 With no views every asset has the same Sharpe ratio, and the best portfolio is the most diversified.
+A fund that tracks a benchmark starts from the returns that it implies, and so holds it.
 Risk and returns are monthly, in units of the typical asset's volatility.
 """
 
@@ -11,19 +12,15 @@ import numpy as np
 
 from ratiorl.optimise.constraints import Day
 from ratiorl.optimise.decision import Decision
-from ratiorl.optimise.limits import Limits, slack
-from ratiorl.optimise.problem import (
-    TOTAL,
-    Objective,
-    Total,
-    as_program,
-    minimise,
-    with_forced_trades,
-)
+from ratiorl.optimise.limits import Limits
+from ratiorl.optimise.names import with_few_names
+from ratiorl.optimise.problem import minimise, with_forced_trades
+from ratiorl.optimise.program import TOTAL, Objective, Total, as_program, optimum
 from ratiorl.optimise.risk_model import RiskModel
 from ratiorl.optimise.rulebook import Rulebook
 from ratiorl.optimise.solver import Frontier, climb
 from ratiorl.stats.ratios import Ratio
+from ratiorl.terms.context import Context
 
 SHARPE = 0.08  # what every asset is expected to earn in a month, over its volatility
 SHRINKAGE = 0.15  # of correlations toward zero, so that no bet leans on their errors
@@ -33,22 +30,25 @@ NO_RISK = "too few returns to measure risk, so held equal weights"
 UNSETTLED = "the allocator stopped short of its optimum"
 _MOST_TOLERANCE = 2.0  # risk tolerance, as a multiple of the one that suits equal weight
 _ACTIVE_TOLERANCE = 0.5  # against a benchmark; about what the tangency portfolio has
+_MOSTLY = 0.8  # of an index must be investable, for its own weights to stand for it
 
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
     """What a strategy expects. The default has no views.
 
-    views: By asset, the monthly Sharpe ratio expected above `SHARPE`.
+    views: By asset, the monthly Sharpe ratio expected above that of `prior_returns`.
     exposure: The net total to invest.
     appetite: The `risk_appetite` of the ratio to maximise.
     cost_share: By asset, the part of a trade's cost that one holding period must earn back.
+    anchored: Whether to start from the benchmark, if there is one, even with no limit against it.
     """
 
     views: np.ndarray | float = 0.0
     exposure: float = 1.0
     appetite: float = 1.0
     cost_share: np.ndarray | float = 1.0
+    anchored: bool = False
 
 
 @lru_cache(maxsize=16)
@@ -70,47 +70,71 @@ def risk_appetite(ratio: Ratio) -> float:
     return round(max(to_mean, 0) / to_risk, 6) if to_risk > 0 else 1e6
 
 
+def prior_returns(day: Day, anchored: bool = False) -> np.ndarray:
+    """The yearly excess returns that are expected with no views, and that views are added to.
+
+    Each asset has the same Sharpe ratio. For a fund that tracks a benchmark, the benchmark earns
+    that much and each asset earns its beta's share. A market-neutral book expects nothing.
+    """
+    if (risk := day.risk) is None or day.context.market_neutral:
+        return np.zeros(len(day.held))
+    returns = SHARPE * np.sqrt(12) * risk.volatilities
+    if not _tracks(day.context, anchored):
+        return returns
+    benchmark = risk.benchmark(day.context)
+    return risk.betas(benchmark) * (returns @ benchmark.weights)
+
+
+def _tracks(context: Context, anchored: bool) -> bool:
+    if anchored and context.benchmark is not None:
+        return not context.market_neutral
+    return context.tracks
+
+
 def allocate(forecast: Forecast, rulebook: Rulebook, day: Day, risk_floor: float) -> Decision:
-    """The target for the day. Its volatility is at least `risk_floor` times equal weight's."""
+    """The target for the day. Its volatility is at least `risk_floor` times equal weight's, unless
+    it tracks a benchmark or is market-neutral."""
+    context, allowed = day.context, day.history.investable[-1]
+    exposure = forecast.exposure if context.net is None else context.net
     if (risk := day.risk) is None:
-        allowed = day.history.investable[-1]
-        return Decision(forecast.exposure * allowed / allowed.sum(), exceptions=(NO_RISK,))
-    context, limits, size = day.context, rulebook.on(day), risk.volatilities / risk.typical
+        return Decision(exposure * allowed / allowed.sum(), exceptions=(NO_RISK,))
+    limits, tracks = rulebook.on(day), _tracks(context, forecast.anchored)
+    if tracks and not np.any(forecast.views) and (held := day.index @ allowed) > _MOSTLY:
+        index = exposure / held * day.index * allowed
+        if replace(limits, trades=None).met_by(index, allowed):
+            return Decision(index)
+
     if limits.trades and context.trade_share < 1:  # Only that share of the move will be traded.
         limits = replace(
             limits, trades=limits.trades._replace(high=limits.trades.high / context.trade_share)
         )
-    if np.count_nonzero(risk.moving) < np.count_nonzero(day.history.investable[-1]):
+    if np.count_nonzero(risk.moving) < np.count_nonzero(allowed):
         limits = limits.pinned(~risk.moving, np.maximum(limits.low, 0))  # held only if it must be
-    allowed, budget = (
-        day.history.investable[-1],
-        [Total(np.ones(len(size)), forecast.exposure, TOTAL)],
-    )
-    limits = with_forced_trades(limits, allowed, forecast.exposure)
-    mean, objective = (
-        (SHARPE + forecast.views) * size,
-        _with_costs(_variance(risk), forecast, risk, day),
-    )
+    limits, size = with_forced_trades(limits, allowed, exposure), risk.volatilities / risk.typical
+    budget = [Total(np.ones(len(size)), exposure, TOTAL)]
+    mean = (SHARPE + forecast.views) * size
+    objective = _with_costs(_variance(risk), forecast, risk, day)
 
-    equal = forecast.exposure / np.count_nonzero(risk.moving) * risk.moving
+    equal = (exposure if exposure > 0 else 1) / np.count_nonzero(risk.moving) * risk.moving
     equal_variance = (1 - SHRINKAGE) * (risk.volatility(equal) / risk.typical) ** 2
     usual = (equal_variance + SHRINKAGE * (size @ (size * equal**2))) / (SHARPE * (size @ equal))
     steepest = size.max() ** 2 * limits.leverage + _MOST_TOLERANCE * usual * np.abs(mean).max()
     stiffness = 20 * float(steepest + usual * (objective.linear + objective.impact).max())  # type: ignore[operator]
 
-    if context.relative:
-        # A relative ratio hardly depends on the size of the bets, so a fixed tolerance sets that.
+    if tracks or context.market_neutral:
+        # The ratio of bets hardly depends on their size, so a fixed tolerance sets that.
         tolerance = usual * min(_ACTIVE_TOLERANCE * forecast.appetite, _MOST_TOLERANCE)
-        anchor = risk.benchmark(context).weights
-        pull = (1 - SHRINKAGE) * risk.covariance_with(anchor) / risk.typical**2
-        pull += SHRINKAGE * size**2 * anchor + tolerance * mean
-        return Decision(
-            minimise(_at(objective, pull, tolerance, stiffness), limits, allowed, budget)
-        )
+        pull = tolerance * forecast.views * size
+        if tracks:
+            benchmark = risk.benchmark(context)
+            pull += (1 - SHRINKAGE) * risk.covariance_with_benchmark(benchmark) / risk.typical**2
+            pull += SHRINKAGE * size**2 * benchmark.weights
+        objective = _at(objective, pull, tolerance, stiffness)
+        return Decision(minimise(objective, limits, allowed, budget))
 
     frontier = Frontier(
         mean,
-        _hurdle(day, risk) * forecast.exposure,
+        _hurdle(day, risk) * exposure,
         float(forecast.appetite),
         (1 - SHRINKAGE) * risk.specific / risk.typical**2,
         # No floor forces risk on a policy while it expects the whole market to lose.
@@ -118,20 +142,18 @@ def allocate(forecast: Forecast, rulebook: Rulebook, day: Day, risk_floor: float
         float(_MOST_TOLERANCE * usual),
         SHARPE * size,
     )
-    program, (pull, weights) = (
-        as_program(objective, limits, allowed, budget),
-        np.empty((2, len(size))),
-    )
-    tolerance, settled, floored = climb(
-        program, frontier, stiffness, pull, weights, np.zeros(len(program.floors))
-    )
-    if limits.active_risk and slack(limits.active_risk, weights) < 0:
-        # The tolerance stays as it was found, and tracking error comes before the floor.
-        return Decision(
-            minimise(
-                _at(objective, tolerance * mean, tolerance, stiffness), limits, allowed, budget
-            )
-        )
+    pull, weights = np.empty((2, len(size)))
+
+    def tangent(limits: Limits) -> tuple[float, bool, bool]:
+        program = as_program(objective, limits, allowed, budget)
+        return climb(program, frontier, stiffness, pull, weights, np.zeros(len(program.floors)))
+
+    tolerance, settled, floored = tangent(limits)
+    if not limits.names_met_by(weights):  # They are chosen at that tolerance.
+        fixed = _at(objective, pull.copy(), tolerance, stiffness)
+        relaxed = optimum(fixed, limits, allowed, budget)
+        limits = with_few_names(fixed, limits, allowed, budget, relaxed).limits
+        tolerance, settled, floored = tangent(limits)
     return Decision(
         weights + 0.0, exceptions=() if settled else (UNSETTLED,), bound=("risk_floor",) * floored
     )

@@ -4,13 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from ratiorl.optimise.constraints import Day
+from ratiorl.errors import listed
+from ratiorl.optimise.constraints import Constraint, Day, VolatilityTarget
 from ratiorl.optimise.decision import Decision
-from ratiorl.optimise.limits import TOLERANCE, Limits, slack
+from ratiorl.optimise.limits import TOLERANCE, Limits, Rows, slack
 from ratiorl.optimise.problem import nearest, project
 from ratiorl.optimise.rulebook import Rulebook, together
 
 AT_LIMIT = 1e-6
+_NEAR_VOLATILITY = 0.02  # of its target
 MOVED = "the target was moved to meet the limits or the investable assets"
 SCALED = "the target was scaled down to meet max_leverage, the cap on longs plus shorts"
 UNSCALED = "max_tracking_error came first, and moved the target off its target_volatility"
@@ -25,6 +27,8 @@ def comply(wish: Decision, rulebook: Rulebook, day: Day) -> Decision:
     every = together(rulebook.limits, (rows for _, rows in dated))
     at_rest = replace(every, trades=None)  # what a portfolio must meet, however it was reached
     on_weights = replace(at_rest, active_risk=None)
+    if at_rest.active_risk:  # The names are then chosen with an eye to tracking error.
+        on_weights = on_weights.convex()
     reasons, exceptions, bound, trades = (
         [wish.reason],
         [*wish.exceptions],
@@ -41,9 +45,11 @@ def comply(wish: Decision, rulebook: Rulebook, day: Day) -> Decision:
         target = nearest(target * scale, on_weights, allowed)
         bound.append("target_volatility")
         reasons.append(f"It is scaled by {scale:.2f} for its volatility.")
-    if every.active_risk and slack(every.active_risk, target) < -TOLERANCE:
+    if every.active_risk and not at_rest.met_by(target, allowed):
         target = project(target, at_rest, allowed)
-        exceptions += [UNSCALED] * (context.target_volatility is not None)
+        exceptions += [UNSCALED] * _off_volatility(target, day)
+    else:
+        exceptions += [VolatilityTarget.exception] * _off_volatility(target, day)
 
     if (
         context.band
@@ -65,21 +71,46 @@ def comply(wish: Decision, rulebook: Rulebook, day: Day) -> Decision:
         target = _part_way(held, target, context.trade_share, allowed)
         reasons.append(f"It goes {context.trade_share:.0%} of the way.")
     if context.paced and held.any() and not every.met_by(target, allowed):
-        target = project(target, every, allowed)
+        was_off, target = _off_volatility(target, day), project(target, every, allowed)
+        exceptions += [VolatilityTarget.exception] * (_off_volatility(target, day) > was_off)
 
     for constraint, rows in dated:
         if (room := slack(rows, target, allowed)) < AT_LIMIT:
             bound.append(constraint.name)
             reasons.append(constraint.reason)
             exceptions += [constraint.unmet] * bool(room < -AT_LIMIT / 10)
+    if not every.met_by(target, allowed):
+        fixed = [(each, each.fixed) for each in rulebook.constraints if each.fixed]
+        exceptions += _conflicts(fixed + dated, target, allowed)
     return replace(
         wish,
         weights=target,
-        reason=" ".join(filter(None, reasons)),
+        reason=" ".join(filter(None, dict.fromkeys(reasons))),
         exceptions=tuple(exceptions),
         trades=trades or bool(np.abs(target - held).max() > TOLERANCE),
         bound=tuple(bound),
     )
+
+
+def _conflicts(
+    limits: list[tuple[Constraint, Rows]], target: np.ndarray, allowed: np.ndarray
+) -> list[str]:
+    """Each limit that is broken, with those that were in its way."""
+    rooms = {each.name: slack(rows, target, allowed) for each, rows in limits if each.reported}
+    found = []
+    for name in (name for name, room in rooms.items() if room < -AT_LIMIT / 10):
+        others = [other for other, room in rooms.items() if room < AT_LIMIT and other != name]
+        cause = (
+            f"together with {listed(others)}" if others else "with the assets that could be held"
+        )
+        found.append(f"{name} could not be met {cause}")
+    return found
+
+
+def _off_volatility(weights: np.ndarray, day: Day) -> bool:
+    if (wanted := day.context.target_volatility) is None or day.risk is None:
+        return False
+    return abs(day.risk.regime * day.risk.volatility(weights) / wanted - 1) > _NEAR_VOLATILITY
 
 
 def _drift(target: np.ndarray, held: np.ndarray) -> float:
@@ -89,6 +120,8 @@ def _drift(target: np.ndarray, held: np.ndarray) -> float:
 
 def _volatility_scale(weights: np.ndarray, limits: Limits, day: Day) -> float:
     if (wanted := day.context.target_volatility) is None or day.risk is None:
+        return 1.0
+    if day.context.net:  # Scaling would change it.
         return 1.0
     if (estimate := day.risk.regime * day.risk.volatility(weights)) < 1e-9:
         return 1.0

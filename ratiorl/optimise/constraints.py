@@ -1,31 +1,40 @@
 """A run's limits, as named constraints. To add one, write its class and list it in `KINDS`."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
 from ratiorl.checks import by_asset
-from ratiorl.errors import InputError
+from ratiorl.errors import InputError, listed
 from ratiorl.market.history import History
-from ratiorl.optimise.limits import ActiveRisk, Bounds, Gross, Rows, Sums, Trades
+from ratiorl.optimise.limits import ActiveRisk, Bounds, Gross, Names, Rows, Smallest, Sums, Trades
 from ratiorl.optimise.risk_model import RiskModel
 from ratiorl.terms.context import Context
+
+NO_SECTOR = "No sector"
 
 
 @dataclass(frozen=True, eq=False)
 class Day:
-    """What is known at one decision."""
+    """What is known at one decision. A `bet` is the direction in which the strategy leans from the
+    benchmark, which the risk model then takes as a factor."""
 
     history: History
     context: Context
     held: np.ndarray
+    bet: np.ndarray | None = None
 
     @cached_property
     def risk(self) -> RiskModel | None:
         return RiskModel.of(self.history)
+
+    @cached_property
+    def index(self) -> np.ndarray:
+        """The benchmark's weights; zeros if only its prices are known."""
+        return self.context.benchmark.weights_on(self.history)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +63,10 @@ class Constraint:
 
     def rows(self, day: Day) -> Rows | None:
         return self.fixed
+
+    def figures(self, rows: Rows, day: Day, weights: np.ndarray) -> np.ndarray:
+        """What a day's target comes to on each of its rows, in the terms of `setting`."""
+        return rows.measure(weights)
 
     @property
     def reported(self) -> bool:
@@ -192,10 +205,130 @@ class TrackingError(Constraint):
         return ActiveRisk(day.risk, day.risk.benchmark(day.context), self.setting)
 
 
+def _require_weights(name: str, context: Context) -> None:
+    if len(context.benchmark.levels):
+        raise InputError(
+            f"{name} needs the benchmark's weights, and {context.benchmark.name} is only prices. "
+            "Give them with --benchmark-weights (benchmark=rr.Weights(table))."
+        )
+
+
+def _index(day: Day) -> np.ndarray:
+    if not day.index.any():
+        raise InputError(
+            f"The benchmark has no weights by {day.history.dates[-1]:%Y-%m-%d}, when the first "
+            "target is decided. Give earlier weights, or start later."
+        )
+    return day.index
+
+
+@dataclass(frozen=True, eq=False)
+class ActiveWeight(Constraint):
+    """Each weight is within `gaps` of the benchmark's."""
+
+    gaps: np.ndarray = field(kw_only=True)
+    reason = "Some weights are as far from the benchmark's as they may be."
+
+    @classmethod
+    def of(cls, context: Context, assets: tuple[str, ...]) -> Iterator[Constraint]:
+        common = np.inf if context.max_active is None else context.max_active
+        own = context.mandate.active_by_asset
+        gaps = np.minimum(by_asset("max_active", own, assets, common), common)
+        if len(given := gaps[gaps < np.inf]):
+            _require_weights("max_active", context)
+            yield cls("max_active", given[0] if np.ptp(given) == 0 else np.nan, gaps=gaps)
+
+    def rows(self, day: Day) -> Rows | None:
+        return Bounds(_index(day) - self.gaps, _index(day) + self.gaps)
+
+    def figures(self, rows: Rows, day: Day, weights: np.ndarray) -> np.ndarray:
+        return np.abs(weights - day.index)[self.gaps < np.inf]
+
+
+def sector_members(sectors: Mapping[str, str], assets: tuple[str, ...]) -> dict[str, np.ndarray]:
+    """Whether each asset is in each sector. Those with none are `NO_SECTOR`."""
+    if 2 * len(missing := [asset for asset in assets if asset not in sectors]) > len(assets):
+        raise InputError(
+            f"sectors leaves out {len(missing)} of the {len(assets)} assets ({listed(missing)}). "
+            f"It names {listed(sectors)}. Key it by the assets' names, as the prices spell them."
+        )
+    labels = np.array([sectors.get(asset, NO_SECTOR) for asset in assets])
+    return {str(label): labels == label for label in np.unique(labels)}
+
+
+@dataclass(frozen=True, eq=False)
+class ActiveSector(Constraint):
+    members: np.ndarray = field(kw_only=True)  # [sector, asset]
+    reason = "A sector is as far from the benchmark's weight as it may be."
+
+    @classmethod
+    def of(cls, context: Context, assets: tuple[str, ...]) -> Iterator[Constraint]:
+        if (gap := context.max_active_sector) is None:
+            return
+        if not context.mandate.sectors:
+            raise InputError(
+                "max_active_sector needs each asset's sector. Give them with --sectors FILE, or "
+                "as rr.Mandate(sectors=...)."
+            )
+        _require_weights("max_active_sector", context)
+        members = sector_members(context.mandate.sectors, assets).values()
+        yield cls("max_active_sector", gap, members=np.array(list(members), float))
+
+    def rows(self, day: Day) -> Rows | None:
+        weights = self.members @ _index(day)
+        return Sums(self.members, weights - self.setting, weights + self.setting)
+
+    def figures(self, rows: Rows, day: Day, weights: np.ndarray) -> np.ndarray:
+        return np.abs(self.members @ (weights - day.index))
+
+
+class Beta(Constraint):
+    reason = "Its beta is at its limit."
+
+    @classmethod
+    def of(cls, context: Context, assets: tuple[str, ...]) -> Iterator[Constraint]:
+        if context.mandate.beta:
+            yield cls("min_beta", context.mandate.beta[0], side=-1)
+            yield cls("max_beta", context.mandate.beta[1])
+
+    def rows(self, day: Day) -> Rows | None:
+        if day.risk is None:
+            return None
+        ends = np.sort([self.setting, -self.side * np.inf])
+        return Sums(day.risk.betas(day.risk.benchmark(day.context))[None], ends[:1], ends[1:])
+
+
+class Net(Constraint):
+    @classmethod
+    def of(cls, context: Context, assets: tuple[str, ...]) -> Iterator[Constraint]:
+        if (net := context.net) is None:
+            return
+        if net <= 0 and min([context.min_weight, *context.mandate.min_weight.values()]) >= 0:
+            raise InputError(
+                f"net {net:g} needs shorts. Allow them with a negative min_weight (--min-weight)."
+            )
+        yield cls("net", net, Sums(np.ones((1, len(assets))), np.r_[1.0 * net], np.r_[1.0 * net]))
+
+
+class NameCount(Constraint):
+    @classmethod
+    def of(cls, context: Context, assets: tuple[str, ...]) -> Iterator[Constraint]:
+        if context.max_names is not None:
+            yield cls("max_names", context.max_names, Names(context.max_names))
+
+
+class PositionSize(Constraint):
+    @classmethod
+    def of(cls, context: Context, assets: tuple[str, ...]) -> Iterator[Constraint]:
+        if context.min_position:
+            yield cls("min_position", context.min_position, Smallest(context.min_position), -1)
+
+
 class VolatilityTarget(Constraint):
     """It has no rows: `comply` scales the whole target."""
 
     measured_by = "volatility"
+    exception = "the limits kept the forecast volatility off target_volatility"
 
     @classmethod
     def of(cls, context: Context, assets: tuple[str, ...]) -> Iterator[Constraint]:
@@ -218,6 +351,12 @@ KINDS: list[type[Constraint]] = [
     Leverage,
     Turnover,
     TrackingError,
+    ActiveWeight,
+    ActiveSector,
+    Beta,
+    Net,
+    NameCount,
+    PositionSize,
     VolatilityTarget,
     Band,
 ]

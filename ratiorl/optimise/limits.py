@@ -8,6 +8,7 @@ import numpy as np
 
 from ratiorl.optimise.risk_model import Exposure, RiskModel
 from ratiorl.optimise.solver import within
+from ratiorl.terms.options import MAX_LEVERAGE
 
 TOLERANCE = 1e-9
 _ROUNDING = 1e-10
@@ -83,7 +84,34 @@ class ActiveRisk(NamedTuple):
         return replace(limits, active_risk=self)
 
 
-Rows: TypeAlias = Bounds | Sums | Gross | Trades | ActiveRisk
+class Names(NamedTuple):
+    """How many assets are held."""
+
+    high: float
+    low: float = -np.inf
+
+    def measure(self, weights: np.ndarray) -> np.ndarray:
+        return (np.abs(weights) > TOLERANCE).sum(axis=-1, keepdims=True)
+
+    def added_to(self, limits: "Limits") -> "Limits":
+        return replace(limits, max_names=self.high)
+
+
+class Smallest(NamedTuple):
+    """The size of the smallest position."""
+
+    low: float
+    high: float = np.inf
+
+    def measure(self, weights: np.ndarray) -> np.ndarray:
+        sizes = np.abs(weights)
+        return sizes.min(axis=-1, keepdims=True, where=sizes > TOLERANCE, initial=MAX_LEVERAGE)
+
+    def added_to(self, limits: "Limits") -> "Limits":
+        return replace(limits, min_position=self.low)
+
+
+Rows: TypeAlias = Bounds | Sums | Gross | Trades | ActiveRisk | Names | Smallest
 
 
 def slack(rows: Rows, weights: np.ndarray, allowed: np.ndarray | bool = True) -> np.ndarray:
@@ -103,6 +131,8 @@ class Limits:
     leverage: float = np.inf
     trades: Trades | None = None
     active_risk: ActiveRisk | None = None
+    max_names: float = np.inf
+    min_position: float = 0.0
 
     @classmethod
     def none(cls, assets: int) -> "Limits":
@@ -123,7 +153,21 @@ class Limits:
             return False
         if self.trades and slack(self.trades, weights) < -_ROUNDING:
             return False
-        return not self.active_risk or bool(slack(self.active_risk, weights) >= -TOLERANCE)
+        if self.active_risk and slack(self.active_risk, weights) < -TOLERANCE:
+            return False
+        return self.names_met_by(weights)
+
+    def names_met_by(self, weights: np.ndarray) -> bool:
+        """Whether the positions are few and large enough. One that is pinned may be small."""
+        if self.max_names == np.inf and not self.min_position:
+            return True
+        sizes = np.abs(weights)
+        held, small = sizes > TOLERANCE, sizes < self.min_position - _ROUNDING
+        return held.sum() <= self.max_names and not (held & small & (self.low < self.high)).any()
+
+    def convex(self) -> "Limits":
+        """Without the limits on names."""
+        return replace(self, max_names=np.inf, min_position=0.0)
 
     def pinned(self, assets: np.ndarray, weights: np.ndarray) -> "Limits":
         """The limits with some assets fixed at these weights."""

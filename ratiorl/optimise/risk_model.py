@@ -97,6 +97,14 @@ class RiskModel:
         own = self.specific @ (weights - benchmark.weights) ** 2
         return float(np.sqrt(active @ active + own + benchmark.residual))
 
+    def covariance_with_benchmark(self, benchmark: Exposure) -> np.ndarray:
+        return self.loadings @ benchmark.factors + self.specific * benchmark.weights
+
+    def betas(self, benchmark: Exposure) -> np.ndarray:
+        """Each asset's beta to a benchmark."""
+        variance = self.tracking_error(0 * self.specific, benchmark) ** 2
+        return self.covariance_with_benchmark(benchmark) / max(variance, 1e-300)
+
     def benchmark(self, context: Context) -> Exposure:
         history = self.history
         mix = context.benchmark.weights_on(history)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ratiorl.errors import InputError, listed
-from ratiorl.optimise.constraints import KINDS, Constraint, Day
+from ratiorl.optimise.constraints import KINDS, Constraint, Day, Net
 from ratiorl.optimise.limits import TOLERANCE, Gross, Limits, Rows, Sums
 from ratiorl.terms.context import Context
 
@@ -27,8 +27,12 @@ class Rulebook:
             context = replace(context, max_weight=cap)
         constraints = tuple(each for kind in KINDS for each in kind.of(context, assets))
         limits = together(Limits.none(len(assets)), (each.fixed for each in constraints))
-        conflict = _bounds_in_conflict(limits, assets, context.min_exposure)
-        if conflict := conflict or _sums_in_conflict(constraints, limits, context.min_exposure):
+        exposure = context.min_exposure if context.net is None else context.net
+        if conflict := (
+            _bounds_in_conflict(limits, assets, exposure)
+            or _names_in_conflict(limits, assets, exposure)
+            or _sums_in_conflict(constraints, limits, exposure)
+        ):
             raise InputError(f"The limits cannot all be met: {conflict}. Loosen one of them.")
         return cls(constraints, limits)
 
@@ -65,6 +69,25 @@ def _bounds_in_conflict(limits: Limits, assets: tuple[str, ...], exposure: float
     return ""
 
 
+def _names_in_conflict(limits: Limits, assets: tuple[str, ...], exposure: float) -> str:
+    low, high, least, names = limits.low, limits.high, limits.min_position, np.array(assets)
+    if (required := low > 0).sum() > limits.max_names:
+        return f"{required.sum()} assets have a min_weight, and max_names is {limits.max_names:g}"
+    if (small := required & (high < least)).any() or (np.maximum(high, -low) < least).all():
+        whose = listed(names[small]) if small.any() else "every asset"
+        return f"min_position {least:g} is above the max_weight of {whose}"
+    if (needed := np.maximum(low[required], least).sum()) > limits.leverage + TOLERANCE:
+        return f"at min_position {least:g}, the assets with a min_weight add up to {needed:g}"
+    count = int(min(limits.max_names, len(high), limits.leverage / max(least, 1e-9) + TOLERANCE))
+    if (most := np.sort(high * (high >= least))[-count:].sum()) < exposure - TOLERANCE:
+        cause = f"max_names {count}" if count == limits.max_names else f"min_position {least:g}"
+        return (
+            f"{cause} and max_weight let the assets hold only {most:.0%} in all, and "
+            f"{exposure:.0%} must be invested"
+        )
+    return ""
+
+
 def _sums_in_conflict(constraints: tuple[Constraint, ...], limits: Limits, exposure: float) -> str:
     if not len(limits.sums.matrix):
         return ""
@@ -73,6 +96,8 @@ def _sums_in_conflict(constraints: tuple[Constraint, ...], limits: Limits, expos
     # The variables are each asset's long part, then its short part. A rule is rows @ those ≤ ends.
     low, high, ones = limits.low, limits.high, np.ones((1, len(limits.low)))
     rules = {f"{exposure:.0%} invested at least": (np.c_[-ones, ones], np.r_[-exposure])}
+    if any(isinstance(each, Net) for each in constraints):
+        rules.clear()
     for each in sorted(constraints, key=lambda each: each.side):
         if isinstance(rows := each.fixed, Gross):
             rules[each.describe()] = np.c_[ones, ones], np.r_[rows.high]

@@ -53,7 +53,10 @@ class _MaxRatio(BuiltIn):
             return without_estimates(history)
         eligible = sample.eligible
         limits = fitted.rulebook.on(Day(history, fitted.context, held))
-        best, cone = _cone(limits, eligible.tobytes())
+        net = fitted.context.net or 1.0
+        if fitted.context.market_neutral:  # It is solved fully invested, and then hedged.
+            net, limits = 1.0, replace(limits, sums=Limits.none(len(eligible)).sums)
+        best, cone = _cone(limits, eligible.tobytes(), net)
         exception, total = "", best.sum()
         if cone:
             found, exception = self._optimise(history, sample, held, fitted.context, cone)
@@ -62,9 +65,9 @@ class _MaxRatio(BuiltIn):
         weights = np.zeros(len(eligible))
         low, high = limits.low[eligible], limits.high[eligible]
         weights[eligible] = np.minimum(np.maximum(best, low), high)  # Solvers leave dust.
-        if total < 1 - 1e-9:  # Younger assets take what the caps keep from the older ones.
+        if total < net - 1e-9:  # Younger assets take what the caps keep from the older ones.
             young = history.investable[-1] & ~eligible
-            weights[young] = (1 - total) / max(young.sum(), 1)
+            weights[young] = (net - total) / max(young.sum(), 1)
         reason = f"The highest {self.ratio} ratio over the last {len(sample.rows)} returns."
         return Decision(weights, reason, exceptions=(exception,) * bool(exception))
 
@@ -100,12 +103,12 @@ class _MaxRatio(BuiltIn):
 
 
 @lru_cache(maxsize=4)
-def _cone(limits: Limits, eligible_bytes: bytes) -> tuple[np.ndarray, Cone | None]:
+def _cone(limits: Limits, eligible_bytes: bytes, net: float) -> tuple[np.ndarray, Cone | None]:
     """The allowed weights nearest to equal, and the limits, on the eligible assets alone."""
     eligible = np.frombuffer(eligible_bytes, dtype=bool).copy()
     weights, limits = reachable(limits, eligible)
     total = weights.sum()
-    leverage = limits.leverage - max(1 - total, 0)  # Younger assets will hold the rest.
+    leverage = limits.leverage - max(net - total, 0)  # Younger assets will hold the rest.
     cone = Cone.of(replace(limits, leverage=leverage), eligible, total) if total > 0 else None
     return weights[eligible], cone
 

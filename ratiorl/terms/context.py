@@ -20,7 +20,6 @@ from ratiorl.terms.options import (
     ANNUAL_RATES,
     OBJECT_OPTIONS,
     PERIODS_A_YEAR,
-    PortfolioLimits,
     TermOptions,
     documented,
 )
@@ -59,14 +58,20 @@ class Context(TermOptions):
             object.__setattr__(self, "mandate", Mandate())
         if not isinstance(self.mandate, Mandate):
             raise InputError("mandate must be an rr.Mandate.")
-        for limit in fields(PortfolioLimits):
-            given = {getattr(self, limit.name), getattr(self.mandate, limit.name)} - {None}
-            object.__setattr__(self, limit.name, min(given, default=None))
+        if len({self.net, self.mandate.net} - {None}) > 1:
+            raise InputError(
+                f"net is {self.net:g} here and {self.mandate.net:g} in the mandate. Give one."
+            )
+        for name, limit in self.mandate.for_all().items():
+            tighter = max if name == "min_position" else min
+            given = {getattr(self, name), limit} - {None}
+            object.__setattr__(self, name, tighter(given, default=None))
         if self.benchmark is not None:
             object.__setattr__(self, "benchmark", Benchmark.of(self.benchmark))
-        elif self.relative or self.max_tracking_error is not None:
-            needs = 'threshold="benchmark"' if self.relative else "max_tracking_error"
-            raise InputError(f"{needs} needs a benchmark. Give one with --benchmark (benchmark=).")
+        elif needs := self.index_terms:
+            raise InputError(
+                f"{needs[0]} needs a benchmark. Give one with --benchmark (benchmark=)."
+            )
 
     def __repr__(self) -> str:
         default = Context()
@@ -90,6 +95,28 @@ class Context(TermOptions):
     def relative(self) -> bool:
         """Whether Omega is measured against the benchmark."""
         return self.threshold == "benchmark"
+
+    @property
+    def index_terms(self) -> list[str]:
+        """The terms in force that are measured against the benchmark."""
+        given = {
+            'threshold="benchmark"': self.relative,
+            "max_tracking_error": self.max_tracking_error is not None,
+            "max_active": self.max_active is not None or self.mandate.active_by_asset,
+            "max_active_sector": self.max_active_sector is not None,
+            "beta": self.mandate.beta,
+        }
+        return [name for name, is_set in given.items() if is_set]
+
+    @property
+    def market_neutral(self) -> bool:
+        """Whether the book must have no net long exposure."""
+        return self.net is not None and self.net <= 0
+
+    @property
+    def tracks(self) -> bool:
+        """Whether the portfolio with no views is the benchmark."""
+        return bool(self.index_terms) and not self.market_neutral
 
     @property
     def paced(self) -> bool:

@@ -134,7 +134,7 @@ def test_a_threshold_above_cash_calls_for_more_risk():
     assert low.iloc[:5].sum() < 0.1 < 0.5 < high.iloc[:5].sum()
 
 
-def test_against_a_benchmark_it_has_the_best_information_ratio():
+def test_against_a_benchmark_it_holds_it_and_its_views_have_the_best_information_ratio():
     prices, mix = random_market(400), dict.fromkeys(["A0", "A1", "A2", "A3", "A4", "A5"], 1 / 6)
     volatility, correlation = last_year(prices)
     covariance = np.outer(volatility, volatility) * (
@@ -145,7 +145,10 @@ def test_against_a_benchmark_it_has_the_best_information_ratio():
     series = (1 + prices.pct_change().mean(axis=1).fillna(0)).cumprod()
     for benchmark, error in ((mix, 1e-5), (series, 0.03)):
         context = rr.Context(benchmark=benchmark, threshold="benchmark", fee_bps=0)
-        active = rr.Neutral().fit(prices, context).weights(prices).to_numpy() - 1 / 6
+        fitted = rr.Neutral().fit(prices, context)
+        assert fitted.weights(prices).tolist() == pytest.approx([1 / 6] * 6, abs=error / 10)
+        day = Day(History.of(prices), context, np.zeros(6))
+        active = allocate(Forecast(SHARPE), fitted.rulebook, day, 0).weights - 1 / 6
         assert active / np.linalg.norm(active) == pytest.approx(
             best / np.linalg.norm(best), abs=error
         )

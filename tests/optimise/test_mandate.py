@@ -1,6 +1,7 @@
 import cvxpy as cp
 import numpy as np
 import pytest
+from scipy.optimize import linprog
 
 import ratiorl as rr
 from ratiorl.optimise.problem import nearest
@@ -97,7 +98,7 @@ def test_limits_in_near_conflict_settle_exactly():
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_any_wish_is_brought_inside_any_possible_limits_without_changing_sides(seed):
+def test_any_wish_is_brought_inside_any_possible_limits_and_changes_sides_only_if_it_must(seed):
     rng = np.random.default_rng(seed)
     for _ in range(20):
         inside = rng.dirichlet(np.ones(8))
@@ -111,11 +112,16 @@ def test_any_wish_is_brought_inside_any_possible_limits_without_changing_sides(s
         limits = limits_of(rr.Mandate(groups=groups), inside.max() + 0.01, 1, floor, leverage)
         wish = rng.normal(0.1, 0.3, 8).clip(5 * floor) * (rng.random(8) < 0.6)
         found, slack = nearest(wish, limits, EVERYONE), 1e-8
-        assert (found * wish >= 0).all() and np.abs(found).sum() <= leverage + slack
+        assert np.abs(found).sum() <= leverage + slack
+        if (found * wish < 0).any():
+            sides = np.where(wish < 0, -1, 1)
+            rows = np.r_[limits.sums.matrix, -limits.sums.matrix, [sides]]
+            ends = np.r_[limits.sums.high, -limits.sums.low, leverage].clip(max=9)
+            bounds = np.c_[limits.low * (sides < 0), limits.high * (sides > 0)]
+            assert not linprog(0 * wish, rows, ends, bounds=bounds).success
         assert found.min() >= floor and (found <= limits.high).all()
         assert (limits.sums.matrix @ found <= limits.sums.high.clip(max=9) + slack).all()
-        if not floor:
-            assert (limits.sums.matrix @ found >= limits.sums.low.clip(-9) - slack).all()
+        assert (limits.sums.matrix @ found >= limits.sums.low.clip(-9) - slack).all()
 
 
 def test_each_side_of_a_book_keeps_its_total_if_it_can():

@@ -9,7 +9,8 @@ import pytest
 import ratiorl as rr
 from ratiorl.market.history import History
 from ratiorl.optimise.limits import ActiveRisk, Bounds, Gross, Limits, Sums, Trades
-from ratiorl.optimise.problem import Objective, Total, minimise
+from ratiorl.optimise.problem import minimise
+from ratiorl.optimise.program import Objective, Total
 from ratiorl.optimise.risk_model import RiskModel
 from ratiorl.optimise.rulebook import together
 from tests.markets import random_market
