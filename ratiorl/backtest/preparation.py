@@ -47,7 +47,7 @@ def prepare(prices: pd.DataFrame | Market | History, **options: Any) -> Engine:
         context = replace(context, benchmark=replace(benchmark, **calendar))
         context.benchmark_returns(history, first)
         decided = history.until(first - context.lag)
-        if context.max_tracking_error is not None and not benchmark.weights_on(decided).any():
+        if context.index_terms and not benchmark.weights_on(decided).any():
             context.benchmark_returns(history, decided.length - 1 - risk_rows(decided))
     check_spacing(history, first, "--start or --end")
     context.fee_rates(history.assets)

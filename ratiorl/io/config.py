@@ -42,7 +42,6 @@ class Config(Source, TermOptions, WalkOptions, StrategyOptions, OutputOptions):
     FILES_OR_VALUES = (*Source.FILES_OR_VALUES, "benchmark", "expected")
 
     assets: tuple[str, ...] = ()
-    sectors: str | None = None
     strategies: tuple[str, ...] = DEFAULT_STRATEGIES
     mandate: dict[str, Any] = field(default_factory=dict)
     settings: dict[str, dict[str, Any]] = field(default_factory=dict)

@@ -13,7 +13,15 @@ from ratiorl.io.store.runs import read_settings
 from ratiorl.planner.options import PlanOptions
 from ratiorl.terms.options import declared
 
-_NOT_FOR_PLANS = ("target_volatility", "max_tracking_error")
+_NOT_FOR_PLANS = (
+    "target_volatility",
+    "max_tracking_error",
+    "max_active",
+    "max_active_sector",
+    "net",
+    "max_names",
+    "min_position",
+)
 
 
 def read_plan_settings(

@@ -33,8 +33,12 @@ class Risky:
 
     def __post_init__(self) -> None:
         check_share("max_weight (--max-weight)", self.max_weight)
-        if self.mandate.max_tracking_error is not None:
-            raise InputError("A plan has no benchmark. Take max_tracking_error out of its mandate.")
+        for name in ("max_tracking_error", "max_active", "max_active_sector", "beta"):
+            if getattr(self.mandate, name) is not None:
+                raise InputError(f"A plan has no benchmark. Take {name} out of its mandate.")
+        for name in ("net", "max_names", "min_position"):
+            if getattr(self.mandate, name) is not None:
+                raise InputError(f"A plan cannot keep to {name}. Take it out of its mandate.")
         if self.most_moved < 1:
             raise InputError(
                 f"A plan moves {SHARES[1]:.0%} of the wealth at a time, which is a turnover of "

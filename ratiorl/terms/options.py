@@ -233,6 +233,7 @@ class StrategyOptions:
     benchmark_weights: str | None = option(
         None, "An index's weights by date and asset, as the benchmark.", "file"
     )
+    sectors: str | None = option(None, "A table of asset and sector, for the mandate.", "file")
 
 
 @dataclass(frozen=True, kw_only=True)

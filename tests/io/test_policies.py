@@ -46,6 +46,7 @@ def test_version_1_files_still_open(monkeypatch):
 def test_version_2_files_still_open(monkeypatch):
     signals = {"score": PRICES.diff(20), "level": PRICES.A0.diff(60)}
     market = rr.Market(PRICES, signals, spreads=0.001)
+    monkeypatch.setattr(rr.Context, "tracks", False)  # They did not start from the benchmark.
     for name, weights in json.loads((STORED / "policy_v2_weights.json").read_text()).items():
         shrinkage = 0.2 if name == "menu" else 0.15  # as its sleeves then had
         monkeypatch.setattr("ratiorl.optimise.allocator.SHRINKAGE", shrinkage)
