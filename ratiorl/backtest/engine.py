@@ -54,6 +54,7 @@ class Run:
 
     strategy: BuiltIn
     decisions: list[Decision]  # they end with a ruin
+    trade_rows: np.ndarray  # the run's, unless the strategy has its own
     targets: np.ndarray
     placed: np.ndarray
     books: Books
@@ -159,6 +160,7 @@ def _closed(
     return Run(
         strategy,
         decisions,
+        ledger.trade_rows,
         ledger.targets,
         ledger.placed,
         books,
