@@ -197,6 +197,10 @@ class BuiltIn(ABC):
         """Refuse settings that cannot work on these assets."""
         self.rulebook(assets, context)
 
+    def trade_rows(self, history: History, calendar: np.ndarray, lag: int) -> np.ndarray:
+        """The rows on which it trades in a backtest. The first is always the `calendar`'s."""
+        return calendar
+
     def check_data(self, history: History, rows: np.ndarray) -> None:  # noqa: B027 (optional)
         """Refuse, before a run, data on which it could not decide on these rows."""
 
