@@ -59,6 +59,12 @@ COLUMNS = {
     "error": ("Standard error", ".4f"),
     "omega_after_loss": ("Omega at 30%", ".3f"),
     "growth_rate_after_loss": ("Growth at 30%", ".1%"),
+    "ic": ("IC", "+.3f"),
+    "half_life": ("Half-life", ".1f"),
+    "gross_spread": ("Gross spread", "+.1%"),
+    "spread": ("Net spread", "+.1%"),
+    "spread_reach": ("±", ".1%"),
+    "periods": ("Periods", ",.0f"),
     "forced_sales": ("Forced sales", ",.0f"),
 }
 RELATIVE = ["tracking_error", "information_ratio", "beta", "alpha", "up_capture", "down_capture"]

@@ -5,10 +5,12 @@ from __future__ import annotations
 from html import escape
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from ratiorl.backtest import charts, verdict, wording
 from ratiorl.backtest.analysis import Analysis
+from ratiorl.backtest.factors import regressions
 from ratiorl.backtest.formats import RELATIVE, as_text
 from ratiorl.checks import check_choice
 from ratiorl.errors import InputError, printable
@@ -52,6 +54,30 @@ class Comparison(Analysis):
         return next(
             (other for other in [*others, *self.runs] if other in self.runs.keys() - {name}), None
         )
+
+    def factors(
+        self, name: str, returns: pd.DataFrame | pd.Series, against: str | None = None
+    ) -> pd.DataFrame:
+        """A strategy's return over cash, and its lead, regressed on factors' returns.
+
+        The rows are `alpha` (a year), each factor and `r_squared`. The columns are `coefficient`,
+        its Newey-West `error`, `t_stat` and `p_value`, and then the same of the lead, as `lead_*`.
+
+        name: A strategy.
+        returns: Decimals by date, with a column for each factor, at any frequency. A column RF is
+            no factor: it is the return on cash, if the run has no rate.
+        against: Whom the lead is over: a strategy, or "benchmark". By default, `reference(name)`.
+        """
+        self.run(name)
+        if name in self.ruined:
+            raise InputError(f"{name} was ruined, so it has no alpha.")
+        wealth, context = self.wealth(), self.engine.context
+        if against is not None:
+            check_choice("against", against, [x for x in wealth.columns if x != name])
+        other = self.reference(name) if against is None else against
+        pair = [name] if other is None or other in self.ruined else [name, other]
+        cash = pd.Series(np.cumprod(1 + context.cash_returns(self.dates)), self.dates)
+        return regressions(wealth[pair], None if context.risk_free is None else cash, returns)
 
     def summary_text(self) -> pd.DataFrame:
         """The summary as people read it."""

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 import pandas as pd
 
+from ratiorl.backtest.engine import Engine
 from ratiorl.backtest.record import Record
 from ratiorl.backtest.verdict import joined, title
 from ratiorl.errors import listed
@@ -97,6 +98,14 @@ def _trading(record: Record) -> str:
 
 def _costs(record: Record) -> str:
     context, history = record.engine.context, record.engine.history
+    costs = trading_costs(record.engine, Rulebook.of(context, history.assets).limits.shorts)
+    unsized = history.market.volumes is not None and not context.capital
+    caveat = " No market impact is charged, since no capital was given." * unsized
+    return f"Returns are net of {joined(costs)}.{caveat}"
+
+
+def trading_costs(engine: Engine, shorts: bool) -> list[str]:
+    context, history = engine.context, engine.history
     costs = [
         f"fees of {context.fee_bps:g} bp" + " or the mandate's" * bool(context.mandate.fee_bps)
     ]
@@ -107,15 +116,13 @@ def _costs(record: Record) -> str:
             f"square-root market impact (coefficient {context.impact:g}, from a capital of "
             f"{context.capital:,.0f})"
         )
-    if Rulebook.of(context, history.assets).limits.shorts:
+    if shorts:
         costs.append(f"{context.borrow_bps:g} bp a year on shorts")
     if (context.max_leverage or 1) > 1:
         costs.append(f"{context.margin_bps:g} bp a year over the cash rate on borrowed cash")
-    if loss := record.engine.options.delisting_loss:
+    if loss := engine.options.delisting_loss:
         costs.append(f"a loss of {loss * 100:g}% on each delisting")
-    unsized = history.market.volumes is not None and not context.capital
-    caveat = " No market impact is charged, since no capital was given." * unsized
-    return f"Returns are net of {joined(costs)}.{caveat}"
+    return costs
 
 
 def _rows(count: int) -> str:

@@ -72,6 +72,7 @@ class Intervals:
     low: np.ndarray
     high: np.ndarray
     p_value: np.ndarray
+    error: np.ndarray  # the standard error of each estimate alone
 
 
 def simultaneous(estimates: np.ndarray, draws: np.ndarray, blocks: float | np.ndarray) -> Intervals:
@@ -92,7 +93,7 @@ def simultaneous(estimates: np.ndarray, draws: np.ndarray, blocks: float | np.nd
     p_value = (1 + np.searchsorted(tails, seen, "right")) / (len(tails) + 1)
     identical = (spread < 1e-9) & (np.abs(estimates) < 1e-6)
     p_value = np.where(identical, 1.0, np.where(usable, p_value, np.nan))
-    return Intervals(estimates - reach, estimates + reach, p_value)
+    return Intervals(estimates - reach, estimates + reach, p_value, spread)
 
 
 def differences(

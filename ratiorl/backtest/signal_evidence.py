@@ -1,0 +1,191 @@
+"""How one signal, as known at each decision, lines up with the returns that followed."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from ratiorl.backtest.engine import Engine
+from ratiorl.market.dates import DAYS_PER_YEAR
+from ratiorl.stats.metrics import quotient
+from ratiorl.stats.ranking import Sorted, quantile_portfolios, rank_correlations
+
+QUINTILES = 5
+PERIODS_AHEAD = 12
+_FEWEST_TO_RANK = 12  # of its own values, before a market's signal is called high or low
+_HALF_LIVES = np.r_[np.geomspace(0.1, 4 * PERIODS_AHEAD, 1000), np.inf]
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """What one signal did. Arrays are by period, and NaN where the signal ranked nothing.
+
+    ic: Its mean is the information coefficient.
+    decay: That mean for the return of the next period alone, of the one after, and so on.
+    quintiles: Each one's mean return in a period, over that of them all.
+    gross, costs, traded: Of holding the top quintile long and the bottom one short.
+    """
+
+    ic: np.ndarray
+    decay: np.ndarray
+    quintiles: np.ndarray
+    gross: np.ndarray
+    costs: np.ndarray
+    traded: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Periods:
+    """A run's holding periods, each from one trade to the next. Arrays are [period, asset]."""
+
+    engine: Engine
+    horizon: int
+
+    def __len__(self) -> int:
+        return len(self.engine.trade_rows) - 1
+
+    @property
+    def decisions(self) -> np.ndarray:
+        return self.engine.trade_rows[:-1] - self.engine.context.lag
+
+    @property
+    def dates(self) -> pd.DatetimeIndex:
+        """One more than there are periods."""
+        return self.engine.history.dates[self.engine.trade_rows]
+
+    @cached_property
+    def years(self) -> np.ndarray:
+        return np.diff(self.engine.history.days[self.engine.trade_rows]) / DAYS_PER_YEAR
+
+    @cached_property
+    def eligible(self) -> np.ndarray:
+        """Who could be chosen and then bought. Nothing later counts, so those that fail stay in."""
+        history = self.engine.history
+        return history.investable[self.decisions] & history.fresh[self.engine.trade_rows[:-1]]
+
+    def _compounded(self, by_row: np.ndarray) -> np.ndarray:
+        rows = self.engine.trade_rows - self.engine.trade_rows[0]
+        return np.multiply.reduceat(1 + by_row[1 : rows[-1] + 1], rows[:-1]) - 1
+
+    @cached_property
+    def returns(self) -> np.ndarray:
+        return self._compounded(self.engine.history.booked_returns[self.engine.trade_rows[0] :])
+
+    def _over_horizon(self, returns: np.ndarray) -> np.ndarray:
+        """The return from each period's start through `horizon` periods; NaN past the last."""
+        total = np.full(returns.shape, np.nan)
+        windows = np.lib.stride_tricks.sliding_window_view(1 + returns, self.horizon, axis=0)
+        total[: len(windows)] = windows.prod(axis=-1) - 1
+        return total
+
+    @cached_property
+    def _next(self) -> Sorted:
+        return Sorted.of(np.where(self.eligible, self.returns, np.nan))
+
+    @cached_property
+    def _through_horizon(self) -> Sorted:
+        return Sorted.of(self._over_horizon(self.returns))
+
+    @cached_property
+    def _rates(self) -> tuple[np.ndarray, np.ndarray, float]:
+        """A trade of x, as a share of capital, costs linear·|x| + impact·|x|^1.5."""
+        context = self.engine.context
+        costs = context.costs(self.engine.history)
+        linear, impact = map(
+            np.array, zip(*map(costs.at, self.engine.trade_rows[:-1]), strict=True)
+        )
+        return linear, impact * np.sqrt(context.capital or 0), costs.borrow
+
+    def _trading(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What going back to these weights costs in each period, and how much it trades."""
+        linear, impact, borrow = self._rates
+        trades = weights.copy()
+        trades[1:] -= weights[:-1] * (1 + self.returns[:-1])
+        trades = np.abs(trades)
+        costs = (trades * (linear + impact * np.sqrt(trades))).sum(axis=1)
+        return costs - borrow * self.years * weights.clip(max=0).sum(axis=1), trades.sum(axis=1)
+
+    def _evidence(
+        self,
+        ic: np.ndarray,
+        decay: list[float],
+        quintiles: np.ndarray,
+        gross: np.ndarray,
+        weights: np.ndarray,
+    ) -> Evidence:
+        costs, traded = self._trading(weights)
+        # Closing the last positions, where the signal pauses, belongs to the period before.
+        idle = np.isnan(gross)
+        costs, traded = (
+            np.where(idle, np.nan, x + np.r_[(x * idle)[1:], 0]) for x in (costs, traded)
+        )
+        ahead = np.r_[decay, np.full(PERIODS_AHEAD - len(decay), np.nan)]
+        return Evidence(ic, ahead, quintiles, gross, costs, traded)
+
+    def by_asset(self, values: np.ndarray) -> Evidence:
+        """Of a signal that ranks the assets against one another."""
+        scores, count = Sorted.of(np.where(self.eligible, values, np.nan)), len(self)
+        ahead = [
+            rank_correlations(scores.rows(0, count - k), self._next.rows(k, count))
+            for k in range(min(PERIODS_AHEAD, count))
+        ]
+        ic = ahead[0] if self.horizon == 1 else rank_correlations(scores, self._through_horizon)
+        earned, weights = quantile_portfolios(scores, self.returns, QUINTILES)
+        average = mean(np.where(np.isnan(scores.values), np.nan, self.returns).T)
+        quintiles, gross = mean(earned - average[:, None]), earned[:, -1] - earned[:, 0]
+        return self._evidence(ic, [float(mean(x)) for x in ahead], quintiles, gross, weights)
+
+    def for_market(self, values: np.ndarray) -> Evidence:
+        """Of a signal that ranks dates, against the assets' mean return over cash."""
+        engine, count = self.engine, len(self)
+        cash = engine.context.cash_returns(engine.history.dates[engine.trade_rows[0] :])
+        market = mean(self._next.values.T) - self._compounded(cash)
+        decay = [
+            float(mean(_rank_products(values[: count - k], market[k:])))
+            for k in range(min(PERIODS_AHEAD, count))
+        ]
+        shares = _quintiles_so_far(np.where(np.isnan(market), np.nan, values))
+        ranked = ~np.isnan(shares[:, 0])
+        # Or a signal that only ever rises would be long throughout, and earn the market's premium.
+        unusual = np.where(ranked, market - mean(market[ranked]), 0)
+        seen = np.nansum(shares, axis=0)
+        quintiles = (
+            unusual @ np.nan_to_num(shares) / np.where(seen >= _FEWEST_TO_RANK, seen, np.nan)
+        )
+        position = shares[:, -1] - shares[:, 0]
+        even = self.eligible / self.eligible.sum(axis=1, keepdims=True).clip(1)
+        ic = _rank_products(values, self._over_horizon(market))
+        weights = np.nan_to_num(position)[:, None] * even
+        return self._evidence(ic, decay, quintiles, position * unusual, weights)
+
+
+def mean(values: np.ndarray) -> np.ndarray:
+    """Down the rows, of the values that are there."""
+    return quotient(np.nansum(values, axis=0), np.sum(~np.isnan(values), axis=0))
+
+
+def _rank_products(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Terms by period, whose mean is the rank correlation of two series."""
+    pair = pd.DataFrame({"first": first, "second": second})
+    ranks = pair.where(pair.notna().all(axis=1)).rank().to_numpy()
+    centred = ranks - mean(ranks)
+    return quotient(centred.prod(axis=1), np.sqrt(mean(centred**2).prod()))
+
+
+def _quintiles_so_far(values: np.ndarray) -> np.ndarray:
+    """Each value's share [period, quintile] in the quintiles of the values up to it."""
+    so_far = pd.Series(values).expanding(_FEWEST_TO_RANK)
+    count, lowest, highest = (
+        x.to_numpy()[:, None] for x in (so_far.count(), so_far.rank("min"), so_far.rank("max"))
+    )
+    cuts = np.linspace(0, 1, QUINTILES + 1) * count
+    return np.diff(np.clip((cuts - lowest + 1) / (highest - lowest + 1), 0, 1), axis=1)
+
+
+def half_life(decay: np.ndarray) -> float:
+    """In periods: that of the exponential which fits the decay best, by least squares."""
+    ahead = np.flatnonzero(~np.isnan(decay))
+    curves = 0.5 ** (ahead / _HALF_LIVES[:, None])
+    fits = np.sign(decay[0]) * curves @ decay[ahead] / np.linalg.norm(curves, axis=1)
+    return float(_HALF_LIVES[fits.argmax()])
