@@ -4,6 +4,7 @@ from .auditing.audit import audit as audit
 from .backtest.compare import compare as compare
 from .backtest.engine import StrategyError as StrategyError
 from .backtest.result import Comparison as Comparison
+from .backtest.signal_report import signal_report as signal_report
 from .errors import InputError as InputError
 from .errors import RatioRLError as RatioRLError
 from .io.holdings.reader import read_holdings as read_holdings

@@ -16,7 +16,18 @@ from ratiorl.cli.terminal import safe_output
 from ratiorl.errors import RatioRLError, printable
 from ratiorl.io.atomic import protecting
 
-COMMANDS = ("backtest", "audit", "sweep", "fit", "orders", "risk", "plan", "prices", "reproduce")
+COMMANDS = (
+    "backtest",
+    "audit",
+    "signals",
+    "sweep",
+    "fit",
+    "orders",
+    "risk",
+    "plan",
+    "prices",
+    "reproduce",
+)
 
 
 def _inputs(ctx: click.Context) -> list[Any]:
