@@ -21,6 +21,7 @@ from ratiorl.stats.metrics import cvar
 from ratiorl.stats.performance import crisis_returns
 from ratiorl.strategies.protocol import one_thread
 from ratiorl.terms.context import Context
+from ratiorl.terms.mandate import as_sectors
 
 CASH, NO_SECTOR, BENCHMARK = "(cash)", "(no sector)", "benchmark"
 HEADINGS = {
@@ -42,7 +43,7 @@ def risk(
     benchmark: Any = None,
     shocks: Mapping[str, float] | None = None,
     *,
-    sectors: Mapping[str, str] | None = None,
+    sectors: Any = None,
 ) -> "Risk":
     """The risk of some weights over the coming month, as of the last row of prices.
 
@@ -54,7 +55,7 @@ def risk(
     benchmark: An asset, a mix, a series of prices, or an index's `rr.Weights`.
     shocks: Sudden returns, such as {"SPY": -0.2}, of assets, sectors or "benchmark". The other
         assets move as the risk model expects, given those.
-    sectors: Each asset's sector, by name.
+    sectors: Each asset's sector: a dict, a Series, or a file with the columns asset and sector.
 
     Example:
     >>> weights = {"AAPL": 0.4, "KO": 0.3, "XOM": 0.3}
@@ -137,10 +138,7 @@ class Risk:
     @property
     def beta(self) -> float | None:
         """To the benchmark. None without one."""
-        if self.benchmark is None:
-            return None
-        index = self._coordinates(self.benchmark)
-        return float(self._own @ index / max(index @ index, 1e-24))
+        return self.benchmark and float(self.model.betas(self.benchmark) @ self.weights)
 
     @cached_property
     def cvar(self) -> float:
@@ -174,11 +172,8 @@ class Risk:
 
     def _covariances(self, coordinates: np.ndarray) -> np.ndarray:
         """Each asset's, with whatever has these coordinates."""
-        loadings, factors = self.model.loadings, self.model.loadings.shape[1]
-        return (
-            loadings @ coordinates[:factors]
-            + np.sqrt(self.model.specific) * coordinates[factors:-1]
-        )
+        factors, own = np.split(coordinates[:-1], self.model.loadings.shape[1:])
+        return self.model.loadings @ factors + np.sqrt(self.model.specific) * own
 
     @cached_property
     def _parts(self) -> pd.DataFrame:
@@ -187,10 +182,8 @@ class Risk:
         marginal = np.r_[self._covariances(self._own), 0] * _per_length(self._own)
         parts = {"weight": weights, "volatility": self.model.regime * weights * marginal}
         if self.benchmark is not None:
-            index, mix = (
-                self._coordinates(self.benchmark),
-                self.context.benchmark.weights_on(history),
-            )
+            index = self._coordinates(self.benchmark)
+            mix = self.context.benchmark.weights_on(history)
             gap = self._own - index
             marginal = (np.r_[self._covariances(gap), 0] - index @ gap) * _per_length(gap)
             if mix.any():
@@ -235,10 +228,12 @@ class Risk:
         return table * [_per_length(each) for each in wholes.values()]
 
     def _factors(self) -> dict[str, list[np.ndarray]]:
-        """Portfolios that stand for each factor. The market is the benchmark, or equal weight."""
+        """Portfolios that stand for each factor. The market is all assets, in equal parts."""
         model, history = self.model, self.model.history
-        market = self.benchmark or self._exposure(1.0 * model.moving)
-        factors = {"market": [self._coordinates(market)]}
+        equal = self._of_weights(1.0 * model.moving)
+        factors = {"market": [equal]}
+        if self.benchmark is not None:  # In an index by capitalisation, the second is mostly size.
+            factors = {BENCHMARK: [self._coordinates(self.benchmark)], "equal weight": [equal]}
         if self.sectors is not None:
             names = np.unique(self.sectors[model.moving])
             factors["sectors"] = [
@@ -284,11 +279,10 @@ class Risk:
         if (mix := self.context.benchmark.weights_on(history)).any():
             return float(mix @ moves)
         try:
-            return float(
-                np.prod(1 + self.context.benchmark_returns(history.until(last), first)) - 1
-            )
+            returns = self.context.benchmark_returns(history.until(last), first)
         except InputError:  # Its prices do not reach back so far.
             return np.nan
+        return float(np.prod(1 + returns) - 1)
 
     def _shocked_exposure(self, name: str) -> Exposure:
         model, assets = self.model, np.array(self.model.history.assets)
@@ -353,7 +347,10 @@ class Risk:
                 f"{self.tracking_error:.2%} a year and beta is {self.beta:.2f}."
             )
         if self.shocks:
-            shocks = " and ".join(f"{name} moves {x:+.1%}" for name, x in self.shocks.items())
+            shocks = " and ".join(
+                f"{'the ' * (name == BENCHMARK)}{name} moves {x:+.1%}"
+                for name, x in self.shocks.items()
+            )
             lines.append(f"If {shocks}, expect {self.shock_return:+.1%}.")
         return lines
 
@@ -418,11 +415,8 @@ def _checked_shocks(shocks: Any) -> dict[str, float]:
 
 def _labels(sectors: Any, assets: tuple[str, ...]) -> np.ndarray | None:
     """Each asset's sector. The map may cover other assets too."""
-    if sectors is not None and (not hasattr(sectors, "items") or getattr(sectors, "ndim", 1) > 1):
-        raise InputError('sectors must be names by asset, such as {"XOM": "Energy"}.')
-    if sectors is None or not len(sectors):
+    if not (known := as_sectors(sectors)):
         return None
-    known = {str(asset): name for asset, name in sectors.items() if isinstance(name, str)}
     if not known.keys() & set(assets):
         raise InputError(f"sectors gives none of the assets ({listed(assets)}) a sector's name.")
     return np.array([known.get(asset, NO_SECTOR) for asset in assets])

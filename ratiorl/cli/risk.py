@@ -33,7 +33,7 @@ def command(holdings: Path | None, weights: str | None, **flags: Any) -> None:
     from ratiorl.io.by_asset import read_by_asset
     from ratiorl.io.holdings.reader import read_holdings_with_notes
     from ratiorl.io.reading import Reading
-    from ratiorl.io.side_tables import read_labels, read_table
+    from ratiorl.io.side_tables import read_table
     from ratiorl.io.source import Source
     from ratiorl.strategies.external import Weights
 
@@ -48,7 +48,8 @@ def command(holdings: Path | None, weights: str | None, **flags: Any) -> None:
     reading, notes = Reading(**spelling), list[str]()
     if holdings:
         layout = (flags[name] for name in HOLDINGS_LAYOUT)
-        quantities, notes = read_holdings_with_notes(holdings, *layout, **spelling)
+        written = {name: flags[name] for name in ("decimal", "date_order", "encoding")}
+        quantities, notes = read_holdings_with_notes(holdings, *layout, **written)
         held, doubts = weights_of(quantities, inputs.market, flags["cash"])
         notes += doubts
     else:
@@ -60,9 +61,8 @@ def command(holdings: Path | None, weights: str | None, **flags: Any) -> None:
     elif (prices := source.benchmark_prices(benchmark, inputs)) is not None:
         benchmark = prices
     shocks = flags["shocks"] and as_mix("--shocks", flags["shocks"])
-    sectors = flags["sectors"] and read_labels(flags["sectors"], reading, "sector")
 
-    found = risk(held, inputs.market, benchmark, shocks, sectors=sectors)
+    found = risk(held, inputs.market, benchmark, shocks, sectors=flags["sectors"])
     warn([*inputs.notes, *notes, *found.notes])
     say(*found.lines(), "")
     for table in found.text_tables():

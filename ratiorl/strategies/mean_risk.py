@@ -9,7 +9,7 @@ import numpy as np
 from ratiorl.checks import by_asset, check_number, check_share
 from ratiorl.errors import InputError, listed, quoted
 from ratiorl.market.history import History
-from ratiorl.optimise.allocator import RISK_FLOOR, SHARPE, allocate
+from ratiorl.optimise.allocator import RISK_FLOOR, allocate, prior_returns
 from ratiorl.optimise.constraints import Day
 from ratiorl.optimise.decision import Decision
 from ratiorl.optimise.risk_model import RiskModel
@@ -147,10 +147,8 @@ class MeanRisk(BuiltIn):
             return self._neutral.decide(history, held, fitted)
         found, forecast = self._expectations(day, day.risk), self._neutral.forecast(day)
         # From yearly returns to the allocator's monthly Sharpe ratios.
-        views = (
-            (found.expected - found.prior) / (day.risk.volatilities + ~day.risk.moving) / 12**0.5
-        )
-        forecast = replace(forecast, views=forecast.views + views)
+        views = (found.expected - found.prior) / (day.risk.volatilities + ~day.risk.moving)
+        forecast = replace(forecast, views=views / np.sqrt(12), anchored=True)
         decision = allocate(forecast, fitted.rulebook, day, self.risk_floor)
         stale = [x for x in self._signals if history.lacks_signal(x, -1)]
         return replace(
@@ -166,7 +164,7 @@ class MeanRisk(BuiltIn):
 
     def _expectations(self, day: Day, risk: RiskModel) -> Expectations:
         history, assets = day.history, day.history.assets
-        prior = SHARPE * 12**0.5 * risk.volatilities
+        prior = prior_returns(day, anchored=True)
         if isinstance(self.scores, str):
             raw = history.signal(self.scores)[-1]
         else:

@@ -7,7 +7,7 @@ from tests.markets import random_market
 
 pytest.importorskip("skfolio")
 
-from skfolio.optimization import EqualWeighted, MeanRisk
+from skfolio.optimization import BenchmarkTracker, EqualWeighted, MeanRisk
 from skfolio.pre_selection import SelectKExtremes
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import Pipeline
@@ -78,3 +78,31 @@ def test_short_positions_pass_only_in_a_run_that_allows_them():
     np.testing.assert_allclose(strategy.fit(prices, terms).weights(prices), expected, atol=1e-6)
     with pytest.raises(rr.InputError, match="min_weight"):
         strategy.fit(prices).weights(prices)
+
+
+def test_tracking_models_are_given_the_benchmark():
+    mix = {"A0": 0.7, "A4": 0.3}
+    index = (1 + PRICES.pct_change()[list(mix)] @ list(mix.values())).fillna(1).cumprod()
+    fitted = rr.Skfolio(BenchmarkTracker(), 250).fit(PRICES, rr.Context(benchmark=index))
+    np.testing.assert_allclose(fitted.weights(PRICES), [0.7, 0, 0, 0, 0.3, 0], atol=1e-3)
+
+    limited = rr.Skfolio(MeanRisk(max_tracking_error=0.002), 250)
+    weights = limited.fit(PRICES, rr.Context(benchmark=index)).weights(PRICES)
+    active = (PRICES.pct_change() @ weights - index.pct_change()).tail(250)
+    assert np.sqrt((active**2).sum() / 249) == pytest.approx(0.002, rel=1e-3)
+    with pytest.raises(rr.InputError, match="tracks a benchmark"):
+        limited.fit(PRICES)
+
+
+def test_a_short_benchmark_stops_only_a_model_that_tracks_it():
+    context = rr.Context(benchmark=PRICES.A0[200:])
+    weights = rr.Skfolio(EqualWeighted(), 250).fit(PRICES, context).weights(PRICES)
+    np.testing.assert_allclose(weights, 1 / 6)
+    with pytest.raises(rr.InputError, match="does not cover"):
+        rr.Skfolio(BenchmarkTracker(), 250).fit(PRICES, context).weights(PRICES)
+
+
+def test_a_search_runs_beside_a_benchmark():
+    search = rr.Skfolio(GridSearchCV(MeanRisk(), {"l2_coef": [0, 1]}, cv=KFold(2)), 250)
+    beside = search.fit(PRICES, rr.Context(benchmark="A0")).weights(PRICES)
+    np.testing.assert_allclose(beside, search.fit(PRICES).weights(PRICES))
