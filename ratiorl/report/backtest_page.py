@@ -19,6 +19,7 @@ from ratiorl.report.cover import Cover, cover, long_date
 from ratiorl.report.learned import learned_sections
 from ratiorl.report.overlay import STYLE, Easel, Overlay
 from ratiorl.report.page import drawing, render
+from ratiorl.report.risk import todays_risk
 from ratiorl.report.tables import PageTable, largest, table, with_total
 from ratiorl.stats.performance import MONTHS
 from ratiorl.stats.significance import DRAWS, LEVEL
@@ -57,6 +58,7 @@ class Focus:
         self.other = shared.result.reference(name)
         # These read one replay of the ledger, so they are made together.
         self.held = self._holdings()
+        self.risk = todays_risk(shared.result, name)
         self.sources = self._groups(), self._attribution(), self._signals()
 
     def pair(self, frame: pd.DataFrame) -> pd.DataFrame:
