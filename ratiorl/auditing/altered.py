@@ -56,7 +56,9 @@ def noise_after(engine: Engine, row: int) -> Engine:
 
     def walk(later: np.ndarray, earlier: np.ndarray) -> np.ndarray:
         start = earlier[-1] if len(earlier) else later[0]
-        return start * np.exp(rng.normal(0, 0.015, len(later)).cumsum())
+        # A price that stands still goes on doing so: the books know whether it is halted.
+        moving = np.maximum.accumulate(later != start)
+        return start * np.exp((moving * rng.normal(0, 0.015, len(later))).cumsum())
 
     after = partial(_rewriting, lambda dates: dates > date)
     return _with_tables(engine, after(walk), after(lambda later, _: rng.permutation(later)))

@@ -13,8 +13,8 @@ _COLUMNS = ["strategy", "limit", "setting", "realised", "dates_bound", "share_bo
 
 def limits_table(record: Record, summary: pd.DataFrame) -> pd.DataFrame:
     engine, found = record.engine, []
-    allowed = engine.history.investable[engine.trade_rows - engine.context.lag]
     for name, run in record.runs.items():
+        allowed = engine.history.investable[run.trade_rows - engine.context.lag]
         rulebook = record.fitted[name].rulebook
         measures = {**summary.loc[name], "largest_turnover": run.largest_turnover}
         for each in rulebook.constraints + tuple(x for x in rulebook.own if run.bound[x.name]):
@@ -39,7 +39,7 @@ def _furthest(constraint: Constraint, record: Record, name: str) -> float:
         applies = np.isfinite(rows.high if side > 0 else rows.low)
         return side * float(np.where(applies, side * rows.measure(targets), -np.inf).max())
     reached = []
-    for row, target in zip(engine.trade_rows, targets, strict=True):
+    for row, target in zip(record.run(name).trade_rows, targets, strict=True):
         day = Day(engine.history.until(row - engine.context.lag), engine.context, 0 * target)
         if rows := constraint.rows(day):
             reached.append((side * constraint.figures(rows, day, target)).max())
