@@ -11,7 +11,7 @@ from typing import Any
 from ratiorl.market.data import Market
 from ratiorl.strategies.protocol import BuiltIn
 
-_LIBRARIES = ("numpy", "pandas", "scipy", "numba", "cvxpy", "highspy", "daqp", "jax", "optax")
+_LIBRARIES = ("numpy", "pandas", "scipy", "numba", "cvxpy-base", "highspy", "daqp", "jax", "optax")
 
 
 @dataclass(frozen=True, eq=False)

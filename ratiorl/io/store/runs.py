@@ -19,7 +19,7 @@ from ratiorl.strategies.external import Weights
 
 VERSION = 2
 
-_LIBRARIES = ("ratiorl", "numpy", "pandas", "numba", "cvxpy", "highspy")
+_LIBRARIES = ("ratiorl", "numpy", "pandas", "numba", "cvxpy-base", "highspy")
 
 
 class _Prices(msgspec.Struct):
