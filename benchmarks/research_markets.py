@@ -63,4 +63,4 @@ def peer_books(name: str, on: Engine, kept: Path) -> Books:
         run = on.walk(name, _peer(name))
         kept.mkdir(parents=True, exist_ok=True)
         np.savez_compressed(path, targets=run.targets, placed=run.placed)
-    return on.rebook(SimpleNamespace(**np.load(path)))
+    return on.rebook(SimpleNamespace(trade_rows=on.trade_rows, untouched=False, **np.load(path)))
