@@ -11,51 +11,14 @@ import pandas as pd
 from ratiorl.auditing import stress
 from ratiorl.auditing.learning import controls, learning_evidence
 from ratiorl.auditing.look_ahead import LookAhead
+from ratiorl.auditing.wording import SECTIONS, as_read, findings
 from ratiorl.backtest.compare import Progress, backtest
 from ratiorl.backtest.preparation import check_strategies, prepare
 from ratiorl.backtest.result import Comparison
+from ratiorl.backtest.verdict import title
 from ratiorl.market.data import Market
 from ratiorl.strategies.convex import MaxOmega
-from ratiorl.terms.options import MAX_FEE_BPS, TermOptions, WalkOptions, takes_options
-
-# Each table's heading, and how to read it.
-SECTIONS = {
-    "look_ahead": (
-        "Look-ahead check",
-        "Dated data must come through the market. Weights must stay the same when the future is "
-        "rewritten, the calendar is moved by 28 years or a strategy's own tables are shuffled. A "
-        "pass cannot rule out hindsight in the choice of assets, rules or constants, or in the "
-        "market's own tables.",
-    ),
-    "seeds": (
-        "Omega by seed",
-        "Baselines use no randomness. A strategy whose second seed changes no weight is not run "
-        "again.",
-    ),
-    "rebalance_days": (
-        "By rebalance day",
-        "Every trade after the first is made this many rows into its period.",
-    ),
-    "sub_periods": ("Omega by sub-period", "Equal parts of the run."),
-    "break_even_fees": (
-        "The fee at which the lead is gone",
-        "The same orders, with both sides paying one fee on all assets. 0: no lead even when "
-        f"trading is free. inf: still ahead at {MAX_FEE_BPS} bp.",
-    ),
-    "capacity": (
-        "The capital at which the lead is gone",
-        "The same targets, with both sides paying market impact on this starting capital. 0: no "
-        f"lead even without impact. inf: still ahead at {stress.CAPITALS[-1]:,.0f}.",
-    ),
-    "lags": ("Omega by lag", "The same decisions, filled this many rows after they were made."),
-    "learning": (
-        "Evidence of learning",
-        "control: what the learner would hold with no learning. shuffled: its Omega when trained "
-        "on a past whose link from signals to returns is broken. gap_to_optimum: how far training "
-        "stopped short of its model's exact solution, as a share of the way, or with a menu in "
-        "Omega. predicted: the Omega that a menu's model expected.",
-    ),
-}
+from ratiorl.terms.options import TermOptions, WalkOptions, takes_options
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,27 +44,34 @@ class Audit:
         failed = self.look_ahead[~self.look_ahead.passed].finding
         return [f"{name} did not pass the look-ahead check: {why}." for name, why in failed.items()]
 
+    def findings(self, name: str | None = None) -> list[str]:
+        """In sentences, what is left of a strategy's lead over its benchmark or control.
+
+        name: A strategy. By default, the one that the report opens on.
+        """
+        tables = {section: getattr(self, section) for section in SECTIONS}
+        return findings(self.result, tables, self.result.focus if name is None else name)
+
     def sections(self) -> list[tuple[str, str, pd.DataFrame]]:
         """Heading, explanation and table as text, for each table that has rows."""
         tables = ((*words, getattr(self, name)) for name, words in SECTIONS.items())
-        return [(title, how, table.map(_text)) for title, how, table in tables if len(table)]
+        return [(heading, how, as_read(table)) for heading, how, table in tables if len(table)]
+
+    def in_words(self) -> str:
+        """The `findings` for the strategy that the report opens on, as a paragraph."""
+        found = self.findings()
+        return " ".join([f"The audit of {title(self.result.focus)}.", *found]) if found else ""
 
     def __repr__(self) -> str:
-        parts = [f"{title}\n{table.to_string()}" for title, _, table in self.sections()]
-        return "\n\n".join([*self.failures(), repr(self.result), *parts])
+        parts = [f"{heading}\n{table.to_string()}" for heading, _, table in self.sections()]
+        return "\n\n".join([*self.failures(), repr(self.result), *parts, self.in_words()])
 
     def _repr_html_(self) -> str:
-        parts = [f"<h4>{title}</h4><p>{how}</p>{t.to_html()}" for title, how, t in self.sections()]
+        parts = [f"<h4>{name}</h4><p>{how}</p>{t.to_html()}" for name, how, t in self.sections()]
         alarms = [f"<p><b>{escape(failure)}</b></p>" for failure in self.failures()]
-        return "".join([*alarms, self.result._repr_html_(), *parts])
-
-
-def _text(value: Any) -> str:
-    if not isinstance(value, float):
-        return str(value)
-    if abs(value) >= 1e4:  # Money, known to no better than this.
-        return f"{float(f'{value:.2g}'):,.0f}"
-    return "n/a" if value != value else f"{value:.{4 if 0 < abs(value) < 10 else 0}f}"
+        return "".join(
+            [*alarms, self.result._repr_html_(), *parts, f"<p>{escape(self.in_words())}</p>"]
+        )
 
 
 @takes_options(TermOptions, WalkOptions)
@@ -151,6 +121,8 @@ def audit(
         if progress:
             progress(f"audit: {name.replace('_', ' ')}", done, len(steps))
         tables[name] = step(result)
+    # A mean counts ruin as one bad period, so nothing that a ruined learner did is evidence.
+    tables["learning"] = tables["learning"].drop(list(result.ruined), errors="ignore")
     return Audit(result, **tables)
 
 

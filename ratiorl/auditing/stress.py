@@ -13,7 +13,7 @@ from ratiorl.auditing.look_ahead import copy_of
 from ratiorl.backtest.compare import walk_all
 from ratiorl.backtest.engine import Engine, StrategyError
 from ratiorl.backtest.result import Comparison
-from ratiorl.backtest.verdict import comparisons
+from ratiorl.backtest.verdict import BENCHMARK, comparisons
 from ratiorl.stats import metrics
 from ratiorl.strategies.protocol import BuiltIn
 from ratiorl.terms.calendar import period_starts
@@ -24,6 +24,7 @@ SUB_PERIODS = 4
 EXTRA_LAGS = (0, 1, 2, 5, 10)
 FEES_BPS = (0, 10, 30, 100, 300, MAX_FEE_BPS)
 CAPITALS = (1.0, 1e4, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12)
+RANGE, BREAKING_EVEN = "range", "an Omega of 1"
 
 
 def copies(strategies: Mapping[str, BuiltIn]) -> dict[str, BuiltIn]:
@@ -36,7 +37,7 @@ def _on_terms(engine: Engine, **terms: Any) -> Engine:
 
 def _spread(rows: dict[Any, pd.Series], name: str) -> pd.DataFrame:
     table = pd.DataFrame(rows).T
-    table.loc["range"] = table.max() - table.min()
+    table.loc[RANGE] = table.max(skipna=False) - table.min()
     return table.rename_axis(index=name, columns=None)
 
 
@@ -89,33 +90,45 @@ def rebalance_days(unused: Mapping[str, BuiltIn], result: Comparison) -> pd.Data
 
 
 def sub_periods(result: Comparison) -> pd.DataFrame:
-    excess = result.excess_returns
+    excess = result.with_benchmark(excess=True)
     parts = [excess.iloc[rows] for rows in np.array_split(np.arange(len(excess)), SUB_PERIODS)]
     rows = {
         f"{part.index[0]:%Y-%m-%d} to {part.index[-1]:%Y-%m-%d}": metrics.omega(part.to_numpy())
         for part in parts
         if len(part)
     }
-    return pd.DataFrame(rows, excess.columns).T.rename_axis("period")
+    table = pd.DataFrame(rows, excess.columns).T.rename_axis("period")
+    if result.engine.context.relative:
+        table[BENCHMARK] = 1.0
+    table[list(result.ruined)] = np.nan
+    return table
 
 
 def _rebooked_omega(result: Comparison, engine: Engine, name: str) -> float:
-    return float(metrics.omega(engine.excess(engine.rebook(result.runs[name]))))
+    """A strategy that is ruined, in the run or on these terms, has none."""
+    books = engine.rebook(result.runs[name])
+    ruined = name in result.ruined or books.returns.min() <= -1
+    return np.nan if ruined else float(metrics.omega(engine.excess(books)))
 
 
 def _break_even(
     result: Comparison, column: str, engine_at: Callable[[float], Engine], levels: Sequence[float]
 ) -> pd.DataFrame:
     """The level of a cost at which each lead in Omega is gone, when the same orders are rebooked.
-    It is 0 if there is no lead at the first of `levels`, and inf if there is one at the last."""
+    It is 0 if there is no lead at the first of `levels`, and inf if there is one at the last.
+    A cost that ruins a strategy leaves it no lead. One that the run itself ruined is not compared.
+    """
     from scipy.optimize import brentq
 
     @cache
     def omega(level: float, name: str | None) -> float:
-        return 1.0 if name is None else _rebooked_omega(result, engine_at(level), name)
+        if name not in result.runs:
+            return 1.0 if name is None else result.summary().omega[name]
+        return _rebooked_omega(result, engine_at(level), name)
 
     def lead(name: str, baseline: str | None, level: float) -> float:
-        return float(np.nan_to_num(omega(level, name) - omega(level, baseline)))
+        ours, theirs = np.nan_to_num([omega(level, name), omega(level, baseline)], posinf=1e9)
+        return float(ours - theirs) if ours else -1.0
 
     def crossing(lead_at: Callable[[float], float]) -> float:
         # The lead need not fall steadily, so bracket its first crossing.
@@ -124,9 +137,18 @@ def _break_even(
             return np.inf if gone is None else 0.0
         return brentq(lead_at, levels[gone - 1], levels[gone], xtol=0.01, rtol=1e-4)
 
-    pairs: list[tuple[str, str | None]] = [*comparisons(result.strategies)]
+    pairs: list[tuple[str, str | None]] = [
+        *comparisons(result.strategies, result.benchmark_returns is not None)
+    ]
     pairs += [(name, None) for name in result.runs]
-    rows = [(a, b or "an Omega of 1", crossing(partial(lead, a, b))) for a, b in pairs]
+    rows = [
+        (
+            a,
+            b or BREAKING_EVEN,
+            np.nan if result.ruined.keys() & {a, b} else crossing(partial(lead, a, b)),
+        )
+        for a, b in pairs
+    ]
     return pd.DataFrame(rows, columns=["strategy", "over", column]).set_index(["strategy", "over"])
 
 

@@ -304,10 +304,21 @@ class Ribbons(Chart):
     def rows(self) -> int:
         return len(self.table.columns)
 
+    @property
+    def half_row(self) -> float:
+        """The size of effect that reaches the edge of its row, rounded up to two digits."""
+        most = max(np.nanmax(np.abs(self.table.to_numpy()) + self.reach.to_numpy()), 1e-12)
+        step = 10 ** np.floor(np.log10(most) - 1)
+        return float(np.ceil(most / step) * step)
+
+    def key(self) -> list[tuple[str, str]]:
+        edge = _number(self.half_row)
+        return [(f"a row runs from −{edge} to +{edge}, with 0 at its grey line", BLUE)]
+
     def mark(self, ax: Axes) -> None:
         dates = self.table.index.to_numpy()
         middle, reach = self.table.to_numpy().T, self.reach.to_numpy().T
-        unit = 2 * max(np.nanmax(np.abs(middle) + reach), 1e-12)
+        unit = 2 * self.half_row
         lines = middle / unit - np.arange(len(middle))[:, None]
         low, high = (np.repeat(lines + sign * reach / unit, 2, axis=1)[:, :-1] for sign in (-1, 1))
         steps = np.repeat(dates, 2)[1:]
@@ -316,6 +327,15 @@ class Ribbons(Chart):
 
     def scale(self, ax: Axes) -> None:
         ax.grid(axis="y", color="#7b8594", linewidth=0.4)
+        ax.hlines(
+            0.5 - np.arange(self.rows + 1),
+            0,
+            1,
+            GREY,
+            ":",
+            lw=0.6,
+            transform=ax.get_yaxis_transform(),
+        )
         ax.margins(x=0)
         _name_rows(ax, [_short(name, 60) for name in self.table.columns])
         _date_axis(ax)

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ratiorl.auditing.audit import SECTIONS, Audit
+from ratiorl.auditing.audit import Audit
+from ratiorl.auditing.wording import SECTIONS
 from ratiorl.backtest import wording
 from ratiorl.backtest.result import Comparison
 from ratiorl.errors import InputError

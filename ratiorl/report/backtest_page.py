@@ -20,7 +20,7 @@ from ratiorl.report.learned import learned_sections
 from ratiorl.report.overlay import STYLE, Easel, Overlay
 from ratiorl.report.page import drawing, render
 from ratiorl.report.risk import todays_risk
-from ratiorl.report.tables import PageTable, largest, table, with_total
+from ratiorl.report.tables import BOOK_SUMS, PageTable, holdings_book, largest, table, with_total
 from ratiorl.stats.performance import MONTHS
 from ratiorl.stats.significance import DRAWS, LEVEL
 
@@ -73,8 +73,8 @@ class Focus:
         values = pair.to_numpy()
         return pd.DataFrame(np.c_[values, -np.diff(values)], pair.index, [*pair.columns, "Gap"])
 
-    def cover(self) -> Cover:
-        return cover(self.shared.result, self.shared.summary, self.name, self.other)
+    def cover(self, passed: bool) -> Cover:
+        return cover(self.shared.result, self.shared.summary, self.name, self.other, passed)
 
     def gaps(self) -> list[dict[str, Any]]:
         """Each comparison, with its interval's place on a scale from 0 to 1."""
@@ -128,14 +128,11 @@ class Focus:
 
     def _holdings(self) -> PageTable:
         held = self.shared.result.current_holdings(self.name)
-        shown = largest(held, held.weight, MOST_HOLDINGS)
-        cash = pd.DataFrame(
-            {"weight": 1 - held.weight.sum(), "target": 1 - held.target.sum()}, ["Cash"]
-        )
+        book = holdings_book(held, MOST_HOLDINGS)
         if "value" in held:
-            cash["value"] = cash.weight * self.shared.result.value[self.name].iloc[-1]
-        frame = pd.concat([shown, cash]).rename_axis("asset")
-        return table(frame, barred=["weight"], kinds={"Cash": "total"})
+            book["value"] = book.weight * self.shared.result.value[self.name].iloc[-1]
+        sums = dict.fromkeys(book.index.difference(held.index).intersection(BOOK_SUMS), "total")
+        return table(book, barred=["weight"], kinds=sums)
 
     def trades(self) -> tuple[PageTable, int]:
         """The largest of the last trades, and how many there were."""
@@ -148,6 +145,9 @@ class Focus:
         limits = self.shared.mandate
         own = limits[limits.index.get_level_values("strategy") == self.name]
         return table(own.droplevel("strategy").rename(index=_limit_in_words), missing="")
+
+    def has_risk_floor(self) -> bool:
+        return (self.name, "risk_floor") in self.shared.mandate.index
 
     def exceptions(self) -> list[tuple[str, int]]:
         rules = self.shared.exceptions
@@ -233,6 +233,8 @@ def backtest_page(
         foci=foci,
         figures=figures,
         learned=learned,
+        passed=passed,
+        findings={name: audit.findings(name) for name in names} if audit else {},
         timing={name: wording.timing(result, name, passed.get(name)) for name in names},
         summary=table(summary.loc[:, ~relative], kinds=rows),
         relative=table(summary.loc[names, relative], kinds=rows) if relative.any() else None,

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ratiorl.backtest.formats import style_of, written
 from ratiorl.backtest.result import Comparison
-from ratiorl.backtest.verdict import BENCHMARK, plainly, seen_from, title
+from ratiorl.backtest.verdict import plainly, seen_from, title
 from ratiorl.report.tables import signed
 
 # A measure's plain name, and what it means.
@@ -41,7 +41,10 @@ def long_date(date: pd.Timestamp) -> str:
     return f"{date.day} {date:%B %Y}"
 
 
-def cover(result: Comparison, summary: pd.DataFrame, name: str, other: str | None) -> Cover:
+def cover(
+    result: Comparison, summary: pd.DataFrame, name: str, other: str | None, passed: bool = True
+) -> Cover:
+    """One verdict, against `other` alone. A strategy that has not `passed` an audit gets none."""
     ruined, measures = result.ruined, summary.to_dict("index")
 
     def figure(who: str | None, measure: str) -> str:
@@ -56,14 +59,15 @@ def cover(result: Comparison, summary: pd.DataFrame, name: str, other: str | Non
         )
 
     gaps = seen_from(result.verdict(), name).to_dict("index")
-    rivals = [rival for rival in gaps if rival in measures and rival not in ruined]
     who, story = (
         title(name, opening=True),
         [[_growth(result, summary, name, other), _money(result, name)]],
     )
     if name in ruined:
         headline = f"{who} lost everything on {long_date(ruined[name])}."
-    elif other is None or other not in rivals:
+    elif not passed:
+        headline = f"{who} did not pass the look-ahead check, so it cannot be judged."
+    elif other is None or other in ruined or other not in gaps:
         span = min(result.years, 1)
         change = signed(written((1 + measures[name]["growth_rate"]) ** span - 1, ".1%"))
         headline = f"{who} returned {change} {'a year' if span == 1 else 'in all'}, after costs."
@@ -71,8 +75,6 @@ def cover(result: Comparison, summary: pd.DataFrame, name: str, other: str | Non
     else:
         headline = judgement(other)
         story.append([_reference(result, name, other), _evidence(*gaps[other].values())])
-        if other == BENCHMARK and len(rivals) > 1 and not result.strategies[name].baseline:
-            story.append([judgement(rivals[1]), _reference(result, name, rivals[1])])
     story.append(_breaches(result, name))
     words = _FIGURES | _RELATIVE_OMEGA if result.engine.context.relative else _FIGURES
     figures = [

@@ -11,8 +11,9 @@ import pandas as pd
 from ratiorl.backtest.formats import style_of, written
 from ratiorl.backtest.plots import Heatmap
 
-_REST = " other assets"
-_NUMBER = re.compile(r"[-+]?[\d,.]+%?|n/a|inf|")
+BOOK_SUMS = ["Long", "Short", "Gross", "Net", "Cash"]
+_REST = re.compile(r"[\d,]+ other (assets|longs|shorts)")
+_NUMBER = re.compile(r"[-+]?[\d,.]+%?|above [\d,]+|no lead|n/a|inf|")
 
 
 class PageCell(NamedTuple):
@@ -62,7 +63,10 @@ def table(
         elif name in barred:
             kind, styles = (
                 "bar",
-                _bars(column.astype(float), [key in kinds or _REST in str(key) for key in keys]),
+                _bars(
+                    column.astype(float),
+                    [key in kinds or bool(_REST.fullmatch(str(key))) for key in keys],
+                ),
             )
         headings.append(PageCell(heading, kind))
         texts = [
@@ -114,7 +118,7 @@ def _bars(values: np.ndarray, bare: list[bool]) -> list[str]:
     ]
 
 
-def largest(frame: pd.DataFrame, by: pd.Series, most: int) -> pd.DataFrame:
+def largest(frame: pd.DataFrame, by: pd.Series, most: int, what: str = "assets") -> pd.DataFrame:
     """The rows that are largest `by` size, from highest to lowest, and one row for the rest."""
     size = by.to_numpy()
     order = np.argsort(-np.abs(size), kind="stable")
@@ -122,8 +126,27 @@ def largest(frame: pd.DataFrame, by: pd.Series, most: int) -> pd.DataFrame:
     shown = frame.iloc[kept[np.argsort(-size[kept], kind="stable")]]
     if len(kept) == len(order):
         return shown
-    rest = frame.iloc[order[most:]].sum().to_frame(f"{len(order) - most:,}{_REST}").T
+    rest = frame.iloc[order[most:]].sum().to_frame(f"{len(order) - most:,} other {what}").T
     return pd.concat([shown, rest]).rename_axis(frame.index.name)
+
+
+def holdings_book(held: pd.DataFrame, most: int) -> pd.DataFrame:
+    """The largest of each side by `weight` and `target`, and then the rows of `BOOK_SUMS`."""
+    held = held[["weight", "target"]]
+    sides = held.weight.where(held.weight != 0, held.target)
+    longs, shorts = held[sides >= 0], held[sides < 0]
+    sums = [held.clip(lower=0).sum(), held.clip(upper=0).sum(), held.abs().sum(), held.sum()]
+    totals = pd.DataFrame([*sums, 1 - held.sum()], BOOK_SUMS)
+    if (held >= 0).all(axis=None):
+        parts = [largest(held, held.weight, most), totals.tail(1)]
+    else:
+        most = -(-2 * most // 3)
+        parts = [
+            largest(longs, longs.weight, most, "longs"),
+            largest(shorts, -shorts.weight, most, "shorts"),
+            totals,
+        ]
+    return pd.concat([part for part in parts if len(part)]).rename_axis("asset")
 
 
 def with_total(frame: pd.DataFrame, label: str = "Total") -> pd.DataFrame:

@@ -79,7 +79,7 @@ def test_the_parts_add_up(assets, kind):
 def test_an_assets_part_is_what_a_little_more_of_it_would_add():
     more = rr.risk(WEIGHTS * [1.0001, 1, 1, 1, 1, 1], PRICES).volatility
     found = rr.risk(WEIGHTS, PRICES)
-    assert found.by_asset.volatility.A0 == pytest.approx((more - found.volatility) * 1e4, rel=1e-3)
+    assert pytest.approx((more - found.volatility) * 1e4, rel=1e-3) == found.by_asset.volatility.A0
     assert found.tracking_error is found.beta is found.by_sector is found.shock_return is None
 
 
@@ -217,7 +217,7 @@ def files(tmp_path, monkeypatch):
 def test_the_command_prints_the_risk_of_holdings(files):
     values = PRICES.iloc[-1, :2] * [100, 50]
     expected = rr.risk(values / (values.sum() + 900), recent(PRICES), "A5", {"A5": -0.2})
-    flags = "--cash 900 --benchmark A5 --shocks A5=-20% --sectors sectors.csv".split()
+    flags = ["--cash", "900", "--benchmark", "A5", "--shocks", "A5=-20%", "--sectors", "sectors.csv"]
     output = run("risk", "--holdings", "held.csv", *flags).output
     assert all(line in output for line in expected.lines())
     assert "Banks" in output and "not counted" in output and "GLD" in output

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import ratiorl as rr
-from tests.markets import planted_market, random_market
+from tests.markets import as_prices, planted_market, random_market
 
 PRICES = random_market(1400)
 
@@ -112,3 +112,52 @@ def test_the_default_learners_control_is_neutral():
     assert list(omega.index) == ["strategy", "neutral", "max-omega"] and audit.passed
     assert (found.realised, found.control_omega) == pytest.approx((omega.strategy, omega.neutral))
     assert abs(found.gap_to_optimum) < 0.05 and found.shuffled != found.realised
+
+
+def test_a_ruined_strategy_has_no_omega_and_no_lead():
+    returns = np.random.default_rng(0).normal([0.004, 0], 0.01, (300, 2))
+    returns[250:253, 1] = 0.6
+    strategies = {"short": lambda past: {"A0": 1, "A1": -1}, "long": rr.FixedMix({"A0": 1})}
+    terms = {"min_weight": -1, "max_leverage": 2, "warmup": 5, "splits": "real", "capital": 1e4}
+    prices = as_prices(returns)
+    audit = rr.audit(rr.Market(prices, volumes=1e9 / prices), strategies, **terms)
+    assert list(audit.result.ruined) == ["short"] and audit.findings("short") == []
+    for table in (audit.seeds, audit.rebalance_days.loc["omega"], audit.sub_periods, audit.lags):
+        assert table.short.isna().all()
+    for table in (audit.break_even_fees, audit.capacity):
+        assert table.loc["short"].isna().all(axis=None) and (table.loc["long"] > 0).all(axis=None)
+    assert "lead over an Omega of 1 is" in audit.findings("long")[0]
+
+
+def test_the_cover_says_what_erases_the_lead_and_the_tables_are_in_words(tmp_path):
+    # The score foretells the three days after a trade and no more, so a delay of five misses all.
+    returns = np.random.default_rng(0).normal(0, 0.002, (400, 2))
+    dates = as_prices(returns).index
+    firsts = np.flatnonzero(dates.month[1:] != dates.month[:-1]) + 1
+    winners = np.random.default_rng(1).integers(2, size=len(firsts))
+    for row, winner in zip(firsts, winners, strict=True):
+        returns[row : row + 3, winner] += 0.02
+        returns[row + 5 : row + 8, winner] -= 0.005
+    score = pd.Series(winners, dates[firsts - 4], dtype=float).reindex(dates).ffill()
+    strategies = {
+        "quick": lambda past, signals: np.eye(2)[int(signals["winner"].iloc[-1])],
+        "even": rr.EqualWeight(),
+    }
+    audit = rr.audit(rr.Market(as_prices(returns), {"winner": score}), strategies, warmup=30)
+    lead = audit.lags.quick - audit.lags.even
+    assert lead[3] > 0 > lead[6] and "A delay of 5 trading days erases it." in audit.findings()
+    page = rr.write_report(audit, tmp_path).read_text(encoding="utf-8")
+    assert " ".join(audit.findings()) in page[: page.index("</section>")]
+
+
+def test_the_tables_show_no_raw_names(planted):
+    for _, how, table in planted[0].sections():
+        assert "_" not in how + table.to_string() and "inf" not in table.to_numpy()
+
+
+def test_the_fee_that_ends_a_lead_over_the_benchmark_is_that_of_a_backtest():
+    worst = (PRICES.pct_change().clip(lower=0).sum() / PRICES.pct_change().abs().sum()).idxmin()
+    strategies, terms = {"even": rr.EqualWeight()}, {"benchmark": worst, "warmup": 0, "lag": 0}
+    fee = rr.audit(PRICES, strategies, **terms).break_even_fees.fee_bps["even", "benchmark"]
+    omega = rr.compare(PRICES, strategies, fee_bps=fee, **terms).summary().omega
+    assert fee > 0 and omega.even == pytest.approx(omega.benchmark, abs=1e-4)

@@ -10,10 +10,11 @@ import pytest
 from matplotlib.figure import Figure
 
 import ratiorl as rr
-from ratiorl.backtest import charts, wording
+from ratiorl.backtest import charts, plots, wording
 from ratiorl.io.atomic import write_folder
 from ratiorl.report import backtest
 from ratiorl.report.cover import cover
+from ratiorl.report.tables import holdings_book
 from ratiorl.report.workbook import workbook
 from tests.markets import as_prices, random_market
 
@@ -47,7 +48,7 @@ def test_the_page_is_one_file_with_no_script_in_which_names_are_text(folder):
     page = (folder / "report.html").read_text(encoding="utf-8")
     assert not re.findall(r"<script|<i>|<u>|(?:src|href)=\"(?!data:|#)", page)
     assert f"<h1>{TITLE}</h1>" in unescape(page) and NAME in unescape(page)
-    assert re.findall(r'id="focus-(\d)"[^>]* checked', page) == ["1"]
+    assert re.findall(r'id="focus-(\d)" open', page) == ["1"]
     assert page.count("<svg") == page.count('role="img" aria-label=') > 10
     ids = re.findall(r' id="([^"]+)"', page)
     assert len(ids) == len(set(ids)) and set(re.findall(r'href="#([^"]+)"', page)) <= set(ids)
@@ -58,6 +59,8 @@ def test_the_page_shows_each_strategys_own_figures(result, folder):
     shown = re.findall(r"Growth<span>.*?<b>(.*?)</b>benchmark (.*?)</dd>", page)
     growth = result.summary_text().Growth
     assert shown == [(growth[name], growth.benchmark) for name in result.runs]
+    assert page.count('class="scroll"') == page.count('class="scroll" tabindex="0"') > 20
+    assert "<input" not in page and "The risk floor is" in page
     for words in ("ran out on", "Maximum tracking error", "by signal", "By group", "was learned"):
         assert words in page
 
@@ -214,3 +217,40 @@ def test_dates_that_excel_cannot_hold_are_written_as_text():
     content = workbook({"events": pd.DataFrame({"early": early, "late": late})})
     rows = list(openpyxl.load_workbook(BytesIO(content)).active.values)[1:]
     assert rows == [("1871-01-31", late[0]), ("1950-01-31", late[0]), (None, late[0])]
+
+
+def test_a_cover_gives_one_verdict_and_none_after_a_failed_audit(result):
+    shown = cover(result, result.summary(), NAME, "benchmark")
+    assert " ".join([shown.headline, *shown.story]).count(" grew ") == 1
+    failed = cover(result, result.summary(), NAME, "benchmark", passed=False)
+    assert "cannot be judged" in failed.headline and "luck" not in " ".join(failed.story)
+
+
+def test_a_long_short_book_shows_both_sides_with_its_gross_and_net():
+    weights = np.r_[np.full(20, 0.065), -np.linspace(0.006, 0.018, 25)]
+    held = pd.DataFrame({"weight": weights, "target": weights}).rename(index="A{}".format)
+    book = holdings_book(held, 15).weight
+    assert book.tail(5).to_dict() == pytest.approx(
+        {"Long": 1.3, "Short": -0.3, "Gross": 1.6, "Net": 1, "Cash": 0}
+    )
+    assert book["10 other longs"] == pytest.approx(0.65) and book.index[11] == "A44"
+    assert book["A44":"15 other shorts"].sum() == pytest.approx(-0.3)
+    assert list(holdings_book(held[:2], 15).index) == ["A0", "A1", "Cash"]
+
+
+def test_investing_a_deposit_is_not_turnover():
+    def rotate(past):
+        return np.eye(6)[past.index[-1].month % 6]
+
+    terms = {"capital": 1000, "deposit": 200, "max_turnover": 0.05, "warmup": 30}
+    limits = rr.compare(random_market(300), {"s": rotate}, **terms).mandate()
+    assert limits.realised["s", "max_turnover"] == pytest.approx(0.05, abs=1e-4)
+
+
+def test_the_chart_of_effects_states_the_scale_that_it_is_drawn_to():
+    dates = pd.date_range("2020", periods=2, freq="YS")
+    table = pd.DataFrame({"size": [0.01, 0.03], "value": [0, -0.02]}, dates)
+    chart = plots.Ribbons("", table, 0 * table + 0.0095)
+    assert "from −0.04 to +0.04" in chart.key()[0][0]
+    first = chart.plot(Figure().add_subplot()).lines[0].get_ydata()
+    assert first == pytest.approx([0.125, 0.375])  # A row is one unit high.
