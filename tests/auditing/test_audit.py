@@ -136,8 +136,9 @@ def test_the_cover_says_what_erases_the_lead_and_the_tables_are_in_words(tmp_pat
     firsts = np.flatnonzero(dates.month[1:] != dates.month[:-1]) + 1
     winners = np.random.default_rng(1).integers(2, size=len(firsts))
     for row, winner in zip(firsts, winners, strict=True):
-        returns[row : row + 3, winner] += 0.02
-        returns[row + 5 : row + 8, winner] -= 0.005
+        spread = 2 * np.eye(2)[winner] - 1
+        returns[row : row + 3] += 0.04 * spread
+        returns[row + 5 : row + 8] -= 0.005 * spread
     score = pd.Series(winners, dates[firsts - 4], dtype=float).reindex(dates).ffill()
     strategies = {
         "quick": lambda past, signals: np.eye(2)[int(signals["winner"].iloc[-1])],
@@ -157,7 +158,10 @@ def test_the_tables_show_no_raw_names(planted):
 
 def test_the_fee_that_ends_a_lead_over_the_benchmark_is_that_of_a_backtest():
     worst = (PRICES.pct_change().clip(lower=0).sum() / PRICES.pct_change().abs().sum()).idxmin()
-    strategies, terms = {"even": rr.EqualWeight()}, {"benchmark": worst, "warmup": 0, "lag": 0}
+    strategies, terms = (
+        {"even": rr.EqualWeight()},
+        {"benchmark": worst, "warmup": 0, "lag": 0, "rebalance": "daily"},
+    )
     fee = rr.audit(PRICES, strategies, **terms).break_even_fees.fee_bps["even", "benchmark"]
     omega = rr.compare(PRICES, strategies, fee_bps=fee, **terms).summary().omega
     assert fee > 0 and omega.even == pytest.approx(omega.benchmark, abs=1e-4)

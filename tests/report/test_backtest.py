@@ -60,7 +60,7 @@ def test_the_page_shows_each_strategys_own_figures(result, folder):
     growth = result.summary_text().Growth
     assert shown == [(growth[name], growth.benchmark) for name in result.runs]
     assert page.count('class="scroll"') == page.count('class="scroll" tabindex="0"') > 20
-    assert "<input" not in page and "The risk floor is" in page
+    assert "<input" not in page
     for words in ("ran out on", "Maximum tracking error", "by signal", "By group", "was learned"):
         assert words in page
 
@@ -254,3 +254,9 @@ def test_the_chart_of_effects_states_the_scale_that_it_is_drawn_to():
     assert "from −0.04 to +0.04" in chart.key()[0][0]
     first = chart.plot(Figure().add_subplot()).lines[0].get_ydata()
     assert first == pytest.approx([0.125, 0.375])  # A row is one unit high.
+
+
+def test_a_risk_floor_that_binds_is_explained(tmp_path):
+    result = rr.compare(random_market(400), {"s": rr.Neutral(risk_floor=1)}, warmup=300)
+    page = page_of(result, tmp_path)
+    assert ">Risk floor</th>" in page and "The risk floor is" in page
