@@ -62,7 +62,7 @@ def regressions(
     table = checked_factors(given)
     rates = list(filter(_CASH.fullmatch, table.columns))
     accounts = pd.concat([wealth, pd.Series(1.0, wealth.index) if cash is None else cash], axis=1)
-    ours, factors = _same_periods(accounts, table)
+    ours, factors, ends = _same_periods(accounts, table)
     if len(ours) < table.shape[1] + _SPARE_PERIODS:
         raise InputError(
             f"The factors ({table.index[0]:%Y-%m-%d} to {table.index[-1]:%Y-%m-%d}) cover "
@@ -80,7 +80,7 @@ def regressions(
     targets = {"": returns[:, 0] - hurdle}
     if wealth.shape[1] > 1:
         targets["lead_"] = returns[:, 0] - returns[:, 1]
-    yearly = np.r_[periods_per_year(ours.index), np.ones(factors.shape[1])]
+    yearly = np.r_[periods_per_year(ends), np.ones(factors.shape[1])]
     columns = {}
     for prefix, target in targets.items():
         fit = regress(target, factors.to_numpy())
@@ -93,8 +93,11 @@ def regressions(
     return pd.DataFrame(columns, pd.Index([ALPHA, *factors.columns, R_SQUARED], name="factor"))
 
 
-def _same_periods(wealth: pd.DataFrame, factors: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Both as returns over the slower table's periods, where both cover the whole of one."""
+def _same_periods(
+    wealth: pd.DataFrame, factors: pd.DataFrame
+) -> tuple[pd.DataFrame, pd.DataFrame, np.ndarray]:
+    """Both as returns over the slower table's periods, where both cover the whole of one,
+    and the ends of all such periods."""
     before = pd.DataFrame(0.0, [period_before(factors.index)], factors.columns)
     tables = [wealth, (1 + pd.concat([before, factors])).cumprod()]
     gaps = [usual_gap(day_numbers(table.index)) for table in tables]
@@ -115,7 +118,7 @@ def _same_periods(wealth: pd.DataFrame, factors: pd.DataFrame) -> tuple[pd.DataF
         returns.append(
             pd.DataFrame(levels[1:] / levels[:-1] - 1, ends[1:].astype("M8[D]"), table.columns)
         )
-    return returns[0][whole], returns[1][whole]
+    return returns[0][whole], returns[1][whole], ends.astype("M8[D]")
 
 
 def _month_ends(dates: pd.DatetimeIndex) -> np.ndarray:

@@ -123,7 +123,8 @@ class SignalReport:
         return np.column_stack([getattr(each, part) for each in self._evidence.values()])
 
     @property
-    def _per_year(self) -> float:
+    def periods_per_year(self) -> float:
+        """Holding periods a year, by which mean returns and turnover are made yearly."""
         return periods_per_year(self._periods.dates)
 
     @cached_property
@@ -143,7 +144,7 @@ class SignalReport:
             self._stacked("gross"),
             self._periods.engine.context.seed,
         )
-        net = (gross - self._stacked("costs")) * self._per_year
+        net = (gross - self._stacked("costs")) * self.periods_per_year
         of_ic, of_net = (
             mean_intervals(ic, self._periods.horizon, seed),
             mean_intervals(net, 1, seed),
@@ -161,11 +162,11 @@ class SignalReport:
             "high": of_ic.high.clip(max=1),
             "p_value": of_ic.p_value,
             "half_life": lives,
-            "gross_spread": mean(gross) * self._per_year,
+            "gross_spread": mean(gross) * self.periods_per_year,
             "spread": mean(net),
             "spread_low": of_net.low,
             "spread_high": of_net.high,
-            "turnover": mean(self._stacked("traded")) / 2 * self._per_year,
+            "turnover": mean(self._stacked("traded")) / 2 * self.periods_per_year,
             "periods": np.sum(~np.isnan(ic), axis=0),
         }
         return pd.DataFrame(columns, self._names)
@@ -180,7 +181,7 @@ class SignalReport:
     def quintiles(self) -> pd.DataFrame:
         """Each quintile's return over the mean, a year, before costs. 1 has the lowest values."""
         order = pd.RangeIndex(1, QUINTILES + 1, name="quintile")
-        return pd.DataFrame(self._stacked("quintiles") * self._per_year, order, self._names)
+        return pd.DataFrame(self._stacked("quintiles") * self.periods_per_year, order, self._names)
 
     @property
     def ic_by_period(self) -> pd.DataFrame:
