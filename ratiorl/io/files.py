@@ -63,6 +63,10 @@ def log_notes(notes: Iterable[str]) -> None:
         logging.getLogger("ratiorl").warning(printable(note))
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def expand(sources: Sources) -> list[Path | pd.DataFrame]:
     found: list[Path | pd.DataFrame] = []
     several = isinstance(sources, list | tuple | Iterator) and not isinstance(sources, IOBase)

@@ -3,6 +3,7 @@
 import os
 import re
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -45,13 +46,14 @@ def read_risk_free(
     encoding: str | None = None,
     date_order: str | None = None,
     decimal: str | None = None,
+    roles: Any = None,
 ) -> RiskFree:
     """The return on cash, from FRED's yields, French's RF, or any dated column of rates.
 
     path: The file.
     unit: Needed only where the file leaves it open. A yield is annual and a return is per row:
         "yield-percent", "yield-decimal", "return-percent" or "return-decimal".
-    column, date_column, sheet, timezone, encoding, date_order, decimal: As for `read_table`.
+    column, date_column, sheet, timezone, encoding, date_order, decimal, roles: As for `read_table`.
 
     Example:
     >>> with open("DGS3MO.csv", "w") as file:

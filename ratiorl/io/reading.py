@@ -44,16 +44,23 @@ class Reading:
     decimal: str | None = option(
         None, "The decimal mark, where a file leaves it open.", choices=DECIMAL_MARKS
     )
+    roles: Any = option(
+        (),
+        "What a column or row means, in a file that is not the prices: Joined=start, Fee=ignore.",
+        "repeated",
+        metavar="NAME=ROLE",
+    )
 
     @staticmethod
     def of(values: Mapping[str, Any]) -> "Reading":
         """The options among `values`, which may hold others too."""
         given = {each.name: values.get(each.name) for each in fields(Reading)}
-        return Reading(**{name: str(value) for name, value in given.items() if value is not None})
+        roles = given.pop("roles") or ()
+        return Reading(**{k: str(x) for k, x in given.items() if x is not None}, roles=roles)
 
     def spelling(self) -> dict[str, Any]:
         """The options that apply to every file of a run. The others describe its prices."""
-        names = ("timezone", "encoding", "date_order", "decimal")
+        names = ("timezone", "encoding", "date_order", "decimal", "roles")
         return {name: getattr(self, name) for name in names}
 
 

@@ -4,21 +4,23 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import pandas as pd
 
 from ratiorl.errors import InputError, listed
-from ratiorl.io.files import Sources, TableSource, expand, join, log_notes, read_files
+from ratiorl.io.files import Sources, TableSource, counted, expand, join, log_notes, read_files
 from ratiorl.io.reading import Reading, split_name
 from ratiorl.io.tables import headings
 from ratiorl.io.tables.content import AMOUNTS, NUMBERS
 from ratiorl.io.tables.dated import read_dated
+from ratiorl.io.tables.flows import holds_flows, read_amounts
 from ratiorl.io.tables.header import find_header
 from ratiorl.io.tables.layout import find_symbol, holds_text
 from ratiorl.io.tables.members import read_membership
 from ratiorl.io.tables.opening import open_table
 from ratiorl.io.tables.table import Table
+from ratiorl.market.members import as_members
 
 Signals: TypeAlias = dict[str, pd.Series | pd.DataFrame]
 SignalFiles: TypeAlias = (
@@ -37,21 +39,82 @@ def read_table(
     encoding: str | None = None,
     date_order: str | None = None,
     decimal: str | None = None,
+    roles: Any = None,
 ) -> pd.DataFrame:
-    """Numbers of any sign by date, such as volumes, spreads, weights or flows. 5% is 0.05.
+    """Numbers of any sign by date, such as spreads, weights or exchange rates. 5% is 0.05.
+
+    A list of deposits and withdrawals is passed to `read_flows`.
 
     path: A file, a folder or a DataFrame, or a list of them, in any layout that prices may have.
     column: The heading to read, such as "volume", where each asset has several.
     date_column, asset_column, sheet, timezone, encoding: As for `read_prices`.
     date_order, decimal: As for `read_prices`, but used only where the file leaves them open.
+    roles: The same columns by heading, such as {"When": "date", "Line": "asset", "Mid": "data"}.
 
     Example:
     >>> rr.sample_prices().tail(100).diff().to_csv("changes.csv")
     >>> changes = rr.read_table("changes.csv")
     """
-    table, notes = read_files(path, Reading.of(locals()), AMOUNTS)
+    reading, sources = Reading.of(locals()), expand(path)
+    if len(sources) == 1 and not column:
+        with open_table(sources[0], sheet, encoding) as opened:
+            flows = holds_flows(opened)
+        if flows:
+            amounts, notes = read_flows_with_notes(sources[0], reading)
+            log_notes(notes)
+            return amounts.groupby("date").sum().to_frame()
+    table, notes = read_files(sources, reading, AMOUNTS)
     log_notes(notes)
     return table
+
+
+def read_flows(
+    path: TableSource,
+    *,
+    roles: Any = None,
+    sheet: str | None = None,
+    timezone: str | None = None,
+    encoding: str | None = None,
+    date_order: str | None = None,
+    decimal: str | None = None,
+) -> pd.Series:
+    """Deposits and withdrawals by date, for a backtest or a plan. Withdrawals are negative.
+
+    path: A file of dates and signed amounts; or with a column each for deposits and withdrawals;
+        or with a column that labels each amount as one or the other.
+    roles: What columns and labels mean, where the error asks: {"Art": "type", "Rente": "out"}.
+    sheet, timezone, encoding, date_order, decimal: As for `read_table`.
+
+    Example:
+    >>> with open("flows.csv", "w") as file:
+    ...     _ = file.write("Date,Type,Amount\\n2020-03-16,Deposit,400\\n2021-04-20,Roof,70\\n")
+    >>> rr.read_flows("flows.csv", roles={"Roof": "out"}).tolist()
+    [400.0, -70.0]
+    """
+    flows, notes = read_flows_with_notes(path, Reading.of(locals()))
+    log_notes(notes)
+    return flows
+
+
+def read_flows_with_notes(path: TableSource, reading: Reading) -> tuple[pd.Series, list[str]]:
+    with open_table(_source(path), reading.sheet, reading.encoding) as table:
+        flows = read_amounts(table, reading)
+    paid_in, taken_out = (
+        f"{abs(part.sum()):,.2f}".removesuffix(".00")
+        for part in (flows[flows > 0], flows[flows < 0])
+    )
+    return flows, _notes(path, table, f"{paid_in} in and {taken_out} out")
+
+
+def _source(path: TableSource) -> Path | pd.DataFrame:
+    if not isinstance(path, str | os.PathLike | pd.DataFrame):
+        raise InputError(f"Expected a path or a DataFrame, not a {type(path).__name__}.")
+    return path if isinstance(path, pd.DataFrame) else Path(path)
+
+
+def _notes(path: TableSource, table: Table, gave: str) -> list[str]:
+    name = "the DataFrame" if isinstance(path, pd.DataFrame) else Path(path).name
+    return [*(f"In {name}, {note}" for note in dict.fromkeys(table.notes)), f"{name} gave {gave}."]
 
 
 def read_members(
@@ -62,12 +125,14 @@ def read_members(
     sheet: str | None = None,
     encoding: str | None = None,
     date_order: str | None = None,
+    roles: Any = None,
 ) -> pd.DataFrame:
     """An index's members, for `Market`: true or false by date, or spells of asset, start and end.
 
     path: A file of spells, in which an empty end means still a member; of true and false, or 1 and
         0, by date and asset; or of the members on each date.
     date_column, asset_column, sheet, encoding, date_order: As for `read_table`.
+    roles: What columns and labels mean, where the error asks: {"In": "start", "Out": "end"}.
 
     Example:
     >>> with open("members.csv", "w") as file:
@@ -80,10 +145,15 @@ def read_members(
 
 
 def read_members_with_notes(path: TableSource, reading: Reading) -> tuple[pd.DataFrame, list[str]]:
-    source = path if isinstance(path, pd.DataFrame) else Path(path)
-    with open_table(source, reading.sheet, reading.encoding) as table:
+    with open_table(_source(path), reading.sheet, reading.encoding) as table:
         members = read_membership(table, reading)
-    return members, [f"In the members, {note}" for note in table.notes]
+        by_date = as_members(members)
+    counts = by_date.sum(axis=1)
+    gave = f"{counted(counts.iloc[-1], 'member')} on the last date"
+    if not counts.iloc[-1] and len(counts) > 1:
+        gave = f"{counted(counts.iloc[-2], 'member')} at the end, and none from the last date"
+    gave += f", {counts.index[-1]:%Y-%m-%d}, of {by_date.any().sum():,} in all"
+    return members, _notes(path, table, gave)
 
 
 def read_signals(
@@ -98,6 +168,7 @@ def read_signals(
     encoding: str | None = None,
     date_order: str | None = None,
     decimal: str | None = None,
+    roles: Any = None,
 ) -> Signals:
     """Signals by name, for `Market`: a Series for the whole market, or a frame by asset.
 
@@ -106,7 +177,7 @@ def read_signals(
 
     paths: Files or folders. "NAME=FILE", or a dict of files by name, names a file's one signal.
     assets: The names of the assets.
-    column, date_column, asset_column, sheet, timezone, encoding, date_order, decimal: As for
+    column, date_column, asset_column, sheet, timezone, encoding, date_order, decimal, roles: As for
         `read_table`.
 
     Example:

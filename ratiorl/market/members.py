@@ -11,6 +11,7 @@ from ratiorl.market.dates import as_date, check_dates
 from ratiorl.market.prices import check_size
 
 _SPELL = ["asset", "start", "end"]
+_FRIDAY, _SATURDAY = 4, 5
 _FORMS = "a true/false frame by date and asset, or spells with the columns asset, start and end"
 
 
@@ -47,17 +48,30 @@ def as_members(members: Any) -> pd.DataFrame:
 
 def _from_spells(assets: Any, starts: pd.Series, ends: pd.Series) -> pd.DataFrame:
     """A spell runs from `start` to the day before `end`, or on without one."""
-    changes = []
+    spells = []
     for asset, start, end in zip(map(str, assets), starts, ends, strict=True):
-        changes.append((joined := as_date(start, f"The start of {asset}'s spell"), asset, 1))
-        if not (pd.isna(end) or end == ""):
-            changes.append((left := as_date(end, f"The end of {asset}'s spell"), asset, -1))
-            if left < joined:
-                raise InputError(
-                    f"{asset}'s spell ends on {left:%Y-%m-%d}, before it starts on "
-                    f"{joined:%Y-%m-%d}. Correct the dates."
-                )
+        joined = as_date(start, f"The start of {asset}'s spell")
+        left = None if pd.isna(end) or end == "" else as_date(end, f"The end of {asset}'s spell")
+        if left is not None and left < joined:
+            raise InputError(
+                f"{asset}'s spell ends on {left:%Y-%m-%d}, before it starts on "
+                f"{joined:%Y-%m-%d}. Correct the dates."
+            )
+        spells.append((asset, joined, left))
+    joins = {(asset, joined) for asset, joined, _ in spells}
+    changes = [(joined, asset, 1) for asset, joined, _ in spells]
+    for asset, _, left in spells:
+        if left is not None:
+            # A spell that resumes the next day, or after the weekend, never ended.
+            resumed = (day for day in _next_days(left) if (asset, day) in joins)
+            changes.append((next(resumed, left), asset, -1))
     table = pd.DataFrame(changes, columns=["date", "asset", "change"])
     check_size(table.date.nunique(), table.asset.nunique())
-    spells = table.groupby(["date", "asset"]).change.sum().unstack(fill_value=0).cumsum()
-    return (spells > 0).set_axis(check_dates(spells.index)).rename_axis(columns=None)
+    held = table.groupby(["date", "asset"]).change.sum().unstack(fill_value=0).cumsum()
+    return (held > 0).set_axis(check_dates(held.index)).rename_axis(columns=None)
+
+
+def _next_days(day: pd.Timestamp) -> list[pd.Timestamp]:
+    """The days after this one, up to the next weekday."""
+    ahead = {_FRIDAY: 3, _SATURDAY: 2}.get(day.weekday(), 1)
+    return [day + pd.Timedelta(days=days) for days in range(1, ahead + 1)]

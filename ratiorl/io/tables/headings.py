@@ -1,4 +1,4 @@
-"""What column headings and file names mean. To learn a vendor's word, add it here."""
+"""What column headings and file names mean. A word that is not here is never guessed."""
 
 import re
 import unicodedata
@@ -59,7 +59,14 @@ OTHER_FIELDS += VOLUME + CURRENCY
 FIELDS = frozenset(ADJUSTED + CLOSE + LAST + RETURN + LOG_RETURN + OTHER_FIELDS)
 
 START = _keys("start start_date from from_date added date_added joined mbrstartdt")
-END = _keys("end end_date ending to to_date thru until removed date_removed left mbrenddt")
+END = _keys("end end_date to to_date until removed date_removed left")  # the first day out
+THROUGH = _keys("through thru ending mbrenddt")  # the last day in
+MEMBER = _keys("member is_member membership in_index included constituent weight")
+AMOUNT = _keys("amount amounts flow flows cash_flow cash_flows net_flow net_amount net value")
+PAID_IN = _keys("in deposit deposits contribution contributions paid_in money_in inflow credit")
+TAKEN_OUT = _keys("out withdrawal withdrawals withdraw paid_out taken_out money_out outflow debit")
+KIND = _keys("type kind action direction activity transaction transaction_type category")
+BALANCE = _keys("balance running_balance")
 ROW_NUMBER = _keys("# id index no row unnamed:0")
 # CRSP's PERMNO comes first, since a ticker can pass to another company.
 SYMBOL = _keys(
@@ -68,6 +75,9 @@ SYMBOL = _keys(
 )
 NAME = _keys("asset tic sym code instrument security stock isin cusip id name fund coin")
 
+_DESCRIBING = re.compile(
+    r"name|company|security$|sector|industry|country|exchange|note|memo|comment|remark|description"
+)
 _LOG_RETURN = re.compile(
     r"(?<![a-z])(log|ln)[\W_]*(ret|diff|change)|ret(urns?)?[\W_]+log(?![a-z])|_log$", re.IGNORECASE
 )
@@ -96,6 +106,11 @@ def find_column(header: list[str], name: str, flag: str) -> int:
 def is_error(heading: str) -> bool:
     """Whether a heading is what a spreadsheet leaves of a failed request."""
     return heading.upper().startswith(("#ERROR", "#N/A", "#REF!", "#NAME?", "#VALUE!"))
+
+
+def describes(heading: str) -> bool:
+    """Whether a column only says more about its row, as names, sectors and remarks do."""
+    return bool(_DESCRIBING.search(key(heading))) and "index" not in key(heading)
 
 
 def says_log_returns(heading: str) -> bool:

@@ -1,92 +1,283 @@
 """Reading who belongs to an index: as spells, as a list for each date, or as true and false."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ratiorl.errors import InputError
+from ratiorl.errors import InputError, listed
 from ratiorl.io.csv_out import unescape
 from ratiorl.io.reading import Reading
 from ratiorl.io.tables import headings
 from ratiorl.io.tables.content import NUMBERS
 from ratiorl.io.tables.dated import read_dated
 from ratiorl.io.tables.grids import LongGrid
-from ratiorl.io.tables.header import Header, find_header
 from ratiorl.io.tables.headings import key
-from ratiorl.io.tables.layout import find_symbol, holds_text
-from ratiorl.io.tables.number_text import is_missing
+from ratiorl.io.tables.number_text import flags_as_numbers, is_missing, parse_numbers
+from ratiorl.io.tables.roles import IGNORE, Listing, Roles
 from ratiorl.io.tables.spelling import Spelling
-from ratiorl.io.tables.table import Table, uneven_row
+from ratiorl.io.tables.table import Table
+
+_HEADINGS = {
+    "start": headings.START,
+    "end": headings.END,
+    "through": headings.THROUGH,
+    "asset": headings.SYMBOL + headings.NAME,
+    "date": [word for word in headings.DATE if word not in headings.YEAR] + headings.YEAR,
+}
+_LAYOUTS = (
+    "Members are read from spells (asset, start, end), from each date's whole list (date, asset), "
+    "or from true and false with a column for each asset."
+)
+_CHANGES = f"A list of changes lacks the first members, and so cannot be read. {_LAYOUTS}"
+_FLAG = re.compile(r"|[01](\.0*)?|true|false|yes|no|y|n|x|wahr|falsch", re.IGNORECASE)
+_FEW = 5  # A column of so few labels sorts the rows into kinds, such as added and removed.
 
 
 def read_membership(table: Table, reading: Reading) -> pd.DataFrame:
-    spelling = Spelling(reading.date_order, timezone=reading.timezone, binding=False)
-    for row, cells in enumerate(table.head):
-        if places := _spell_columns(cells, reading.asset_column):
-            return _spells(table, row + 1, places, spelling)
-    header = find_header(table.head, reading.date_column)
-    symbol = find_symbol(header, reading.asset_column)
-    others = (i for i, name in enumerate(header.names) if name and i not in (header.date, symbol))
-    if symbol is not None and all(holds_text(header.body, i) for i in others):
-        return _lists(table, header, symbol, spelling)
+    said = Roles(reading.roles, "members")
+    listing = Listing.of(table, said, _HEADINGS)
+    for role, name in (("asset", reading.asset_column), ("date", reading.date_column)):
+        if name:
+            listing.roles[headings.find_column(listing.header, name, f"{role}_column")] = role
+    if _has_a_column_for_each_asset(listing):
+        return _flags(listing, reading)
+    for role, words in _HEADINGS.items():
+        listing.by_heading(role, words)
+    spelling = Spelling(reading.date_order, reading.decimal, reading.timezone, binding=False)
+    rows = _rows_meant(listing)
+    _find_assets(listing, rows)
+    _find_dates(listing, rows)
+    members = (_spells if listing.having("start") else _lists)(listing, rows, spelling)
+    said.check_used()
+    return members
+
+
+def _has_a_column_for_each_asset(listing: Listing) -> bool:
+    if listing.having("asset", "start"):
+        return False
+    body = [row for row in listing.table.head[listing.start :] if sum(map(bool, row)) > 1]
+    others = [
+        i
+        for i in range(len(listing.header))
+        if not all(_FLAG.fullmatch(row[i]) or is_missing(row[i]) for row in body)
+    ]
+    if any(key(listing.header[i]) in _HEADINGS["asset"] for i in others):
+        return False
+    # Beside the dates there may be weights, but no names and no other dates.
+    weights = [i for i in others if all(re.fullmatch(r"[\d.,]*%?|\W*", row[i]) for row in body)]
+    dated = [i for i in others if key(listing.header[i]) in headings.START + headings.END]
+    return any(listing.header) and not dated and len(others) - len(weights) <= 1
+
+
+def _flags(listing: Listing, reading: Reading) -> pd.DataFrame:
+    table, dates = listing.table, listing.place("date")
+    reading = replace(reading, date_column=dates if dates is None else listing.header[dates])
     numbers, *more = (part.numbers for part in read_dated(table, "asset", reading, NUMBERS))
+    numbers = numbers.drop(columns=map(listing.name, listing.having(IGNORE)), errors="ignore")
     if more or (numbers < 0).any(axis=None):
-        raise InputError("Members are true or false, or 1 or 0, beside one column of dates.")
+        raise InputError(_LAYOUTS)
+    if lost := [i for i in listing.free("text") if unescape(listing.header[i]) not in numbers]:
+        raise listing.unclear(
+            f"{listing.names(lost)} is neither true nor false. Write 1 and 0.",
+            {"If it is no asset": {listing.name(i): IGNORE for i in lost}},
+            lost,
+        )
     return numbers > 0
 
 
-def _spell_columns(cells: list[str], asset_column: str | None) -> list[int] | None:
-    keys = list(map(key, cells))
-    names = [key(asset_column)] if asset_column else headings.SYMBOL + headings.NAME
-    places = [
-        next((keys.index(word) for word in words if word in keys), -1)
-        for words in (names, headings.START, headings.END)
-    ]
-    if min(places[1:]) >= 0 > places[0]:
-        raise InputError("It has starts and ends, but no column headed asset. Head one so.")
-    return places if min(places) >= 0 else None
+def _rows_meant(listing: Listing) -> np.ndarray:
+    """The rows but for footnotes, repeated headers and those that the user leaves out."""
+    filled = sum(pc.not_equal(cells, "").to_numpy().astype(int) for cells in listing.columns)
+    meant, kept = np.asarray(filled) > 0, np.zeros(len(listing.columns[0]), bool)
+    for row in np.flatnonzero(np.asarray(filled) == 1).tolist():
+        meant[row] = " " not in max(listing.row(row))
+    repeats = [pc.equal(x, name) for x, name in zip(listing.columns, listing.header, strict=True)]
+    meant &= ~np.all([each.to_numpy() for each in repeats], axis=0)
+    for i, cells in enumerate(listing.columns):
+        for label in listing.labels(i):
+            if (role := listing.said.of_label(label)) == IGNORE:
+                meant &= pc.not_equal(cells, label).to_numpy()
+            elif role:
+                kept |= pc.equal(cells, label).to_numpy()
+                listing.roles.setdefault(i, "keep")
+    lines = [row - listing.start for row in listing.said.lines(IGNORE)]
+    meant[[row for row in lines if 0 <= row < len(meant)]] = False
+    if not (meant := meant & (kept | ~kept.any())).any():
+        raise InputError(f"It has no rows. {_LAYOUTS}")
+    return np.flatnonzero(meant)
 
 
-def _spells(table: Table, top: int, places: list[int], spelling: Spelling) -> pd.DataFrame:
-    columns = [cells.cast(pa.string()) for cells in table.columns(places, top)]
+def _find_assets(listing: Listing, rows: np.ndarray) -> None:
+    if listing.place("asset") is not None:
+        return
+    # Under `add` and `remove` stand names, and not the dates of spells.
+    for i in listing.having("start", "end"):
+        if listing.kind(i, rows) == "text":
+            raise InputError(_CHANGES)
+    texts = listing.free("text", rows) or listing.free("numbers", rows)
+    if len(texts) == 1:
+        listing.roles[texts[0]] = "asset"
+        return
+    remedies = {f"If it is {listing.name(i)}": {listing.name(i): "asset"} for i in texts[:3]}
+    problem = "It is not clear which column names the assets."
+    if len(listing.free("dates", rows)) + len(listing.having("date", "start", "end")) < 2:
+        problem, remedies = f"{problem} {_CHANGES}", {}
+    raise listing.unclear(problem, remedies, texts)
+
+
+def _find_dates(listing: Listing, rows: np.ndarray) -> None:
+    """Leaves a start, with or without an end, or else the date of each list."""
+    start, ends = listing.place("start"), listing.having("end", "through")
+    if len(ends) > 1:
+        raise listing.unclear(
+            f"More than one column ends the spells: {listing.names(ends)}.",
+            {"To keep the first": {listing.name(i): IGNORE for i in ends[1:]}},
+        )
+    if start is not None and ends:
+        return
+    given = listing.said.of_columns(listing.header)
+    dates = sorted(
+        [*listing.free("dates", rows), *listing.having("start", "end", "through", "date")]
+    )
+    if not dates or dates == ends:
+        raise listing.unclear(f"No column of dates or starts was found. {_LAYOUTS}", {})
+    if len(dates) == 1:
+        listing.roles.setdefault(dates[0], "date")
+    elif len(dates) == 2 and len(listing.header) == 3 and not any(listing.header) and not given:
+        listing.roles |= dict(zip(dates, ("start", "end"), strict=True))
+    elif doubtful := [i for i in dates if i not in given]:
+        order = sorted(dates, key=lambda i: (i != start, i in ends))
+        first, *others, last = map(listing.name, order)
+        rest = dict.fromkeys(others, IGNORE)
+        raise listing.unclear(
+            f"It is not clear what the dates in {listing.names(doubtful)} are.",
+            {
+                "If they are spells": {first: "start", last: "end"} | rest,
+                f"If {first} dates whole lists": {first: "date", last: IGNORE} | rest,
+            },
+            doubtful,
+        )
+
+
+def _check_labels(listing: Listing, rows: np.ndarray, still_in: np.ndarray | None = None) -> None:
+    """Stop at a column that sorts the rows into kinds, since only some may be members."""
+    for i in [*listing.free("text", rows), *listing.free("numbers", rows)]:
+        cells = listing.columns[i].take(rows)
+        labels = pc.unique(cells).to_pylist()
+        if not 1 < len(labels) <= _FEW or headings.describes(listing.header[i]):
+            continue
+        if not any(listing.header) or len(labels) < len(rows) or _FLAG.fullmatch(labels[0]):
+            if still_in is not None and still_in.any() and not still_in.all():
+                now, gone = (set(cells.filter(x).to_pylist()) for x in (still_in, ~still_in))
+                if len(now) == 1 and not now & gone - {""}:
+                    continue  # It only says who has left, or why.
+            name, label = listing.name(i), next(filter(None, labels))
+            flags = all(map(_FLAG.fullmatch, labels))
+            only = {"If it marks the members": {name: "member"}}
+            only = only if flags else {f"If only {label} are members": {label: "keep"}}
+            raise listing.unclear(
+                f"The column {name} sorts the rows into {listed(x or 'empty' for x in labels)}.",
+                {"If all are members": {name: IGNORE}} | only,
+                [i],
+            )
+
+
+def _marked(listing: Listing, rows: np.ndarray, spelling: Spelling) -> np.ndarray:
+    """Whether each row is a member's, by a flag or a weight if the table has one."""
+    if (place := listing.place("member")) is None:
+        return np.ones(len(rows), bool)
+    cells = flags_as_numbers(listing.columns[place].take(rows))
+    cells = pc.replace_substring_regex(cells, "^[xX]$", "1")
+    marks, words = parse_numbers(cells, spelling.decimal_mark(listing.table, [], listing.start), 1)
+    if len(bad := np.r_[words, np.flatnonzero(marks < 0)]):
+        raise InputError(
+            f"{listing.name(place)} is {cells[bad[0]].as_py()!r} on {listing.line(rows[bad[0]])}. "
+            "Write true or false, or 1 or 0."
+        )
+    return marks > 0
+
+
+def _spells(listing: Listing, rows: np.ndarray, spelling: Spelling) -> pd.DataFrame:
+    rows = rows[_marked(listing, rows, spelling)]
+    places = [*listing.having("asset"), *listing.having("start"), *listing.having("end", "through")]
+    columns = [listing.columns[i].take(rows) for i in places]
+    columns += [pa.chunked_array([[""] * len(rows)], pa.string())] * (3 - len(columns))
     # Read together, so that a day in either column settles the order of day and month.
     both = pa.chunked_array(columns[1].chunks + columns[2].chunks, pa.string())
-    starts, ends = spelling.times(table, both).astype("M8[D]").astype("M8[us]").reshape(2, -1)
-    texts = (pc.utf8_trim_whitespace(cells.fill_null("")).to_pylist() for cells in columns)
-    assets, rows = [], []
-    for row, (asset, start, end) in enumerate(zip(*texts, strict=True)):
-        line = table.line(top + row)
-        if not (start or end) and not re.fullmatch(
-            r"\S*\w\S*", asset
-        ):  # an empty row or a footnote
-            continue
-        if any(table.uneven.get(top + row, [])[table.width :]):
-            raise uneven_row(line, len(table.uneven[top + row]), table.width)
+    starts, ends = spelling.times(listing.table, both).astype("M8[D]").reshape(2, -1)
+    assets = []
+    for i, (asset, start, end) in enumerate(zip(*(x.to_pylist() for x in columns), strict=True)):
         if not asset:
-            raise InputError(f"No asset is named on {line}. Name it, or remove the row.")
-        still_in = is_missing(end) or end.lower() in ("nat", "present") or end.startswith("9999")
-        if np.isnat(starts[row]) or (np.isnat(ends[row]) and not still_in):
-            cell = start if np.isnat(starts[row]) else end
-            raise InputError(f"{asset} has {cell!r} on {line}, which is not a date. Correct it.")
+            raise InputError(
+                f"No asset is named on {listing.line(rows[i])}. Name it, or remove the row."
+            )
+        still_in = is_missing(end) or end.lower() in ("nat", "present") or "9999" in end
+        if np.isnat(starts[i]) or (np.isnat(ends[i]) and not still_in):
+            cell = start if np.isnat(starts[i]) else end
+            raise InputError(
+                f"{asset} has {cell!r} on {listing.line(rows[i])}, which is not a date. Correct it."
+            )
         assets.append(unescape(asset))
-        rows.append(row)
-    return pd.DataFrame({"asset": assets, "start": starts[rows], "end": ends[rows]})
+    _check_labels(listing, rows, np.isnat(ends))
+    if np.isnat(ends).all():
+        listing.table.notes.append(
+            "no member ever leaves. If it lists only today's members, those that failed are "
+            "missing, and a backtest is flattered."
+        )
+    ends = ends + np.timedelta64(len(listing.having("through")), "D")
+    dates = {"start": starts.astype("M8[us]"), "end": ends.astype("M8[us]")}
+    return pd.DataFrame({"asset": headings.usual_spellings(assets), **dates})
 
 
-def _lists(table: Table, header: Header, symbol: int, spelling: Spelling) -> pd.DataFrame:
+def _lists(listing: Listing, rows: np.ndarray, spelling: Spelling) -> pd.DataFrame:
     """Each date's members, on a row each or in one cell with commas between them."""
-    dates, names = table.columns([header.date, symbol], header.start)
-    times = spelling.times(table, dates)
-    lists = pc.split_pattern(names.cast(pa.string()), ",").combine_chunks()
-    rows = pc.list_parent_indices(lists).to_numpy()
-    if len(undated := rows[np.isnat(times[rows])]):
-        raise InputError(f"There is no date on {table.line(header.start + undated[0])}. Add it.")
-    for row, cells in table.uneven.items():
-        if any(cells[table.width :]):
-            raise uneven_row(table.line(row), len(cells), table.width)
-    ones, symbols = np.ones(len(rows)), pa.chunked_array([lists.flatten()])
-    grid = LongGrid(times[rows], symbols, ones, lambda i: table.line(header.start + rows[i]))
-    return grid.frame(ones) > 0
+    listing.by_heading("member", headings.MEMBER)
+    date, asset = listing.having("date")[0], listing.having("asset")[0]
+    times = spelling.times(listing.table, listing.columns[date].take(rows))
+    if len(undated := rows[np.isnat(times)]):
+        raise InputError(
+            f"There is no date on {listing.line(undated[0])}. Add it, or remove the row."
+        )
+    lists = pc.split_pattern(listing.columns[asset].take(rows), ",").combine_chunks()
+    owners = pc.list_parent_indices(lists).to_numpy()
+    marks = _marked(listing, rows, spelling)[owners].astype(float)
+    names = pa.chunked_array([pc.utf8_trim(lists.flatten(), " []'\"")])
+    grid = LongGrid(times[owners], names, marks, lambda i: listing.line(rows[owners[i]]))
+    table = grid.frame(marks)
+    if date not in listing.said.of_columns(listing.header):
+        _check_whole_lists(listing, table.notna().to_numpy(), rows)
+    _check_labels(listing, rows)
+    for i in listing.free("numbers", rows):
+        if pc.any(pc.match_substring_regex(listing.columns[i].take(rows), r"^[0.,]*$")).as_py():
+            name = listing.name(i)
+            remedies = {"If those rows are no members": {name: "member"}}
+            raise listing.unclear(
+                f"The column {name} is zero or empty in some rows.",
+                {"If all are members": {name: IGNORE}} | remedies,
+                [i],
+            )
+    return table > 0
+
+
+def _check_whole_lists(listing: Listing, named: np.ndarray, rows: np.ndarray) -> None:
+    """Most of an index's members stay from one list to the next. Joins and changes do not."""
+    if len(named) < 2:
+        return
+    stayed = np.count_nonzero(named[1:] & named[:-1])
+    if 2 * stayed >= np.count_nonzero(named[:-1]):
+        return
+    date = listing.having("date")[0]
+    sorting = [i for i in listing.free("text", rows) if not headings.describes(listing.header[i])]
+    if sorting or listing.having("member") or named.sum(axis=0).max() > 1:
+        problem, remedies = f"Few assets stay from one date to the next. {_CHANGES}", {}
+    else:
+        problem = (
+            f"Each asset has one date in {listing.name(date)}. Are these the days they joined?"
+        )
+        remedies = {"If they are": {listing.name(date): "start"}}
+    remedies["If each date has its whole list"] = {listing.name(date): "date"}
+    raise listing.unclear(problem, remedies, [date])

@@ -68,8 +68,8 @@ def plain_numbers(cells: pa.ChunkedArray, decimal: str) -> pa.ChunkedArray:
 def flags_as_numbers(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """The cells with 1 for true and 0 for false."""
     if is_text(cells):
-        cells = pc.replace_substring_regex(cells, r"(?i)^\s*(true|yes|wahr)\s*$", "1")
-        cells = pc.replace_substring_regex(cells, r"(?i)^\s*(false|no|falsch)\s*$", "0")
+        cells = pc.replace_substring_regex(cells, r"(?i)^\s*(true|yes|y|wahr)\s*$", "1")
+        cells = pc.replace_substring_regex(cells, r"(?i)^\s*(false|no|n|falsch)\s*$", "0")
     return cells
 
 

@@ -1,0 +1,275 @@
+"""Reading deposits and withdrawals: by their signs, their columns, or a label on each row."""
+
+import math
+import re
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from ratiorl.errors import InputError, listed
+from ratiorl.io.reading import Reading
+from ratiorl.io.tables import headings
+from ratiorl.io.tables.currencies import code_of
+from ratiorl.io.tables.headings import key
+from ratiorl.io.tables.number_text import currency_marks, is_missing, is_number, parse_numbers
+from ratiorl.io.tables.roles import IGNORE, Listing, Roles
+from ratiorl.io.tables.spelling import Spelling
+from ratiorl.io.tables.table import Table
+from ratiorl.market.currencies import could_be_one
+
+_HEADINGS = {
+    "date": headings.DATE[len(headings.YEAR) :] + headings.YEAR,
+    "in": headings.PAID_IN,
+    "out": headings.TAKEN_OUT,
+    "amount": headings.AMOUNT,
+    "type": headings.KIND,
+}
+_DIRECTIONS = dict.fromkeys(headings.PAID_IN, "in") | dict.fromkeys(headings.TAKEN_OUT, "out")
+_SIGNS = {"in": 1, "out": -1}
+_PLAINLY_FLOWS = re.compile(r"(cash)?(deposit|contribution|withdraw|withdrawal)s?")
+
+
+def holds_flows(table: Table) -> bool:
+    """Whether a narrow table speaks of deposits or withdrawals, in a heading or a label."""
+    if table.width > 8:
+        return False
+    return any(_PLAINLY_FLOWS.fullmatch(key(cell)) for row in table.head for cell in row)
+
+
+def read_amounts(table: Table, reading: Reading) -> pd.Series:
+    """A signed amount for each row, by date. A date may have several."""
+    said = Roles(reading.roles, "flows")
+    listing = Listing.of(table, said, _HEADINGS)
+    if reading.date_column:
+        place = headings.find_column(listing.header, reading.date_column, "date_column")
+        listing.roles[place] = "date"
+    cells = [list(row) for row in zip(*(x.to_pylist() for x in listing.columns), strict=True)]
+    row_roles = [said.of_row(listing.start + i, row) for i, row in enumerate(cells)]
+    rows = [
+        i
+        for i, row in enumerate(cells)
+        if row_roles[i] != IGNORE and row != listing.header and any(map(_has_digit, row))
+    ]
+    if not rows:
+        raise InputError("It has no rows. Give a date and an amount on each.")
+    spelling = Spelling(reading.date_order, reading.decimal, reading.timezone, binding=False)
+    days = spelling.times(table, listing.columns[_dates(listing, rows)]).astype("M8[D]")
+    dated = [i for i in rows if not np.isnat(days[i])]
+    if not dated:
+        raise listing.unclear("No row has a date, such as 2024-12-31.", {})
+    places = _find_amounts(listing, dated)
+    decimal = spelling.decimal_mark(table, [listing.columns[i] for i in places], listing.start)
+    numbers = np.column_stack([_numbers(listing, i, decimal, dated) for i in places])
+    _check_undated(listing, numbers, dated, [i for i in rows if np.isnat(days[i])])
+    _check_currencies(listing, places, dated)
+    _check_repeats(listing, cells, dated)
+
+    labelled = _directions(listing, dated, row_roles, signed=bool((numbers[dated] < 0).any()))
+    flows = pd.concat(
+        pd.Series(_signed(listing, place, column, labelled, dated), days[dated].astype("M8[us]"))
+        for place, column in zip(places, numbers.T, strict=True)
+    )
+    if len(empty := np.flatnonzero(np.isnan(numbers[dated]).all(axis=1))) and len(places) == 1:
+        line = listing.line(dated[empty[0]])
+        raise InputError(f"There is no amount on {line}. Add it, or remove the row.")
+    said.check_used()
+    return flows.dropna().sort_index(kind="stable").rename("amount").rename_axis("date")
+
+
+def _has_digit(cell: str) -> bool:
+    return any(map(str.isdigit, cell))
+
+
+def _dates(listing: Listing, rows: list[int]) -> int:
+    listing.by_heading("date", _HEADINGS["date"])
+    if (place := listing.place("date")) is not None:
+        return place
+    if len(found := listing.free("dates", rows)) != 1:
+        remedies = {f"If it is {listing.name(i)}": {listing.name(i): "date"} for i in found[:3]}
+        raise listing.unclear("It is not clear which column dates the flows.", remedies, found)
+    listing.roles[found[0]] = "date"
+    return found[0]
+
+
+def _find_amounts(listing: Listing, rows: list[int]) -> list[int]:
+    """The columns of money. Any other column of numbers might be money too."""
+    for role in ("in", "out"):
+        listing.by_heading(role, _HEADINGS[role], several=True)
+    if not listing.having("in", "out"):
+        listing.by_heading("amount", _HEADINGS["amount"])
+    for i in listing.free("numbers", rows):
+        heading, counts = key(listing.header[i]), listing.labels(i, rows)[0] in ("0", "1")
+        if heading in headings.BALANCE or (heading in ["", *headings.ROW_NUMBER] and counts):
+            listing.roles[i] = IGNORE
+    doubtful = listing.free("numbers", rows)
+    if len(doubtful) == 1 and not listing.having("amount", "in", "out"):
+        # An unknown heading may mean withdrawals, unless something else gives the direction.
+        signed = any(re.search(r"[-−(]", cell) for cell in listing.labels(doubtful[0], rows))
+        if signed or listing.header[doubtful[0]] in ("", "0") or _type_column(listing, rows):
+            listing.roles[doubtful.pop()] = "amount"
+    if doubtful:
+        name, rest = listing.name(doubtful[0]), {listing.name(i): IGNORE for i in doubtful[1:]}
+        remedies = {
+            f"If {name} is paid in": {name: "in"} | rest,
+            f"If {name} is taken out": {name: "out"} | rest,
+        }
+        if any(re.search(r"[-−(]", cell) for cell in listing.labels(doubtful[0], rows)):
+            remedies = {f"If {name} is signed": {name: "amount"} | rest}
+        if listing.having("amount", "in", "out"):
+            remedies[f"If {name} is no flow"] = {name: IGNORE} | rest
+        raise listing.unclear(
+            f"It is not clear what the numbers in {listing.names(doubtful)} are.",
+            remedies,
+            doubtful,
+        )
+    if not (places := listing.having("amount", "in", "out")):
+        raise listing.unclear("It has dates, but no column of amounts.", {})
+    return places
+
+
+def _numbers(listing: Listing, place: int, decimal: str, dated: list[int]) -> np.ndarray:
+    numbers, words = parse_numbers(listing.columns[place], decimal)
+    for row in sorted({*words.tolist(), *np.flatnonzero(np.isinf(numbers))} & set(dated)):
+        raise InputError(
+            f"{listing.name(place)} is {listing.row(row)[place]!r} on {listing.line(row)}, which "
+            "is not an amount. Correct it, or remove the row."
+        )
+    return numbers
+
+
+def _check_undated(
+    listing: Listing, numbers: np.ndarray, dated: list[int], others: list[int]
+) -> None:
+    """A row with money and no date is a total, if the others add up to it."""
+    amounts = listing.having("amount", "in", "out")
+    for row in others:
+        if not any(is_number(listing.row(row)[i]) for i in amounts):
+            continue
+        total = np.nan_to_num(numbers[row])
+        if len(dated) > 1 and np.allclose(total, np.nansum(numbers[dated], axis=0), 0, 0.011):
+            if not _has_digit(listing.row(row)[listing.having("date")[0]]):
+                continue
+        raise listing.unclear(
+            f"There is an amount on {listing.line(row)}, but no date like the others, and it is "
+            "not their total. Correct its date.",
+            {"If it is no flow": {listing.line(row): IGNORE}},
+            rows=[row],
+        )
+
+
+def _check_currencies(listing: Listing, places: list[int], rows: list[int]) -> None:
+    marks = [currency_marks(listing.columns[i].take(rows)).drop_null() for i in places]
+    found = {code_of(mark) for cells in marks for mark in pc.unique(cells).to_pylist()}
+    for i in listing.free("text", rows):
+        if key(listing.header[i]) in headings.CURRENCY:
+            listing.roles[i] = "currency"
+            found.update(map(code_of, listing.labels(i, rows)))
+    if not could_be_one(found):
+        raise InputError(
+            f"The amounts are in {listed(sorted(found))}. Convert them to the prices' currency."
+        )
+
+
+def _check_repeats(listing: Listing, cells: list[list[str]], rows: list[int]) -> None:
+    first: dict[tuple[str, ...], int] = {}
+    named = {row - listing.start for role in _SIGNS for row in listing.said.lines(role)}
+    repeats = [i for i in rows if first.setdefault(tuple(cells[i]), i) != i and i not in named]
+    if repeats:
+        raise listing.unclear(
+            f"The row on {listing.line(repeats[0])} repeats another. Add them up, if they are two "
+            "payments.",
+            {"If it is a copy": dict.fromkeys(map(listing.line, repeats), IGNORE)},
+            rows=repeats,
+        )
+
+
+def _direction(listing: Listing, label: str) -> str:
+    return listing.said.of_label(label) or _DIRECTIONS.get(key(label).removeprefix("cash"), "")
+
+
+def _type_column(listing: Listing, rows: list[int]) -> list[int]:
+    """The columns that label each row. One known label shows that the others mean something."""
+    for i in listing.free("text", rows):
+        known = any(_direction(listing, label) for label in listing.labels(i, rows))
+        if known or key(listing.header[i]) in _HEADINGS["type"]:
+            listing.roles[i] = "type"
+    return listing.having("type")
+
+
+def _directions(listing: Listing, rows: list[int], said: list[str], signed: bool) -> np.ndarray:
+    """For each of `rows`, 1 if it is labelled as paid in, -1 as taken out, or else 0."""
+    typed = _type_column(listing, rows)
+    signed = signed or not listing.having("amount")
+    signs, unknown = np.zeros(len(rows)), {}
+    for k, row in enumerate(rows):
+        labels = [listing.row(row)[i] for i in typed]
+        found = {said[row]} if said[row] else {_direction(listing, x) for x in labels} - {""}
+        if len(found) == 1:
+            signs[k] = _SIGNS[found.pop()]
+        elif found or (labels and not (signed and all(map(is_missing, labels)))):
+            label = "" if found else next((x for x in labels if not is_missing(x)), "")
+            unknown.setdefault(label or listing.line(row), row)
+    if unknown:
+        remedies = {
+            "If they are paid in": dict.fromkeys(unknown, "in"),
+            "If they are taken out": dict.fromkeys(unknown, "out"),
+            "If they stay inside the account, as trades do": dict.fromkeys(unknown, IGNORE),
+        }
+        if signed:
+            remedies.pop("If they are paid in"), remedies.pop("If they are taken out")
+            remedies["If all are flows, signed as written"] = {
+                listing.name(i): IGNORE for i in typed
+            }
+        raise listing.unclear(
+            f"In the column {listing.names(typed)}, it is not clear what {listed(unknown)} means.",
+            remedies,
+            rows=list(unknown.values()),
+        )
+    _check_other_text(listing, rows, directed=signed or bool(signs.all()))
+    return signs
+
+
+def _check_other_text(listing: Listing, rows: list[int], directed: bool) -> None:
+    """Words may give the direction, or say that a payment was cancelled."""
+    for i in listing.free("text", rows):
+        labels = listing.labels(i, rows)
+        if headings.describes(listing.header[i]):
+            if directed or not any("withdraw" in label.casefold() for label in labels):
+                continue
+        elif directed and len(pc.unique(listing.columns[i].take(rows))) == 1:
+            continue
+        remedies = {"If it changes nothing": {listing.name(i): IGNORE}}
+        if len(labels) <= 5:
+            role, case = (IGNORE, "are no flows") if directed else ("out", "are taken out")
+            rest = {} if directed else dict.fromkeys(labels[:-1], "in")
+            if not directed or len(labels) > 1:
+                remedies[f"If the rows {labels[-1]} {case}"] = rest | {labels[-1]: role}
+        raise listing.unclear(
+            f"It is not clear what the column {listing.name(i)} says of the amounts "
+            f"({listed(labels, 4)}).",
+            remedies,
+            [i],
+        )
+
+
+def _signed(
+    listing: Listing, place: int, column: np.ndarray, labelled: np.ndarray, rows: list[int]
+) -> np.ndarray:
+    """Withdrawals may be written with or without a minus sign, but all in one way."""
+    amounts, role = column[rows], listing.roles[place]
+    signs = labelled if role == "amount" else np.full(len(rows), _SIGNS[role])
+    out = amounts[signs < 0]
+    odd = (amounts < 0) & (signs > 0)
+    if (out < 0).any() and (out > 0).any():
+        odd |= (signs < 0) & (amounts * math.copysign(1, np.nansum(np.sign(out))) < 0)
+    if odd.any():
+        typed = {listing.name(i): IGNORE for i in listing.having("type")}
+        row = rows[int(odd.argmax())]
+        raise listing.unclear(
+            f"The sign of {listing.name(place)} on {listing.line(row)} contradicts its heading or "
+            "label. Correct it.",
+            {"If the signs are right": {listing.name(place): "amount"} | typed},
+            rows=[row],
+        )
+    return np.where(signs, signs * np.abs(amounts), amounts)
