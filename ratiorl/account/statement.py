@@ -52,9 +52,13 @@ def as_holdings(quantities: pd.Series, positions: list[Position]) -> pd.Series:
         label = f"{name}(cash{'?' * (counted is None)}{f' {row.currency}'.rstrip()})"
         entries[label] = entries.get(label, 0.0) + (row.value or 0.0)
     holdings = pd.Series(entries, dtype=float, name="quantity").rename_axis("symbol")
-    # The file's rows, to check our prices by and to name the holdings. Lists can be stored as JSON.
+    # The file's rows, to check our prices and names by. Lists can be stored as JSON.
     holdings.attrs["positions"] = [list(row) for row in positions]
     return holdings
+
+
+def is_cash_entry(label: str) -> bool:
+    return bool(_CASH.fullmatch(label))
 
 
 def _counted(rows: list[Position]) -> list[Position] | None:
@@ -68,6 +72,25 @@ def _counted(rows: list[Position]) -> list[Position] | None:
         gap = sum(row.value or 0 for row in parts) - sum(row.value or 0 for row in totals)
         return parts if abs(gap) <= 0.02 else None
     return parts if len(labels - {"pending activity"}) <= 1 else None
+
+
+class AssetNames:
+    """Which of the assets a broker's name means."""
+
+    def __init__(self, assets: tuple[str, ...]) -> None:
+        self._exact = {asset: i for i, asset in enumerate(assets)}
+        self._plain = {_plain(asset): i for i, asset in enumerate(assets)}
+
+    def place(self, symbol: str) -> int | None:
+        return self._exact.get(symbol, self._plain.get(_plain(symbol)))
+
+    def exactly(self, symbol: str, names: list[str]) -> str | None:
+        """The asset that a row names as it is spelt, by its symbol or else a full name or ISIN."""
+        if self.place(symbol) is not None:
+            return symbol if symbol in self._exact else None
+        # A short code in another column could be anything.
+        long_enough = (name for name in names if len(name) > 5 or not symbol)
+        return next((name for name in long_enough if name in self._exact), None)
 
 
 class Cash(NamedTuple):
@@ -96,14 +119,8 @@ class Statement:
         read: dict[str, list[Position]] = defaultdict(list)
         for row in positions:
             read[row.symbol] += [row] if row.kind == "holding" else []
-        places = {_plain(asset): i for i, asset in enumerate(assets)}
-        exact = {asset: i for i, asset in enumerate(assets)}
-
-        def place(symbol: str) -> int | None:
-            # A full name or an ISIN will do too. A short code in another column could be anything.
-            names = (name for row in read[symbol] for name in row.names if len(name) > 5)
-            by_name = next((exact[name] for name in names if name in exact), None)
-            return exact.get(symbol, places.get(_plain(symbol), by_name))
+        known = AssetNames(assets)
+        place = known.place
 
         quantity, rows, outside, cash, notes = np.zeros(len(assets)), [], [], [], []
         for label, number in holdings.items():
@@ -124,10 +141,17 @@ class Statement:
                 quantity[i] += _claimed(money.name, money.amount, assets[i])
                 cash.remove(money)
         for row in positions:
-            if row.kind == "other" and (i := place(row.symbol)) is not None and not held[i]:
-                quantity[i] += _claimed(row.symbol, row.quantity, assets[i])
-                rows.append((i, row))
-            elif row.kind == "cash" and row.value is None:
+            # The file's rows are lost when the holdings are saved, so they may only raise a doubt.
+            i = place(row.symbol)
+            asset = known.exactly(row.symbol, row.names) if i is None else assets[i]
+            left_out = row.kind == "other" or (row.kind == "holding" and row.symbol in outside)
+            if asset and left_out and (row.kind == "holding" or not held[assets.index(asset)]):
+                _claimed(row.symbol, row.quantity, asset)
+                raise InputError(
+                    f"The holdings' row {row.symbol} names the asset {asset}. Read the file with "
+                    "rr.read_holdings(path, assets=policy.assets) to count it as that."
+                )
+            if row.kind == "cash" and row.value is None:
                 notes.append(f"The row {row.symbol} has no amount. Give any such cash with --cash.")
         _refuse_near_misses(outside, [a for a, q in zip(assets, quantity, strict=True) if not q])
         return cls(quantity, rows, cash, notes, outside)

@@ -38,7 +38,8 @@ def read_files(
     for source in expand(sources):
         label = source.name if isinstance(source, Path) else "DataFrame"
         name = asset_in_file_name(source) if isinstance(source, Path) else "asset"
-        with open_table(source, reading.sheet, reading.encoding) as table:
+        sheet_flag = None if content.own_spelling else "--sheet"
+        with open_table(source, reading.sheet, reading.encoding, sheet_flag) as table:
             for part in read_dated(table, name, reading, content):
                 tables.append((label, numbers := finish(part, table.notes)))
                 assets.update(numbers.columns.tolist())
@@ -64,7 +65,16 @@ def log_notes(notes: Iterable[str]) -> None:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def what_it_gave(sources: Sources, table: pd.DataFrame, what: str) -> str:
+    """A line such as "fx.csv gave rates for EUR, GBP on 250 dates, from ... to ..."."""
+    names = [x.name if isinstance(x, Path) else "the DataFrame" for x in expand(sources)]
+    columns = listed(table.columns) if table.shape[1] <= 3 else f"{table.shape[1]:,} names"
+    first, last = (f"{date:%Y-%m-%d}" for date in table.index[[0, -1]])
+    dates = counted(len(table), "date")
+    return f"{listed(names, 3)} gave {what} for {columns} on {dates}, from {first} to {last}."
 
 
 def expand(sources: Sources) -> list[Path | pd.DataFrame]:

@@ -12,9 +12,8 @@ from ratiorl.errors import InputError, listed
 from ratiorl.io.files import Sources, join, log_notes, read_files
 from ratiorl.io.reading import EVERY_COLUMN, Reading
 from ratiorl.io.tables import headings, wrds
-from ratiorl.io.tables.content import PRICES, RETURNS
+from ratiorl.io.tables.content import MISSING_CODES, PRICES, RETURNS
 from ratiorl.io.tables.dated import Dated
-from ratiorl.io.tables.headings import key
 from ratiorl.market.currencies import (
     MINOR_UNITS,
     codes_by_asset,
@@ -27,8 +26,6 @@ from ratiorl.market.non_prices import impostors, refuse
 from ratiorl.market.odd_moves import mark_adjusted
 from ratiorl.market.prices import check_prices, prices_from_returns
 from ratiorl.market.provenance import vouch
-
-_MISSING_RETURNS = (-99.99, -999.0)  # Kenneth French's codes
 
 
 def read_prices(
@@ -51,7 +48,7 @@ def read_prices(
 
     Where a file has both closes, the adjusted one is scaled to end at the close as traded.
     The options are needed only where a file leaves something open, and the error then names the
-    one to give. Anything left out is logged as a warning.
+    one to give. Anything left out, such as a column with no price, is logged as a warning.
 
     path_or_paths: A file, a folder or a DataFrame, or a list of them.
     returns: "decimal", "percent" or "log", if they hold returns. These are compounded from 100.
@@ -85,6 +82,8 @@ class LocalPrices:
     prices: pd.DataFrame
     currencies: dict[str, str]
     notes: list[str]
+    # Where the source has both: the close as traded, over the adjusted price.
+    adjustments: pd.DataFrame | None = None
 
     @property
     def names_show_a_mix(self) -> bool:
@@ -122,18 +121,24 @@ def read_local_prices(
     reading: Reading,
     own_spelling: bool = False,
     end: pd.Timestamp | None = None,
+    for_volumes: bool = False,
 ) -> LocalPrices:
-    """The close as traded is the last one up to `end`."""
+    """The close as traded is the last one up to `end`. `for_volumes` reads only to restate them."""
     check_choice("--returns", returns, RETURNS, optional=True)
-    found = _Findings(returns, reading.column)
+    found = _Findings(returns, reading.column, own_spelling, for_volumes)
     content = replace(RETURNS[returns] if returns else PRICES, own_spelling=own_spelling)
     prices, notes = read_files(sources, reading, content, found.take)
     if returns:
         prices = prices_from_returns(prices, returns)
         notes.append(f"The {returns} returns were compounded into prices that start at 100.")
     if len(empty := prices.columns[np.isnan(prices.to_numpy()).all(axis=0)]):
-        notes.append(f"There are no prices at all for {listed(empty)}.")
-    return LocalPrices(found.finished(prices, end), found.currencies, notes)
+        if len(empty) == prices.shape[1]:
+            raise InputError("The table has dates but no prices.")
+        notes.append(f"There are no prices at all for {listed(empty)}, which was left out.")
+        prices = prices.drop(columns=empty)
+    prices, adjustments = found.finished(prices, end)
+    currencies = {asset: code for asset, code in found.currencies.items() if asset in prices}
+    return LocalPrices(prices, currencies, notes, adjustments)
 
 
 @dataclass
@@ -142,6 +147,8 @@ class _Findings:
 
     returns: str | None
     column: str | None
+    beside_prices: bool  # It is a benchmark's file, say, which --column does not describe.
+    for_volumes: bool
     adjusted: dict[str, bool] = field(default_factory=dict)
     currencies: dict[str, str] = field(default_factory=dict)
     closes: list[tuple[str, pd.DataFrame]] = field(default_factory=list)
@@ -153,24 +160,32 @@ class _Findings:
             code = major_unit(code)
             if not could_be_one({code, earlier := self.currencies.setdefault(asset, code)}):
                 raise InputError(f"{asset} is in {code} here, but in {earlier} in another file.")
-        if self.column == EVERY_COLUMN or (self.column and part.numbers.shape[1] == 1):
+        if self.column == EVERY_COLUMN or (part.chosen and part.numbers.shape[1] == 1):
             self.vouched.update(part.numbers.columns)
             vouch(part.numbers, are_prices=frozenset(part.numbers.columns))
         return self._returns(part, notes) if self.returns else self._prices(part, notes)
 
-    def finished(self, prices: pd.DataFrame, end: pd.Timestamp | None) -> pd.DataFrame:
-        if self.closes and len(closes := join(self.closes).loc[:end]):
-            prices = at_traded_close(prices, closes)
-            self.indices -= set(closes.columns)
+    def finished(
+        self, prices: pd.DataFrame, end: pd.Timestamp | None
+    ) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+        """The prices, and the closes over them."""
+        adjustments = None
+        if self.closes:
+            closes = join(self.closes)
+            closes = closes.loc[:, closes.columns.isin(prices.columns)]
+            if len(closes.loc[:end]) and not self.returns:
+                prices = at_traded_close(prices, closes.loc[:end])
+                self.indices -= set(closes.columns)
+            adjustments = closes.where(closes > 0) / prices[closes.columns]
         prices.attrs = {}
         if self.vouched or self.indices:
             vouch(prices, are_prices=frozenset(self.vouched), index_levels=frozenset(self.indices))
         if adjusted := [asset for asset in prices.columns.tolist() if self.adjusted[asset]]:
             mark_adjusted(prices, adjusted)
-        return prices
+        return prices, adjustments
 
     def _returns(self, part: Dated, notes: list[str]) -> pd.DataFrame:
-        returns = part.numbers.mask(part.numbers.isin(_MISSING_RETURNS))
+        returns = part.numbers.mask(part.numbers.isin(MISSING_CODES))
         titles = [f"{asset} {part.fields.get(asset, '')}".strip() for asset in returns.columns]
         titles.append(part.title[:200].strip())
         if self.returns != "log" and (logs := list(filter(headings.says_log_returns, titles))):
@@ -180,18 +195,20 @@ class _Findings:
             )
         if self.returns == "decimal" and wrds.is_crsp(part.header):
             returns = wrds.crsp_returns(returns, part.beside, notes)
+        if "price" in part.beside:
+            self._keep_closes(wrds.crsp_prices(part.beside["price"], []))
         levels = returns.columns[(returns.min() >= 1).to_numpy()]  # as years and volumes are
         if 0 < len(levels) < returns.shape[1]:
-            returns = returns.drop(columns=_left_out(returns[levels], notes))
+            returns = returns.drop(columns=self._left_out(returns[levels], notes))
         self._record(returns.columns, adjusted=returns.columns)
         self.indices.update(returns.columns)
         return returns
 
     def _prices(self, part: Dated, notes: list[str]) -> pd.DataFrame:
         prices, closes = part.numbers, part.beside.get("close")
-        keys = {heading: key(heading) for heading in set(part.fields.values())}
-        if wrds.SIGNED_PRICES.intersection(keys.values()):
-            prices = wrds.crsp_prices(prices, part.beside, notes)
+        keys = {heading: headings.field_key(heading) for heading in set(part.fields.values())}
+        if set(wrds.SIGNED_PRICES).intersection(keys.values()):
+            prices = wrds.crsp_prices(prices, notes)
         adjusted = [a for a, name in part.fields.items() if keys[name] in headings.ADJUSTED]
         indices = [a for a, name in part.fields.items() if keys[name] in headings.TOTAL_RETURN]
         as_given = self.column not in (None, EVERY_COLUMN)
@@ -202,6 +219,8 @@ class _Findings:
                 f"prices are from the column {listed(plain)}, which may not be adjusted for "
                 "dividends."
             )
+        if wrds.is_crsp(part.header) and part.fields and not self.for_volumes:
+            wrds.refuse_hidden_delistings(prices, part.beside)
         if minor := [asset for asset, code in part.currencies.items() if code in MINOR_UNITS]:
             units = pd.Series(1, prices.columns)
             units[minor] = [MINOR_UNITS[part.currencies[asset]][1] for asset in minor]
@@ -210,32 +229,42 @@ class _Findings:
             notes.append(f"the prices of {listed(minor)} were divided into whole currency units.")
         if part.fields:
             only = prices.shape[1] == 1
-            refuse(impostors(prices), next(iter(keys)) if only else EVERY_COLUMN)
-        elif dropped := _left_out(prices, notes):
+            refuse(impostors(prices), self._vouching(next(iter(keys)) if only else EVERY_COLUMN))
+        elif dropped := self._left_out(prices, notes):
             prices = prices.drop(columns=dropped)
         self._record(prices.columns, adjusted)
-        if closes is not None:  # without any close, an adjusted one is the best there is
-            known = ~np.isnan(closes.to_numpy()).all(axis=0)
-            self.closes.append(("closes", closes if known.all() else closes.loc[:, known]))
+        if closes is not None:
+            self._keep_closes(closes)
         self.indices.update(indices)
-        return check_prices(prices) if prices.shape[1] else prices
+        # A file with no price at all, such as a failed download, is left out among the others.
+        return prices if np.isnan(prices.to_numpy()).all() else check_prices(prices)
+
+    def _keep_closes(self, closes: pd.DataFrame) -> None:
+        known = ~np.isnan(closes.to_numpy()).all(axis=0)
+        if known.any():  # without any close, an adjusted one is the best there is
+            self.closes.append(("closes", closes if known.all() else closes.loc[:, known]))
+
+    def _vouching(self, column: str) -> str:
+        """The option that says that a column is prices, whatever it looks like."""
+        return f'--roles "{column}=data"' if self.beside_prices else f"--column {column}"
 
     def _record(self, assets: Iterable[str], adjusted: Iterable[str]) -> None:
         # Files that continue an asset may have been adjusted on different days.
         known = set(adjusted).difference(self.adjusted)
         self.adjusted |= {asset: asset in known for asset in assets}
 
-
-def _left_out(table: pd.DataFrame, notes: list[str]) -> list[str]:
-    """The columns that are plainly not prices. One that only behaves oddly is refused."""
-    found = impostors(table)
-    refuse({name: each for name, each in found.items() if not each.sure})
-    # Among so many yields, the few columns left are likely to be yields under other names.
-    yields = sum(each.kind == "yields" for each in found.values())
-    if yields > 3 * (table.shape[1] - len(found)) > 0:
-        refuse(found)
-    notes += [
-        f"the column {name} looks like {each.kind}, and was left out (--column all keeps it)."
-        for name, each in found.items()
-    ]
-    return list(found)
+    def _left_out(self, table: pd.DataFrame, notes: list[str]) -> list[str]:
+        """The columns that are plainly not prices. One that only behaves oddly is refused."""
+        found = impostors(table)
+        option = self._vouching(next(iter(found), "") if self.beside_prices else EVERY_COLUMN)
+        refuse({name: each for name, each in found.items() if not each.sure}, option)
+        # Among so many yields, the few columns left are likely to be yields under other names.
+        yields = sum(each.kind == "yields" for each in found.values())
+        if yields > 3 * (table.shape[1] - len(found)) > 0:
+            refuse(found, option)
+        keeps = f" ({option} keeps it)" * all(each.positive for each in found.values())
+        notes += [
+            f"the column {name} looks like {each.kind}, and was left out{keeps}."
+            for name, each in found.items()
+        ]
+        return list(found)

@@ -12,14 +12,15 @@ from ratiorl.errors import InputError, listed
 from ratiorl.io.files import Sources, TableSource, counted, expand, join, log_notes, read_files
 from ratiorl.io.reading import Reading, split_name
 from ratiorl.io.tables import headings
-from ratiorl.io.tables.content import AMOUNTS, NUMBERS
-from ratiorl.io.tables.dated import read_dated
+from ratiorl.io.tables.content import AMOUNTS, MISSING_CODES, NUMBERS
+from ratiorl.io.tables.dated import Dated, read_dated, with_roles
 from ratiorl.io.tables.flows import holds_flows, read_amounts
 from ratiorl.io.tables.header import find_header
 from ratiorl.io.tables.layout import find_symbol, holds_text
 from ratiorl.io.tables.members import read_membership
 from ratiorl.io.tables.opening import open_table
-from ratiorl.io.tables.table import Table
+from ratiorl.io.tables.table import NeedsColumnError, Table
+from ratiorl.io.volumes import read_volumes_with_notes
 from ratiorl.market.members import as_members
 
 Signals: TypeAlias = dict[str, pd.Series | pd.DataFrame]
@@ -43,7 +44,7 @@ def read_table(
 ) -> pd.DataFrame:
     """Numbers of any sign by date, such as spreads, weights or exchange rates. 5% is 0.05.
 
-    A list of deposits and withdrawals is passed to `read_flows`.
+    A list of deposits and withdrawals is passed to `read_flows`, and volumes to `read_volumes`.
 
     path: A file, a folder or a DataFrame, or a list of them, in any layout that prices may have.
     column: The heading to read, such as "volume", where each asset has several.
@@ -56,6 +57,10 @@ def read_table(
     >>> changes = rr.read_table("changes.csv")
     """
     reading, sources = Reading.of(locals()), expand(path)
+    if column and headings.key(column) in headings.VOLUME:
+        table, notes = read_volumes_with_notes(sources, None, reading)
+        log_notes(notes)
+        return table
     if len(sources) == 1 and not column:
         with open_table(sources[0], sheet, encoding) as opened:
             flows = holds_flows(opened)
@@ -63,9 +68,21 @@ def read_table(
             amounts, notes = read_flows_with_notes(sources[0], reading)
             log_notes(notes)
             return amounts.groupby("date").sum().to_frame()
-    table, notes = read_files(sources, reading, AMOUNTS)
+    table, notes = read_files(sources, reading, AMOUNTS, _without_lost_labels)
     log_notes(notes)
     return table
+
+
+def _without_lost_labels(part: Dated, notes: list[str]) -> pd.DataFrame:
+    """Beside one column of numbers, a column of words may well say what each of them is."""
+    words = [name for name in part.left_out if not headings.describes(name)]
+    if words and part.numbers.shape[1] == 1:
+        name = part.numbers.columns[0]
+        raise InputError(
+            f"The column {words[0]} may say what each number in {name} is. Read payments with "
+            f'rr.read_flows. To take the numbers as they are, give --roles "{name}=data" (roles=).'
+        )
+    return part.numbers
 
 
 def read_flows(
@@ -212,6 +229,10 @@ def read_signals_with_notes(
                     )
             signals |= found
             notes += [f"In {path.name}, {note}" for note in dict.fromkeys(table.notes)]
+            last = max(each.index.max() for each in found.values()) if found else pd.NaT
+            until = "" if pd.isna(last) else f", to {last:%Y-%m-%d}"
+            plural = "s" * (len(found) != 1)
+            notes.append(f"{path.name} gave the signal{plural} {listed(found)}{until}.")
     return signals, notes
 
 
@@ -219,9 +240,13 @@ def _signals_in(table: Table, stem: str, assets: set[str], reading: Reading) -> 
     def read(column: str | None) -> tuple[pd.DataFrame, str | None]:
         parts = read_dated(table, stem, replace(reading, column=column), NUMBERS)
         heading = next(iter(parts[0].fields.values()), None)
-        return join([(stem, part.numbers) for part in parts]), heading
+        return _without_codes(join([(stem, part.numbers) for part in parts]), table.notes), heading
 
-    header = find_header(table.head, reading.date_column)
+    reading = with_roles(table, reading)
+    try:
+        header = find_header(table.head, reading.date_column)
+    except NeedsColumnError as error:
+        raise error.beside_prices() from None
     if (symbol := find_symbol(header, reading.asset_column)) is not None:
         columns = [
             name
@@ -235,6 +260,17 @@ def _signals_in(table: Table, stem: str, assets: set[str], reading: Reading) -> 
     if assets.intersection(numbers.columns) and not one_asset_file:
         return {stem: numbers}
     return {str(name): numbers[name].dropna() for name in numbers.columns}
+
+
+def _without_codes(numbers: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """-99.99 and -999 mean no value, where a column has nothing else near them."""
+    coded = numbers.isin(MISSING_CODES)
+    if not coded.any(axis=None):
+        return numbers
+    coded &= ~(numbers.mask(coded).min() < 0.9 * numbers.where(coded).max())
+    if len(names := numbers.columns[coded.any().to_numpy()]):
+        notes.append(f"-99.99 or -999 was read as no value in {listed(names)}.")
+    return numbers.mask(coded)
 
 
 def _only(found: Signals, name: str) -> pd.Series | pd.DataFrame:

@@ -2,15 +2,15 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
 import pandas as pd
 
 from ratiorl.errors import InputError, listed
-from ratiorl.io.files import read_files
-from ratiorl.io.prices import read_local_prices
+from ratiorl.io.files import expand, read_files, what_it_gave
+from ratiorl.io.prices import LocalPrices, read_local_prices
 from ratiorl.io.rates import read_risk_free
 from ratiorl.io.reading import (
     EVERY_COLUMN,
@@ -22,8 +22,10 @@ from ratiorl.io.reading import (
     split_name,
 )
 from ratiorl.io.side_tables import read_labels, read_members_with_notes, read_signals_with_notes
-from ratiorl.io.tables.content import NUMBERS, SPREADS, VOLUMES, Content
+from ratiorl.io.tables.content import NUMBERS, PRICES, SPREADS, Content
 from ratiorl.io.tables.opening import SUFFIXES
+from ratiorl.io.tables.roles import as_roles
+from ratiorl.io.volumes import read_volumes_with_notes
 from ratiorl.io.yahoo.download import Yahoo
 from ratiorl.market.currencies import (
     currency_of,
@@ -33,6 +35,8 @@ from ratiorl.market.dates import as_date
 from ratiorl.market.provenance import vouch
 from ratiorl.market.rates import RiskFree
 from ratiorl.market.sample import SAMPLE_NOTE, sample_prices
+
+_PRICES_OR_RETURNS = replace(PRICES, percent=0.01, own_spelling=True)
 
 
 @dataclass(frozen=True)
@@ -63,8 +67,9 @@ class Source(TableOptions, PriceFileOptions, PriceOptions):
     def load(self) -> Inputs:
         """The whole history up to `end`."""
         self._check_options()
+        as_roles(self.roles)
         end = None if self.end is None else as_date(self.end, "--end")
-        risk_free = self._given_risk_free()
+        risk_free, local = self._given_risk_free(), None
         if self.tickers:
             yahoo = self._yahoo()
             prices, currency = yahoo.prices(self.tickers, None, end, self.currency)
@@ -92,7 +97,8 @@ class Source(TableOptions, PriceFileOptions, PriceOptions):
             raise InputError(
                 f"--end {end.date()} is before the first price, on {prices.index[0].date()}."
             )
-        market = Market(prices, **self._tables(prices.columns, notes))
+        volumes = self._volumes(local, end, notes) if self.volumes else None
+        market = Market(prices, volumes=volumes, **self._tables(prices.columns, notes))
         return Inputs(market if end is None else market.until(end), risk_free, description, notes)
 
     def benchmark_prices(self, given: Any, inputs: Inputs) -> pd.DataFrame | None:
@@ -102,9 +108,17 @@ class Source(TableOptions, PriceFileOptions, PriceOptions):
         currency = currency_of(inputs.prices)
         if is_file(given) or given.lower().endswith(SUFFIXES):
             # Beside files of returns it may hold either, and only returns are ever negative.
-            signed = self.returns and (self._table(given, NUMBERS, []) < 0).any(axis=None)
-            returns, reading = self.returns if signed else None, Reading(**self.spelling())
-            local = read_local_prices(given, returns, reading, own_spelling=True)
+            reading = Reading(**self.spelling())
+            numbers = read_files(given, reading, _PRICES_OR_RETURNS)[0]
+            signed = (numbers < 0).any().all() if not self.returns else (numbers < 0).any(axis=None)
+            if signed and not self.returns:
+                raise InputError(
+                    f"The benchmark {given} has negative numbers, as returns do, and the assets "
+                    "are prices. Give its prices: `ratiorl prices FILE --returns decimal` (or "
+                    "percent) prints them."
+                )
+            local = read_local_prices(given, self.returns if signed else None, reading, True)
+            local.notes.append(what_it_gave(given, local.prices, "the benchmark's prices"))
             notes, named = local.notes, self._currencies(local.prices.columns, for_all=False)
             fx = self._fx(notes) if named or local.currencies else None
             try:
@@ -170,7 +184,7 @@ class Source(TableOptions, PriceFileOptions, PriceOptions):
                 raise InputError(f"{flag} describes a file of prices: name one with --prices.")
 
     def _fx(self, notes: list[str]) -> pd.DataFrame | None:
-        return self._table(self.fx, NUMBERS, notes) if self.fx else None
+        return self._table(self.fx, NUMBERS, notes, "exchange rates") if self.fx else None
 
     def _currencies(self, assets: pd.Index, for_all: bool = True) -> Any:
         """Codes by asset. A list may cover more assets than these, such as the benchmark."""
@@ -207,20 +221,33 @@ class Source(TableOptions, PriceFileOptions, PriceOptions):
         if self.members:
             tables["members"], said = read_members_with_notes(self.members, reading)
             notes += said
-        if self.volumes:
-            tables["volumes"] = self._table(self.volumes, VOLUMES, notes)
         spreads = self.spreads
         if isinstance(spreads, str):
             spreads = _number_or_file(
                 spreads, "--spreads takes a share of the price, such as 0.05%"
             )
         if isinstance(spreads, str):
-            return tables | {"spreads": self._table(spreads, SPREADS, notes)}
+            return tables | {"spreads": self._table(spreads, SPREADS, notes, "spreads")}
         return tables | {"spreads": spreads}
 
-    def _table(self, paths: Any, content: Content, notes: list[str]) -> pd.DataFrame:
+    def _volumes(
+        self, prices: LocalPrices | None, end: pd.Timestamp | None, notes: list[str]
+    ) -> pd.DataFrame:
+        reading = Reading(**self.spelling())
+        files = set(map(Path, expand(self.volumes)))
+        if same := bool(self.prices) and files <= set(map(Path, expand(self.prices))):
+            reading = replace(Reading.of(vars(self)), column=None)
+        volumes, said = read_volumes_with_notes(
+            self.volumes, self.returns, reading, end, prices, same
+        )
+        notes += [
+            x for x in [*said, what_it_gave(self.volumes, volumes, "volumes")] if x not in notes
+        ]
+        return volumes
+
+    def _table(self, paths: Any, content: Content, notes: list[str], what: str) -> pd.DataFrame:
         table, said = read_files(paths, Reading(**self.spelling()), content)
-        notes += [note for note in said if note not in notes]
+        notes += [note for note in [*said, what_it_gave(paths, table, what)] if note not in notes]
         return table
 
 

@@ -24,9 +24,12 @@ _VOLUME = re.compile(r"\b(vol|volumes?|volumen|turnover|shares|open int(erest)?|
 _YIELD = re.compile(
     r"\b(yields?|yld|ytm|ytw|oas|spread|rates?|rendite|libor|euribor|sofr|sonia|fed ?funds"
     r"|d?gs\d+(mo)?|d?tb\d+(ms|wk|yr)?|usgg\w+|d?baa|[ab]aa10ym?|t10y[23]\w*)\b"
-    r"|^\^(tnx|irx|fvx|tyx)$|%"
+    r"|%"
 )
-_TENOR = re.compile(r"(\b|us|de|gb|jp)\d\d? ?(y|yr|year|m|mo|month)\b")
+_TENOR = re.compile(r"\b[a-z]{0,4}\d\d? ?(y|yr|year|m|mo|month)\b")
+# Rates whose names could pass for tickers. Cboe's yields are quoted at ten times their level too.
+_RATE = re.compile(r"\^?(dff|effr|obfr|sofr|estr|iorb|ioer|dtb\d|ecbdfr|iudsoia|d?prime)")
+_CBOE_YIELD = re.compile(r"[\^$]?(tnx|irx|fvx|tyx)")
 _FUND = re.compile(
     r"\b(high (dividend )?yield|(low|min) vol|floating rate|exchange rate|fund|etf|nav|price|tr)\b"
 )
@@ -35,11 +38,13 @@ _LABEL = re.compile(
     r"\b(id|permno|permco|gvkey|sic|siccd|code|row|number|unnamed|date)\b"
     r"|^(#|no|n|index|(fiscal |f)?year|yr|quarter|month|week|weekday|day)$"
 )
+_HEADINGS = (_VOLUME, _YIELD, _TENOR, _RATE, _CBOE_YIELD, _LABEL, _FEAR)
 
 
 class Impostor(NamedTuple):
     kind: str  # as in "it looks like ..."
     sure: bool  # its heading and its behaviour agree, or it could be nothing else
+    positive: bool  # throughout, as prices are
 
 
 def check_assets(prices: pd.DataFrame) -> None:
@@ -48,12 +53,15 @@ def check_assets(prices: pd.DataFrame) -> None:
     check_one_currency(prices)
 
 
-def refuse(found: dict[str, Impostor], column: str = "all") -> None:
+def refuse(found: dict[str, Impostor], option: str = "--column all") -> None:
+    """`option` vouches for the columns. It is offered only if they could be prices."""
     if found:
         what = listed((f"{name} looks like {each.kind}" for name, each in found.items()), 4)
+        keyword = "column= in rr.read_prices" if option.startswith("--column") else "roles="
+        vouch = f" If they are prices, say so with {option} ({keyword})."
         raise InputError(
-            f"{what}, not prices. Remove such columns, or give them as signals or volumes. If "
-            f"they are prices, say so with --column {column} (column= in rr.read_prices)."
+            f"{what}, not prices. Remove such columns, or give them as signals or volumes."
+            + vouch * all(each.positive for each in found.values())
         )
 
 
@@ -63,17 +71,17 @@ def impostors(table: pd.DataFrame) -> dict[str, Impostor]:
     found, unusual = {}, _unusual(values)
     for i, name in enumerate(table.columns.tolist()):
         words = _words(name)
-        headed = any(pattern.search(words) for pattern in (_VOLUME, _YIELD, _TENOR, _LABEL, _FEAR))
+        headed = any(pattern.search(words) for pattern in _HEADINGS)
         if name in vouched or not (headed or unusual[i]):
             continue
         rows = np.flatnonzero(np.isfinite(values[:, i]))
         if not len(rows):
             continue
-        sample = values[rows[:_SAMPLE], i]
+        sample, positive = values[rows[:_SAMPLE], i], bool(values[rows, i].min() > 0)
         if kind := _by_heading(name, sample) or _by_calendar(values[rows, i], table.index[rows]):
-            found[name] = Impostor(kind, True)
+            found[name] = Impostor(kind, True, positive)
         elif _bounces(sample, table.index[rows[:_SAMPLE]], beside_prices=not unusual.all()):
-            found[name] = Impostor("volumes or IDs", False)
+            found[name] = Impostor("volumes or IDs", False, positive)
     return found
 
 
@@ -108,6 +116,10 @@ def _by_heading(name: str, sample: np.ndarray) -> str | None:
         return None if words == "index" and sample.min() > 1 else "IDs or parts of a date"
     if _FEAR.fullmatch(words) and 5 < np.median(sample) < 200:
         return "a volatility index"
+    if np.median(sample) < _HIGHEST_YIELD * (10 if _CBOE_YIELD.fullmatch(words) else 1) and (
+        _RATE.fullmatch(words) or _CBOE_YIELD.fullmatch(words)
+    ):
+        return "yields"
     if np.median(sample) < _HIGHEST_YIELD and not ticker and not _FUND.search(words):
         # A bond index rebased to 1 may have a maturity in its name, but it moves far less.
         lively = sample.min() <= 0 or (len(moves) and np.median(np.abs(moves)) > 0.002)

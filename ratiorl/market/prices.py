@@ -17,6 +17,7 @@ MAX_CELLS = 200_000_000
 MAX_ASSETS = 100_000
 RETURN_UNITS = {"decimal": 1.0, "percent": 100.0, "log": 1.0}
 
+_LEFT_OF_A_TOTAL_LOSS = 1e-4  # a price must stay above zero
 _BAR_FIELDS = {"open", "high", "low", "close", "adj close", "volume"}
 
 
@@ -78,9 +79,11 @@ def check_prices(frame: pd.DataFrame | pd.Series) -> pd.DataFrame:
         )
     if low <= 0 or np.isinf(high):
         asset, date, value = _first(prices, (values <= 0) | np.isinf(values))
+        # Emptying the last price of an asset that failed would erase its loss.
         raise InputError(
-            f"{asset} has a price of {value:g} on {date}. Prices must be positive and finite: "
-            "correct it, or leave the cell empty if there was no price. For returns, use --returns."
+            f"{asset} has a price of {value:g} on {date}. Prices must be positive and finite. If "
+            "it became worthless, write a small price such as 0.0001; if it only had no price, "
+            "leave the cell empty." + " For returns, use --returns." * bool(value < 0 or high < 1)
         )
     return prices
 
@@ -110,6 +113,7 @@ def prices_from_returns(returns: pd.DataFrame | pd.Series, unit: str) -> pd.Data
     if unit == "log":
         table = np.expm1(table)
     growth = 1 + table.to_numpy() / RETURN_UNITS[unit]
+    growth[growth == 0] = _LEFT_OF_A_TOTAL_LOSS
     known = ~np.isnan(growth)
     levels = np.full((len(table) + 1, table.shape[1]), np.nan)
     levels[1:] = np.where(known, 100 * np.nancumprod(growth, axis=0), np.nan)
@@ -192,9 +196,16 @@ def _check_returns(table: pd.DataFrame, unit: str) -> None:
     if unit == "percent" and len(table) >= 20 and volatility.max() < 0.012:
         raise InputError("These returns are too small for percentages. Use --returns decimal.")
     values = returns.to_numpy()
-    if (impossible := ((values <= -1) & (unit != "log")) | np.isinf(values)).any():
+    if (impossible := ((values < -1) & (unit != "log")) | np.isinf(values)).any():
         asset, date, value = _first(returns, impossible)
         raise InputError(
-            f"{asset} has a return of {value:.0%} on {date}. A return must be finite and above "
-            "-100%: check --returns, or leave the cell empty if the asset had stopped trading."
+            f"{asset} has a return of {value:.0%} on {date}. A return must be finite and no less "
+            "than -100%, which is a total loss. Correct it, or the unit in --returns."
+        )
+    lost = (values == -1) & (unit != "log")
+    if lost.any() and (revived := (lost.cumsum(axis=0) - lost > 0) & (np.abs(values) > 0)).any():
+        asset, date, _ = _first(returns, revived)
+        raise InputError(
+            f"{asset} has a return on {date}, after one of -100% left nothing. Correct that loss "
+            "or, if a new security took its name, give that a column of its own."
         )

@@ -8,10 +8,11 @@ from tests.markets import random_market
 
 @pytest.fixture
 def order(tmp_path):
-    def equal_weight_orders(prices, text="Symbol,Quantity\n", **options):
+    def equal_weight_orders(prices, text="Symbol,Quantity\n", assets=None, roles=None, **options):
         (tmp_path / "h.csv").write_text(text, encoding="utf-8")
         fitted = rr.EqualWeight().fit(prices, rr.Context(fee_bps=0))
-        found = rr.orders(fitted, prices, rr.read_holdings(tmp_path / "h.csv"), **options)
+        holdings = rr.read_holdings(tmp_path / "h.csv", assets=assets, roles=roles)
+        found = rr.orders(fitted, prices, holdings, **options)
         return found.table.set_index("asset").shares.to_dict()
 
     return equal_weight_orders
@@ -26,7 +27,23 @@ def test_a_row_that_names_an_asset_is_a_holding(order, name):
 def test_an_asset_may_be_known_by_its_full_name(order):
     prices = flat(**{"X": 10.0, "Total Stock": 10.0})
     text = "Symbol,Description,Quantity\nVTSAX,Total Stock,100\n"
-    assert order(prices, text) == {"Total Stock": -50, "X": 50}
+    assert order(prices, text, assets=prices.columns) == {"Total Stock": -50, "X": 50}
+    with pytest.raises(rr.InputError, match="assets="):
+        order(prices, text)
+
+
+@pytest.mark.parametrize(
+    "row", ["VTSAX,Total Stock,100,1000", ",Total Stock,100,1000", "Total Stock,,100,1000"]
+)
+def test_holdings_give_the_same_orders_after_they_are_saved(tmp_path, row):
+    prices = flat(**{"X": 10.0, "Total Stock": 10.0})
+    (tmp_path / "h.csv").write_text(f"Symbol,Description,Quantity,Value\n{row}\nCash,,,1000\n")
+    fitted = rr.EqualWeight().fit(prices, rr.Context(fee_bps=0))
+    read = rr.read_holdings(tmp_path / "h.csv", assets=fitted.assets)
+    read.to_csv(tmp_path / "saved.csv")
+    saved = pd.read_csv(tmp_path / "saved.csv", index_col=0).quantity
+    for holdings in (read, saved, rr.read_holdings(tmp_path / "saved.csv")):
+        assert rr.orders(fitted, prices, holdings).table.shares.tolist() == [100]
 
 
 @pytest.mark.parametrize(
@@ -79,7 +96,10 @@ def test_a_margin_loan_is_negative_cash(order, row):
 
 
 def test_an_amount_that_is_not_counted_is_named(order, caplog):
-    order(flat(A=10.0), "Symbol,Description,Quantity,Value\nA,,1,10\n,Accrued fees,,-4\n")
+    text = "Symbol,Description,Quantity,Value\nA,,1,10\n,Accrued fees,,-4\n"
+    with pytest.raises(rr.InputError, match="Accrued fees=ignore"):
+        order(flat(A=10.0), text)
+    order(flat(A=10.0), text, roles="*=ignore")
     assert "Accrued fees (line 3) has no quantity" in caplog.text
 
 

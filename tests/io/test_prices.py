@@ -79,7 +79,7 @@ def test_a_failed_yfinance_ticker_does_not_hide_the_others(read, caplog):
     text = (
         "Price,Adj Close,Close,Close\nTicker,BAD,A,BAD\nDate,,,\n2024-01-12,,1,\n2024-01-16,,2,\n"
     )
-    assert_table(read(text), {"BAD": [NAN, NAN], "A": [1, 2]})
+    assert_table(read(text), {"A": [1, 2]})
     assert "no prices at all for BAD" in caplog.text
 
 

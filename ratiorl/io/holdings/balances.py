@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
+from ratiorl.account.statement import DEBT
 from ratiorl.io.holdings import words
 from ratiorl.io.holdings.sections import Entry, Section
 from ratiorl.io.tables.currencies import code_of
@@ -51,9 +52,7 @@ def balances(table: Table, aside: Section, spelling: Spelling, has_cash: bool) -
 
 
 def _is_cash(label: str) -> bool:
-    return bool(words.CASH.fullmatch(label) or words.DEBT.fullmatch(label)) or (
-        label in words.CURRENCIES
-    )
+    return bool(words.CASH.fullmatch(label) or DEBT.fullmatch(label)) or (label in words.CURRENCIES)
 
 
 def _entry(

@@ -4,29 +4,34 @@ import math
 import os
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from ratiorl.account.statement import DEBT, Position, as_holdings
+from ratiorl.account.statement import AssetNames, Position, as_holdings, is_cash_entry
 from ratiorl.checks import check_choice
-from ratiorl.errors import InputError
-from ratiorl.io.files import log_notes
+from ratiorl.errors import InputError, listed
+from ratiorl.io.files import counted, log_notes
 from ratiorl.io.holdings import words
+from ratiorl.io.holdings.balances import balances
+from ratiorl.io.holdings.kinds import sorted_out
 from ratiorl.io.holdings.lots import (
     ROW_KINDS,
-    adds_up,
     grouped,
     latest_snapshot,
     not_positions,
     without_repeats,
 )
 from ratiorl.io.holdings.sections import Entry, Section, find_sections
+from ratiorl.io.holdings.totals import is_sum_of_others, unmatched_total
+from ratiorl.io.reading import Reading
 from ratiorl.io.tables import headings
-from ratiorl.io.tables.date_text import is_date
 from ratiorl.io.tables.number_text import is_missing
 from ratiorl.io.tables.opening import open_table
+from ratiorl.io.tables.roles import IGNORE, REST, Roles, as_roles
 from ratiorl.io.tables.spelling import Spelling
 from ratiorl.io.tables.table import Table
 from ratiorl.market.currencies import (
@@ -36,12 +41,14 @@ from ratiorl.market.prices import MAX_ASSETS
 
 MAX_CELLS = 50 * MAX_ASSETS
 
-_TITLE = re.compile(r"[A-Z][a-z]{4,}\S*|\S+:|[A-Z]{0,2}[\d-]{7,}")
+_MOST_UNKNOWN = 20  # rows that are each tried as a total
 
 
 def read_holdings(
     path: str | os.PathLike[str],
     *,
+    assets: Iterable[str] | None = None,
+    roles: Any = None,
     symbol_column: str | None = None,
     quantity_column: str | None = None,
     sheet: str | None = None,
@@ -53,9 +60,14 @@ def read_holdings(
     """Quantities by symbol from a broker's list of positions, with shorts negative.
 
     Lots are added up, the latest snapshot is taken, and a list of trades is refused. The file's
-    cash is an entry too, such as "(cash)" or "(cash EUR)". What is left out is logged.
+    cash is an entry too, such as "(cash)" or "(cash EUR)". What is left out is logged. Money that
+    is not understood, or a total that the rows do not add up to, is refused.
 
     path: A CSV file, workbook or Parquet file.
+    assets: The assets that will be traded. A row that gives one's full name or ISIN is then listed
+        under that asset, and so is one that looks like cash or a total.
+    roles: What columns and rows mean, where the error asks: {"Held": "quantity", "Sweep": "cash"}.
+        {"*": "ignore"} leaves out any money that is not understood.
     symbol_column: The heading over the assets' names, if it is not a usual one.
     quantity_column: The heading over the numbers of shares, likewise.
     sheet: The workbook's sheet. By default, the first that has a table.
@@ -71,8 +83,9 @@ def read_holdings(
     >>> rr.read_holdings("account.csv").to_dict()
     {'AAPL': 30.0, 'KO': 5.0}
     """
+    spelling = {"decimal": decimal, "date_order": date_order, "encoding": encoding, "roles": roles}
     holdings, notes = read_holdings_with_notes(
-        path, symbol_column, quantity_column, sheet, rows, decimal, date_order, encoding
+        path, symbol_column, quantity_column, sheet, rows, assets=assets, **spelling
     )
     log_notes(notes)
     return holdings
@@ -84,24 +97,47 @@ def read_holdings_with_notes(
     quantity_column: str | None,
     sheet: str | None,
     rows: str | None,
-    decimal: str | None,
-    date_order: str | None,
-    encoding: str | None,
+    *,
+    assets: Iterable[str] | None = None,
+    cash_given: bool = False,
+    **options: Any,
 ) -> tuple[pd.Series, list[str]]:
+    """`options` are those of `Reading` that hold for every file of a run."""
     check_choice("--holdings-rows", rows, ROW_KINDS, optional=True)
+    reading = Reading.of(options)
     # The command's spelling options may be meant for the prices, which come from another vendor.
-    spelling = Spelling(date_order, decimal, binding=False)
+    spelling = Spelling(reading.date_order, reading.decimal, binding=False)
+    said = Roles(({REST: IGNORE} if cash_given else {}) | as_roles(reading.roles), "holdings")
     named = {"symbol": symbol_column, "quantity": quantity_column}
-    with open_table(Path(path), sheet, encoding) as table:
+    with open_table(Path(path), sheet, reading.encoding, "--holdings-sheet") as table:
         if table.rows * table.width > MAX_CELLS:
             raise InputError(f"It is past the limit of {MAX_CELLS:,} cells for holdings.")
-        sections = find_sections(table, {kind: str(name) for kind, name in named.items() if name})
-        positions = _positions(table, _of_positions(table, sections), spelling, rows)
+        chosen = {kind: str(name) for kind, name in named.items() if name}
+        sections, asides = find_sections(table, chosen, said)
+        sections = _of_positions(table, sections)
+        known = AssetNames(() if assets is None else tuple(map(str, assets)))
+        entries, whole = _entries(table, sections, spelling, rows, known)
+        entries = _with_balances(table, entries, asides, spelling)
+        _settle_unknown(table, entries, said, known)
+        if whole:
+            _check_totals(table, entries)
+        _check_other_sheets(table, entries, said)
+        said.check_used()
+        positions = _positions(entries)
     held = [position for position in positions if position.kind == "holding"]
     symbols = pd.Index([position.symbol for position in held], dtype=str, name="symbol")
     quantities = pd.Series([position.quantity for position in held], symbols, float, "quantity")
-    notes = [f"In {Path(path).name}, {note}" for note in dict.fromkeys(table.notes)]
-    return as_holdings(quantities.groupby("symbol", sort=False).sum(), positions), notes
+    quantities = quantities.groupby("symbol", sort=False).sum()
+    holdings, name = as_holdings(quantities, positions), Path(path).name
+    notes = [f"In {name}, {note}" for note in dict.fromkeys(table.notes)]
+    return holdings, [*notes, f"{name} gave {_summary(holdings)}."]
+
+
+def _summary(holdings: pd.Series) -> str:
+    cash = [f"{x:,.2f} {label}" for label, x in holdings.items() if is_cash_entry(str(label))]
+    held = [x for label, x in holdings.items() if x and not is_cash_entry(str(label))]
+    shorts = f", {sum(x < 0 for x in held):,} of them short," if min(held, default=0) < 0 else ""
+    return f"{counted(len(held), 'holding')}{shorts} and {listed(cash) or 'no cash'}"
 
 
 def _of_positions(table: Table, sections: list[Section]) -> list[Section]:
@@ -120,33 +156,33 @@ def _of_positions(table: Table, sections: list[Section]) -> list[Section]:
     return [section for section, sign in zip(sections, signs, strict=True) if not sign]
 
 
-def _positions(
-    table: Table, sections: list[Section], spelling: Spelling, rows: str | None
-) -> list[Position]:
+def _entries(
+    table: Table, sections: list[Section], spelling: Spelling, rows: str | None, known: AssetNames
+) -> tuple[list[Entry], bool]:
+    """The rows, each with its kind; and whether they are all the rows, or only a last snapshot."""
     # A header that is repeated, for each page or account, goes on with the same table.
     tables: dict[tuple[str, ...], list[Entry]] = {}
     for section in sections:
         header = tuple(filter(None, section.header))
         tables.setdefault(header, []).extend(section.entries(table, spelling))
-    positions: list[Position] = []
+    found: list[Entry] = []
     for entries in tables.values():
         entries = latest_snapshot(entries, rows, spelling.date_order, table.notes)
-        lots, others = _sorted_out(entries, table.notes)
-        lots = without_repeats(lots, rows)
-        lots = _not_yet_read(lots, positions)
-        others = [row for row in others if row not in positions]
-        positions += [_position(lot, lot.symbol, "holding") for lot in lots] + others
-    symbols = [position.symbol for position in positions if position.kind == "holding"]
-    usual = dict(zip(symbols, headings.usual_spellings(symbols), strict=True))
-    return [p._replace(symbol=usual[p.symbol]) if p.kind == "holding" else p for p in positions]
+        lots = sorted_out(entries, known, table.notes)
+        kept = _not_yet_read(without_repeats(lots, rows), found)
+        cash = {(entry.label, entry.worth) for entry in found if entry.kind == "cash"}
+        for entry in set(lots) - set(kept) | {x for x in entries if (x.label, x.worth) in cash}:
+            entry.kind = "repeat"
+        found += entries
+    return found, len(found) == sum(map(len, tables.values()))
 
 
-def _not_yet_read(lots: list[Entry], earlier: list[Position]) -> list[Entry]:
+def _not_yet_read(lots: list[Entry], earlier: list[Entry]) -> list[Entry]:
     """A later table under other headings may go over the same holdings again."""
     known: dict[str, float] = defaultdict(float)
-    for position in earlier:
-        if position.kind == "holding":
-            known[position.symbol.casefold()] += position.quantity or 0
+    for entry in earlier:
+        if entry.kind == "holding":
+            known[entry.symbol.casefold()] += entry.quantity
     for again in grouped(lots, lambda lot: lot.symbol.casefold()):
         before, now = known[again[0].symbol.casefold()], sum(lot.quantity for lot in again)
         if before and not math.isclose(before, now, rel_tol=1e-6):
@@ -157,94 +193,108 @@ def _not_yet_read(lots: list[Entry], earlier: list[Position]) -> list[Entry]:
     return [lot for lot in lots if not known[lot.symbol.casefold()]]
 
 
-def _sorted_out(entries: list[Entry], notes: list[str]) -> tuple[list[Entry], list[Position]]:
-    """The lots; and the rows of cash, totals and nameless things, which a policy may yet claim."""
-    lots: list[Entry] = []
-    others: list[Position] = []
-    unnamed: list[Entry] = []
-    since_total = 0
-    for entry in entries:
-        name, counted = entry.symbol, math.isfinite(entry.quantity)
-        name = "" if name in ("-", "--") else name
-        labels = [name] if name else entry.cells
-        if label := _cash_label(entry, labels):
-            if entry.fault and counted:
-                raise entry.fault
-            notes.append(f"{label} ({entry.line}) was taken for cash.")
-            others.append(_position(entry, label, "cash"))
-        elif _is_total(entry, labels, lots, since_total):
-            others += [_position(entry, name, "other")] if name else []
-            since_total = len(lots)
-        elif not counted and (_is_remark(entry, name) or words.CREDIT.fullmatch(name)):
-            if abs(entry.value) > 0:
-                what = next(filter(None, [name, *entry.names, *entry.cells]))
-                notes.append(f"{what} ({entry.line}) has no quantity, and was left out.")
-            others += [_position(entry, name, "other")] if name else []
-        elif entry.fault:
-            raise entry.fault
-        elif not counted:
+def _with_balances(
+    table: Table, entries: list[Entry], asides: list[Section], spelling: Spelling
+) -> list[Entry]:
+    """The rows of the positions, and the amounts that stand apart, in the file's order."""
+    inside = [entry for entry in entries if entry.kind == "cash"]
+    apart = [x for aside in asides for x in balances(table, aside, spelling, bool(inside))]
+    named = any(entry.role == "cash" for entry in apart)
+    cash = [entry for entry in apart if entry.kind == "cash"]
+    again = abs(np.nansum([x.worth for x in inside]) - sum(x.worth for x in cash)) < 0.01
+    for entry in apart:
+        if entry.role == "cash" and math.isnan(entry.value):
             raise InputError(
-                f"The quantity of {name} on {entry.line} is {entry['quantity']!r}, which is not a "
-                "number. Correct it, or name the decimal mark with --decimal."
+                f"There are several amounts on {entry.line}. Give the cash with --cash."
             )
-        elif is_date(entry["closed"]) or entry["status"].casefold() == "closed":
-            notes.append(f"{name} ({entry.line}) has been closed, and was left out.")
-        elif any(words.DERIVATIVE.fullmatch(c) for c in entry.cells if c not in entry.names):
-            notes.append(f"{name} ({entry.line}) is a derivative, not shares, and was left out.")
-        elif not name and entry.names and not (lots and entry.names[0] in lots[-1].names):
-            notes.append(f"{entry.names[0]} ({entry.line}) has no symbol, and was left out.")
-            others.append(_position(entry, entry.names[0], "other"))
-        elif not name or words.LOT.fullmatch(name) or (not name.isdigit() and is_date(name)):
-            unnamed.append(entry)  # perhaps the lots of the row above
+        if entry.role == "holding":
+            raise InputError(f"{entry.line} is under no header of holdings. Name its columns.")
+        if not entry.role and named and entry.kind != "total":
+            entry.kind = "left out"
+        elif entry.kind == "cash" and inside and not entry.role:
+            entry.kind = "title" if again else "unknown"
+        elif entry.kind == "cash":
+            table.notes.append(f"{entry.symbol} ({entry.line}) was taken for cash.")
+    return sorted([*entries, *apart], key=lambda entry: entry.row)
+
+
+def _settle_unknown(table: Table, entries: list[Entry], said: Roles, known: AssetNames) -> None:
+    """Money with no quantity is a total, if it adds others up. Otherwise only the user knows."""
+    unknown = []
+    for i, entry in enumerate(entries):
+        if entry.kind == "unknown" or (entry.kind == "title" and entry.section.places):
+            names = entry.names if entry.section.places else entry.cells
+            if known.place(entry.symbol) is not None or known.exactly("", names):
+                raise InputError(
+                    f"{entry.label} has no quantity on {entry.line}. Add it under a heading "
+                    "Quantity, or remove the row."
+                )
+        if entry.kind != "unknown":
+            continue
+        ticker = entry.symbol.isupper() and " " not in entry.symbol
+        if not ticker and len(unknown) < _MOST_UNKNOWN and is_sum_of_others(entries, i):
+            entry.kind = "total"
+        elif said.ignore_rest:
+            entry.kind = "left out"
+            table.notes.append(f"{entry.label} ({entry.line}) has no quantity, and was left out.")
         else:
-            _check_detail(lots, unnamed)
-            lots.append(entry)
-            unnamed = []
-    _check_detail(lots, unnamed)
-    return lots, others
-
-
-def _check_detail(lots: list[Entry], unnamed: list[Entry]) -> None:
-    """Rows without a symbol pass if they only break down the holding above, or add all up."""
-    if not unnamed or (lots and adds_up(lots[-1], unnamed)):
+            unknown.append(entry)
+    if not unknown:
         return
-    if len(unnamed) > 1 or not adds_up(unnamed[0], lots):
-        raise InputError(
-            f"There is a quantity but no symbol on {unnamed[0].line}. Add it or remove it."
+    first, section = unknown[0], unknown[0].section
+    names = [x.label if x.section.places else x.line for x in unknown]
+    remedies = {
+        "If it is not cash": dict.fromkeys(names, IGNORE) if len(names) < 4 else {REST: IGNORE}
+    }
+    if math.isfinite(first.value):
+        remedies[f"If {first.label} is cash"] = {names[0]: "cash"} | (
+            {REST: IGNORE} if names[1:] else {}
+        )
+    raise section.unclear(
+        table,
+        f"The money in {listed((f'{x.label} ({x.line})' for x in unknown), 4)} has no quantity, "
+        "and may be cash. Give the account's whole cash with --cash, or name the row as below.",
+        remedies,
+        [entry for entry in unknown if entry.section is section],
+    )
+
+
+def _check_totals(table: Table, entries: list[Entry]) -> None:
+    if found := unmatched_total(entries):
+        total, added = found
+        section = next(entry.section for entry in entries if entry.section.places)
+        raise section.unclear(
+            table,
+            f"{total.label} ({total.line}) is {total.value:,.2f}, but the rows add up to "
+            f"{added:,.2f}. A holding or some cash may be missing, or listed twice.",
+            {"If that total is of something else": {total.line: IGNORE}},
+            [total],
         )
 
 
-def _cash_label(entry: Entry, labels: list[str]) -> str:
-    # USD is also a fund's ticker, but a fund has a price.
-    if entry.symbol in words.CURRENCIES and not abs(entry.price - 1) > 0:
-        return entry.symbol
-    priced = math.isfinite(entry.quantity) and abs(entry.price - 1) > 0
-    cash = [label for label in labels if words.CASH.fullmatch(label)]
-    # LOAN is a ticker too, and Margin an account's type or a title.
-    amount_alone = math.isfinite(entry.value) and math.isnan(entry.quantity)
-    if amount_alone or (" " in entry.symbol and math.isfinite(entry.quantity)):
-        cash += filter(DEBT.fullmatch, labels)
-    return cash[0] if cash and not priced else ""
+def _check_other_sheets(table: Table, entries: list[Entry], said: Roles) -> None:
+    sheets = list(filter(words.MENTIONS_CASH.search, table.other_sheets))
+    if sheets and not said.ignore_rest and all(entry.kind != "cash" for entry in entries):
+        raise InputError(
+            f"The sheet {sheets[0]} may have the account's cash. Give the cash with --cash or, in "
+            f'Python, read this sheet with roles="{REST}={IGNORE}" and give rr.orders cash=.'
+        )
 
 
-def _is_total(entry: Entry, labels: list[str], lots: list[Entry], since_total: int) -> bool:
-    if any(map(words.TOTAL.fullmatch, labels)):
-        return True
-    if not any(map(words.TOTAL_OR_FUND.fullmatch, labels)):
-        return False
-    sums = (parts for parts in (lots, lots[since_total:]) if len(parts) > 1)
-    return math.isnan(entry.quantity) or any(adds_up(entry, parts) for parts in sums)
-
-
-def _is_remark(entry: Entry, name: str) -> bool:
-    """Whether a row without a quantity is a title or a footnote, rather than a broken holding."""
-    if not re.search(r"\w", name):
-        return True
-    alone = sum(map(bool, entry.cells)) == 1
-    if " " in name:
-        return alone or entry.fault is not None
-    # No ticker is written as a word, or is as long as an account's number.
-    return alone and (name.casefold() in words.TITLES or bool(_TITLE.fullmatch(name)))
+def _positions(entries: list[Entry]) -> list[Position]:
+    symbols = [entry.symbol for entry in entries if entry.kind == "holding"]
+    usual = dict(zip(symbols, headings.usual_spellings(symbols), strict=True))
+    positions = []
+    for entry in entries:
+        if entry.kind in ("holding", "cash"):
+            symbol = usual[entry.symbol] if entry.kind == "holding" else entry.symbol
+            positions.append(_position(entry, symbol, entry.kind))
+        # A closed lot or an option has an asset's symbol, and is still no holding of it.
+        elif entry.kind == "left out" and entry.symbol.strip("-") and abs(entry.quantity) >= 0:
+            continue
+        elif entry.kind != "repeat" and entry.section.places and not entry.role:
+            positions.append(_position(entry, entry.label, "other"))
+    return positions
 
 
 def _position(entry: Entry, symbol: str, kind: str) -> Position:

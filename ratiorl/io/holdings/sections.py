@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -17,19 +17,24 @@ from ratiorl.io.tables import headings
 from ratiorl.io.tables.currencies import code_of
 from ratiorl.io.tables.date_text import is_date
 from ratiorl.io.tables.number_text import currency_marks, is_missing, is_number, parse_numbers
+from ratiorl.io.tables.roles import IGNORE, Roles
 from ratiorl.io.tables.spelling import Spelling
 from ratiorl.io.tables.table import Table, uneven_row
 
 _key = lru_cache(maxsize=4096)(headings.key)
+_HEADINGS = {word for known in words.HEADINGS.values() for word in known}
+_COUNTS = ("quantity", "qty", "shares", "units", "position")
 _UNSEEN = re.compile(r"\x1b\[[\d;]*m|[\x00\u200b\u200e\u200f\ufeff]")
 _DATE_MARK = re.compile(r"[-/ ]|\..*\.|^(19|20)\d{6}$")  # A price may pass for a date's number.
 _DATE_IN_TITLE = re.compile(r"\b\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}\b")
 
 
-@dataclass
+@dataclass(eq=False)
 class Entry:
     """One row. Its numbers are NaN, and its texts empty, where the table has no such column."""
 
+    section: "Section"
+    row: int
     line: str
     cells: list[str]
     texts: dict[str, str]  # by kind of column
@@ -39,6 +44,9 @@ class Entry:
     value: float
     currency: str
     fault: InputError | None
+    role: str  # what the user has said that it is
+    # What it was found to be: holding, cash, total, title, repeat, left out or unknown.
+    kind: str = ""
 
     def __getitem__(self, kind: str) -> str:
         return self.texts.get(kind, "")
@@ -47,21 +55,63 @@ class Entry:
     def symbol(self) -> str:
         return unescape(_UNSEEN.sub("", self["symbol"]))
 
+    @property
+    def label(self) -> str:
+        """What to call the row."""
+        texts = (cell for cell in self.cells if not is_missing(cell) and not is_number(cell))
+        return next((x for x in [self.symbol, *self.names, *texts] if not is_missing(x)), self.line)
+
+    @property
+    def worth(self) -> float:
+        if self.kind == "cash" and math.isnan(self.value):
+            return self.quantity
+        return self.value
+
 
 @dataclass
 class Section:
-    """A header, the place of each kind of column in it, and the rows below, by their number."""
+    """A header, the place of each kind of column in it, and the rows below, by their number.
+
+    With no places it is an aside: details above the positions, or a table of something else.
+    """
 
     top: int
     header: list[str]
     places: dict[str, int]
-    title_date: str
+    said: Roles
+    title_date: str = ""
+    title: str = ""
+    is_below: bool = False  # an aside that comes after some positions
+    is_tagged: bool = False  # an aside among tables whose rows each start with their table's name
     rows: dict[int, list[str]] = field(default_factory=dict)
+
+    def name(self, place: int) -> str:
+        return self.header[place] or f"column {place + 1}"
+
+    def unclear(
+        self,
+        table: Table,
+        problem: str,
+        remedies: Mapping[str, Mapping[str, str]],
+        entries: Sequence[Entry] = (),
+        column: int | None = None,
+    ) -> InputError:
+        """`entries` and `column` are what is in doubt."""
+        roles = {i: {"symbol": "asset"}.get(kind, kind) for kind, i in self.places.items()}
+        shown = {row: (table.line(row), cells) for row, cells in list(self.rows.items())[:3]}
+        shown |= {entry.row: (f"{entry.line} ?", entry.cells) for entry in entries[:5]}
+        rows = [shown[row] for row in sorted(shown)]
+        width = max([len(self.header), *(len(cells) for _, cells in rows)])
+        header = self.header + [""] * (width - len(self.header))
+        if not self.places:
+            roles = {i: "-" for i in range(width) if any(x[i : i + 1] > [""] for _, x in rows)}
+        roles |= {} if column is None else {column: "?"}
+        return self.said.unclear(problem, header, roles, rows, remedies)
 
     @property
     def tag(self) -> str:
         """Interactive Brokers starts each row with its table's name."""
-        return self.header[0] if self.header[1] == "Header" else ""
+        return self.header[0] if self.header[1:2] == ["Header"] else ""
 
     def sign_of_trades(self) -> str:
         """What shows that this table lists trades or payments, if anything does."""
@@ -73,6 +123,8 @@ class Section:
         repeats = len(set(symbols)) < len(symbols)
         for place, name in enumerate(self.header):
             if place == self.places["symbol"] or words.OPINION_HEADING.search(_key(name)):
+                continue
+            if self.said.of_columns(self.header).get(place) == IGNORE:
                 continue
             cells = {row[place] for row in self.rows.values()}
             action = place == self.places.get("action")
@@ -101,14 +153,88 @@ class Section:
                 return {"acquired" if bought else "date": place}
         return {}
 
+    def _check_columns(self, table: Table) -> None:
+        """Stop at a column that may mark short positions, or those that are no longer held."""
+        given = self.said.of_columns(self.header)
+        rows = [x for x in self.rows.values() if is_number(x[self.places["quantity"]])]
+        signed = any(re.search("[-(−]", cells[self.places["quantity"]]) for cells in rows)
+        kinds = {place: kind for kind, place in self.places.items()}
+        for place, heading in enumerate(self.header):
+            kind, name = kinds.get(place), self.name(place)
+            labels = [x for x in dict.fromkeys(cells[place] for cells in rows) if not is_missing(x)]
+            if given.get(place) == IGNORE or not labels:
+                continue
+            unknown = [x for x in labels if not is_number(x) and not self.said.of_label(x)]
+            remedies = {"If it changes nothing": {name: IGNORE}}
+            if kind == "side":
+                unknown = [x for x in unknown if x.casefold() not in words.SHORT | words.LONG]
+                remedies |= {
+                    f"If they are {x}": dict.fromkeys(unknown, x) for x in ("short", "long")
+                }
+            elif kind == "status":
+                unknown = [x for x in unknown if x.casefold() not in words.STATUSES]
+                remedies["If those rows are not held"] = dict.fromkeys(unknown, IGNORE)
+            elif kind or signed or re.search("term|period|gain", _key(heading)):
+                continue
+            elif "short" in _key(heading) and any(x in _key(heading) for x in _COUNTS):
+                unknown = [x for x in labels if re.search("[1-9]", x)]
+                remedies = {
+                    "Write shorts as negative quantities. If it changes nothing": {name: IGNORE}
+                }
+            else:
+                unknown = [x for x in unknown if x.casefold() == "short"]
+                remedies["If it marks short positions"] = {name: "side"}
+            if unknown:
+                problem = f"In the column {name}, it is not clear what {listed(unknown, 4)} means."
+                raise self.unclear(table, problem, remedies, column=place)
+
+    def _find_values(self, decimal: str) -> None:
+        """Under any heading, the values are the quantities times the prices."""
+        if "value" in self.places or "price" not in self.places:
+            return
+        worth = self._numbers(self.places["quantity"], decimal)
+        worth = worth * self._numbers(self.places["price"], decimal)
+        given = self.said.of_columns(self.header)
+        for place in sorted(set(range(len(self.header))) - {*self.places.values(), *given}):
+            fits = np.isclose(self._numbers(place, decimal), worth, rtol=1e-4, atol=0.01)
+            if 2 * fits.sum() >= np.isfinite(worth).sum() > 0:
+                self.places["value"] = place
+                return
+
+    def _realign(self, table: Table, decimal: str) -> None:
+        """A row that lacks its description is moved along, if its own numbers then multiply out."""
+        if not self.places.keys() >= {"price", "value"}:
+            return
+        places = [self.places[kind] for kind in ("quantity", "price", "value")]
+        names = [i for i in range(min(places)) if _key(self.header[i]) in words.NAMES]
+        for row, cells in self.rows.items():
+            if names[1:] and is_number(cells[names[-1]]) and not cells[-1]:
+                moved = [*cells[: names[-1]], "", *cells[names[-1] : -1]]
+                texts = pa.chunked_array([[moved[i] for i in places]])
+                quantity, price, value = parse_numbers(texts, decimal)[0]
+                if math.isclose(quantity * price, value, abs_tol=0.01):
+                    self.rows[row] = moved
+                    table.uneven.pop(row, None)
+                    table.notes.append(f"{table.line(row)} lacks a cell, and was moved along.")
+
+    def _cells(self, place: int | None) -> pa.ChunkedArray:
+        cells = [None if place is None else row[place] or None for row in self.rows.values()]
+        return pa.chunked_array([cells], pa.string())
+
+    def _numbers(self, place: int | None, decimal: str) -> np.ndarray:
+        return parse_numbers(self._cells(place), decimal)[0]
+
     def entries(self, table: Table, spelling: Spelling) -> Iterator[Entry]:
         def column(kind: str) -> pa.ChunkedArray:
-            place = self.places.get(kind)
-            cells = [None if place is None else row[place] or None for row in self.rows.values()]
-            return pa.chunked_array([cells], pa.string())
+            return self._cells(self.places.get(kind))
 
+        self._check_columns(table)
         decimal = spelling.decimal_mark(table, [column("quantity")], self.top + 1, counts=True)
-        numbers = [parse_numbers(column(k), decimal)[0] for k in ("quantity", "price", "value")]
+        self._find_values(decimal)
+        self._realign(table, decimal)
+        numbers = [
+            self._numbers(self.places.get(k), decimal) for k in ("quantity", "price", "value")
+        ]
         signs = pc.coalesce(*(currency_marks(column(kind)) for kind in ("price", "value")))
         marks = pc.coalesce(column("currency"), signs, "").to_pylist()
         currencies = ["" if is_missing(mark.strip()) else code_of(mark.strip()) for mark in marks]
@@ -123,16 +249,23 @@ class Section:
             quantity, price, value = found.tolist()
             if math.isnan(value) and math.isnan(quantity):
                 value = _lone_number(cells[self.places["symbol"] + 1 :], decimal)
+            role = self.said.of_row(row, filter(None, cells))
+            short = role == "short" or (
+                texts.get("side", "").casefold() in words.SHORT and role != "long"
+            )
             yield Entry(
+                self,
+                row,
                 table.line(row),
                 cells[: max(length, 1)],
                 texts,
                 [cells[i] for i in naming if not is_missing(cells[i])],
-                -abs(quantity) if texts.get("side", "").casefold() in words.SHORT else quantity,
+                -abs(quantity) if short else quantity,
                 price,
                 value,
                 currency,
                 uneven_row(table.line(row), length, width) if uneven else None,
+                "" if role in ("long", "short") else role,
             )
 
 
@@ -144,34 +277,90 @@ def _lone_number(cells: list[str], decimal: str) -> float:
     return float(parse_numbers(pa.chunked_array([numbers]), decimal)[0][0])
 
 
-def find_sections(table: Table, chosen: dict[str, str]) -> list[Section]:
-    """Each table that has a symbol and a quantity. `chosen` gives the user's headings, by kind."""
-    sections: list[Section] = []
-    title_date = ""
-    for row, cells in enumerate(_grid(table)):
+def find_sections(
+    table: Table, chosen: dict[str, str], said: Roles
+) -> tuple[list[Section], list[Section]]:
+    """Each table that has a symbol and a quantity, and the asides.
+
+    `chosen` gives the user's headings, by kind.
+    """
+    grid = list(_grid(table))
+    parts = [Section(0, [], {}, said)]
+    numbered = _kinds(said.of_columns([""] * table.width))
+    by_number = numbered.keys() >= {"symbol", "quantity"}
+    if by_number and is_number(grid[0][numbered["quantity"]]):
+        parts = [Section(-1, [f"column {i + 1}" for i in range(table.width)], numbered, said)]
+    title_date = title = ""
+    for row, cells in enumerate(grid):
         if not any(cells):
             continue
-        if places := _places(cells, chosen):
-            sections.append(Section(row, cells, places, title_date))
+        last, below = parts[-1], any(part.places for part in parts)
+        filled = list(filter(None, cells))
+        # Columns that are named by number would make a header of any row.
+        places = {} if numbered and below and cells != last.header else _places(cells, chosen, said)
+        if places:
+            parts.append(Section(row, cells, places, said, title_date))
             title_date = ""
-        elif sum(map(bool, cells)) <= 2 and (date := _date_in_title(cells)):
+        elif len(filled) <= 2 and (date := _date_in_title(cells)):
             title_date = date
-        elif sections and sections[-1].tag in ("", cells[0]):
-            last = sections[-1]
+        elif cells[1:2] == ["Header"] or (last.places and last.tag not in ("", cells[0])):
+            parts.append(Section(row, cells, {}, said, is_tagged=True))
+        elif not last.tag and _starts_a_table(grid, row, last):
+            parts.append(Section(row, cells, {}, said, title=title, is_below=below))
+        else:
             last.rows[row] = cells + [""] * (len(last.header) - len(cells))
-    if not sections:
-        widest = max(table.head, key=lambda cells: sum(map(bool, cells)))
-        symbol, quantity = chosen.get("symbol", "Symbol"), chosen.get("quantity", "Quantity")
-        raise InputError(
-            f"No header was found. Holdings need a column {symbol} and a column {quantity}; here "
-            f"are {listed(filter(None, widest), 12)}. Name the two with --symbol-column and "
-            "--quantity-column, or another sheet with --holdings-sheet."
-        )
+            last.title = filled[0] if len(filled) == 1 and not last.places else last.title
+        title = filled[0] if len(filled) == 1 else ""
+    if not (sections := [part for part in parts if part.places]):
+        raise _no_header(table, grid, chosen, said)
     # One date above one table says nothing of which rows count, and may be spelt either way.
     if len({section.title_date for section in sections} - {""}) < 2:
         for section in sections:
             section.title_date = ""
-    return sections
+    return sections, [part for part in parts if part.rows and not part.places]
+
+
+def _starts_a_table(grid: list[list[str]], row: int, last: Section) -> bool:
+    """Whether a row of words over numbers is the header of something other than positions."""
+    filled = list(filter(None, grid[row]))
+    below = next(filter(any, grid[row + 1 : row + 3]), [])
+    if len(filled) < 2 or any(map(is_number, filled)) or any(map(is_missing, filled)):
+        return False
+    places = [i for i, cell in enumerate(below) if is_number(cell)]
+    if not places or not all(grid[row][i : i + 1] > [""] for i in places):
+        return False
+    known = (_key(cell) in _HEADINGS or words.CASH.fullmatch(cell) for cell in filled[1:])
+    return not last.places or sum(map(bool, grid[row - 1])) < 2 or any(known)
+
+
+def _no_header(
+    table: Table, grid: list[list[str]], chosen: dict[str, str], said: Roles
+) -> InputError:
+    top = max(range(min(len(grid), 100)), key=lambda row: sum(map(bool, grid[row])))
+    headless = any(map(is_number, grid[top]))
+    header = [f"column {i + 1}" if headless else cell for i, cell in enumerate(grid[top])]
+    body = {row: grid[row] for row in range(top + (not headless), len(grid)) if any(grid[row])}
+    section = Section(top, header, {}, said, rows=body)
+    first = next((x for x in body.values() if any(map(is_number, x))), [])[: len(header)]
+    texts = [i for i, cell in enumerate(first) if cell and not is_number(cell)]
+    texts.sort(key=lambda i: _key(header[i]) not in words.HEADINGS["symbol"])
+    numbers = [i for i, cell in enumerate(first) if is_number(cell) and "%" not in cell]
+    remedies = {
+        f"If {section.name(i)} counts the shares": {
+            section.name(texts[0]): "asset",
+            section.name(i): "quantity",
+        }
+        for i in (numbers[:3] if texts else [])
+    }
+    symbol, quantity = chosen.get("symbol", "Symbol"), chosen.get("quantity", "Quantity")
+    sheets = " --holdings-sheet (sheet=) names another sheet." * bool(table.other_sheets)
+    return section.unclear(
+        table,
+        f"Holdings need a column {symbol} and a column {quantity}; here are "
+        f"{listed(filter(None, grid[top]), 12)}. Name the two as below, or with --symbol-column "
+        f"and --quantity-column.{sheets}",
+        remedies,
+    )
 
 
 def _date_in_title(cells: list[str]) -> str:
@@ -188,10 +377,15 @@ def _grid(table: Table) -> Iterator[list[str]]:
         yield [cell.strip() for cell in table.uneven.get(row, cells)]
 
 
-def _places(cells: list[str], chosen: dict[str, str]) -> dict[str, int]:
+def _kinds(roles: dict[int, str]) -> dict[str, int]:
+    return {{"asset": "symbol"}.get(role, role): i for i, role in roles.items() if role != IGNORE}
+
+
+def _places(cells: list[str], chosen: dict[str, str], said: Roles) -> dict[str, int]:
     """The place of each kind of column, if this row is a header."""
-    keys = [_key(cell) for cell in cells]
-    places: dict[str, int] = {}
+    given = said.of_columns(cells)
+    keys = ["" if given.get(i) == IGNORE else _key(cell) for i, cell in enumerate(cells)]
+    places = _kinds(given)
     for kind, name in chosen.items():
         if name not in cells and _key(name) not in keys:
             return {}
@@ -203,4 +397,4 @@ def _places(cells: list[str], chosen: dict[str, str]) -> dict[str, int]:
             places[kind] = place
         if kind in ("symbol", "quantity") and kind not in places:
             return {}
-    return places
+    return places if cells[places["quantity"]] and not is_number(cells[places["quantity"]]) else {}

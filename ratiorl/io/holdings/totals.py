@@ -19,6 +19,8 @@ _COVERED = [
 
 def unmatched_total(entries: Sequence[Entry]) -> tuple[Entry, float] | None:
     """The first total that no run of rows adds up to, and the sum of all the rows."""
+    if all(entry.kind != "total" for entry in entries):
+        return None
     held = [entry for entry in entries if entry.kind in ("holding", "cash")]
     unvalued = any(math.isnan(entry.worth) for entry in held if entry.kind == "holding")
     if unvalued or not could_be_one({entry.currency for entry in entries} - {""}):

@@ -1,4 +1,4 @@
-"""The words of brokers' statements. To learn a broker's heading or label, add it here."""
+"""The words of brokers' statements. What they leave unexplained stops the run."""
 
 import re
 
@@ -80,6 +80,8 @@ DERIVATIVE = re.compile(
 )
 DIVIDEND = re.compile(r"((cash|qualified) )?dividends?|reinvestment", re.IGNORECASE)
 SHORT = frozenset({"short", "s"})
+LONG = frozenset({"long", "l", "cash", "margin"})
+STATUSES = frozenset({"open", "active", "held", "closed"})
 LOT = re.compile(r"(tax |open )?lots?( ?#?\d+)?|detail", re.IGNORECASE)
 SUMMARY = re.compile(r"summary|(sub)?total|all accounts|consolidated", re.IGNORECASE)
 TOTAL = re.compile(
@@ -96,6 +98,12 @@ _CASH_WORD = (
 # Fidelity marks its cash fund with two stars. CASH.TO and Cash Converters are not cash.
 CASH = re.compile(
     rf"(?=.*\bcash\b)\W*(({_CASH_WORD})\b\W*)+|\w+\*\*|pending activity|barbestand|liquidités",
+    re.IGNORECASE,
+)
+MENTIONS_CASH = re.compile(r"\bcash\b", re.IGNORECASE)
+# Labels of numbers that are not what an account holds.
+NO_BALANCE = re.compile(
+    r"gain|loss|change|return|cost|yield|income|p&l|number|\bno\b|#|\bid\b|page|^account:?$",
     re.IGNORECASE,
 )
 # What may be spent or drawn includes what the broker would lend.

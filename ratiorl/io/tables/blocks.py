@@ -8,7 +8,7 @@ from itertools import pairwise
 import pyarrow as pa
 
 from ratiorl.errors import InputError
-from ratiorl.io.tables import headings
+from ratiorl.io.tables import headings, wrds
 from ratiorl.io.tables.date_text import is_date, is_spelt_date
 from ratiorl.io.tables.header import Header
 from ratiorl.io.tables.headings import key
@@ -35,7 +35,7 @@ def split_blocks(table: Table, header: Header) -> list[Block]:
     """A block for each column of dates with numbers of its own. Empty for an ordinary table."""
     width = len(header.names)
     dates = [i for i in range(width) if i == header.date or _holds_dates(header, i)]
-    if len(dates) < 2:
+    if len(dates) < 2 or wrds.is_crsp(header.names):  # CRSP dates many of its fields
         return []
     # Each column of dates stands before its numbers or, if the last has none, after them.
     after = _kind(header, range(dates[0])) and not _kind(header, range(dates[-1] + 1, width))
@@ -61,7 +61,7 @@ def split_blocks(table: Table, header: Header) -> list[Block]:
     if kinds[0] == "fields" and not any(titles):
         raise InputError(
             "It has several columns of dates, each with its own prices, and no asset's name above "
-            "them. Add a row of names, or choose one with --date-column and --column."
+            "them. Add a row of names."
         )
     blocks = [Block(table, span, title, cells) for span, title in zip(spans, titles, strict=True)]
     for block, span in zip(blocks, spans, strict=True):

@@ -10,11 +10,12 @@ from ratiorl.errors import InputError
 from ratiorl.io.tables.date_text import is_spelt_date
 from ratiorl.io.tables.grids import LongGrid, WideGrid
 from ratiorl.io.tables.layout import Layout, holds_text
-from ratiorl.io.tables.number_text import is_number, is_text
+from ratiorl.io.tables.number_text import is_number, is_text, parse_numbers
 from ratiorl.io.tables.spelling import Spelling
-from ratiorl.io.tables.table import Table, uneven_row
+from ratiorl.io.tables.table import NeedsColumnError, Table, uneven_row
 
 _WORD = re.compile(r"[^\W\d]{4}")
+_LABEL = re.compile(r"[^\W\d]{2}\D*")
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|average|mean|min|max|summe)\b", re.IGNORECASE)
 
 
@@ -59,7 +60,9 @@ class Body:
         """Rows of words are remarks, but a number without a date would be lost."""
         for row in set(self._undated[~np.isnan(values[self._undated])]) - self._summaries:
             label = _text(self.labels, row)
-            if not _SUMMARY.match(label):
+            # A word between the header and the first date labels the columns' codes or units.
+            describes = row < self.dated.argmax() and _LABEL.fullmatch(label)
+            if not (describes or _SUMMARY.match(label)):
                 problem = (
                     f"{label!r} is not a date like the others" if label else "there is no date"
                 )
@@ -90,27 +93,37 @@ class Body:
             )
         return grid
 
-    def not_a_number(self, row: int, asset: str, cells: pa.ChunkedArray) -> InputError:
-        cell = _text(cells, row)
+    def not_a_number(
+        self, row: int, asset: str, cells: pa.ChunkedArray, of_prices: bool
+    ) -> InputError:
+        """`of_prices` is whether the options for a run's prices bear on this file."""
+        cell, date = _text(cells, row), self.times[row].astype("M8[D]")
         asset = asset if self.symbols is None else _text(self.symbols, row)
-        fix = "Correct it, or leave the cell empty."
-        if cell.endswith("%"):
-            fix = "If these are returns, declare them with --returns percent."
-        elif is_spelt_date(cell):
-            fix = "If it is not the column of dates, name the one that is with --date-column."
-        elif re.fullmatch(r"[\d.,]+", cell):
-            fix = "Use one decimal mark throughout, and name it with --decimal."
-        date = self.times[row].astype("M8[D]")
-        return InputError(
-            f"{asset} has {cell!r} on {date} ({self.line(row)}), which cannot be read as a "
-            f"number. {fix}"
+        problem = (
+            f"{asset} has {cell!r} on {date} ({self.line(row)}), which cannot be read as a number."
         )
+        if is_spelt_date(cell):
+            return NeedsColumnError(
+                f"{problem} If it is not the column of dates, name the one that is with", "date"
+            )
+        other = "comma" if self.decimal == "point" else "point"
+        fix = "Correct it, or leave the cell empty."
+        if of_prices and cell.endswith("%"):
+            fix = "If these are returns, declare them with --returns percent."
+        elif of_prices and not len(parse_numbers(cells.filter(self.dated), other)[1]):
+            fix = f"If the decimal mark is a {other} throughout, give --decimal {other}."
+        elif re.fullmatch(r"[\d.,]+", cell):
+            fix = "Use one decimal mark throughout."
+        return InputError(f"{problem} {fix}")
 
     def _end(self, labels: pa.ChunkedArray, cells: pa.ChunkedArray) -> int:
         """Where the table ends: at a title that is followed by another header."""
         if is_text(cells) and is_text(labels):
-            tidy = pc.utf8_lower(pc.utf8_trim_whitespace(labels.fill_null("")))
-            headers = pc.equal(tidy, self.header.names[self.header.date].lower())
+            names = self.header.names
+            headers = pc.or_(
+                _are(labels, names[self.header.date]),
+                _are(cells, names[self.layout.columns[0].index]),
+            )
             for row in np.flatnonzero(pc.and_(headers, cells.is_valid()).to_numpy()).tolist():
                 title = _text(labels, row - 1) if row > 1 else ""
                 if (
@@ -145,6 +158,10 @@ class Body:
                 if numbers:
                     raise InputError(f"Column {i + 1} has numbers but no heading. Name its asset.")
                 self.table.notes.append(f"column {i + 1} holds text, and was left out.")
+
+
+def _are(cells: pa.ChunkedArray, heading: str) -> pa.ChunkedArray:
+    return pc.equal(pc.utf8_lower(pc.utf8_trim_whitespace(cells.fill_null(""))), heading.lower())
 
 
 def _text(cells: pa.ChunkedArray, row: int) -> str:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from ratiorl.io.tables import headings
 
+MISSING_CODES = (-99.99, -999.0)  # Kenneth French's
 _PRICES = headings.ADJUSTED + headings.CLOSE + headings.LAST
 
 

@@ -27,6 +27,7 @@ _MONTHS = {
 }
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _DECIMAL = re.compile(r"-?\d{1,4}\.0*[1-9]\d*")
+_YEAR_DOT_MONTH = re.compile(r"(1[789]|20)\d\d\.(0[1-9]|1[012]?)")  # 2001.1 is October
 _PRICE = re.compile(r"-?\d+([.,]\d+)?|\d{1,3}([., ]\d{3})+([.,]\d+)?")
 _COMPACT_TIME = re.compile(r"(19|20)\d\d(0\d|1[0-2])[0-3]\d[0-2]\d([0-5]\d){1,2}")
 _OFFSET = re.compile(r":\d\d[^:]*?(?:Z|UTC|GMT|([+-])(\d\d?):?(\d\d)?)$")
@@ -37,7 +38,7 @@ _PERIOD = re.compile(r"(\d{4})[- ]?([mq])(\d\d?)", re.IGNORECASE)  # 2024m1, 202
 @lru_cache(1024)  # the files of a folder start with the same dates
 def is_date(text: str) -> bool:
     """Whether the text is a date in some order of day, month and year."""
-    if len(text) >= 60 or _DECIMAL.fullmatch(text):
+    if len(text) >= 60 or (_DECIMAL.fullmatch(text) and not _YEAR_DOT_MONTH.fullmatch(text)):
         return False
     return any(_read(text, order) for order in DATE_ORDERS)
 
@@ -163,6 +164,8 @@ def _from_number(text: str) -> tuple[dt.datetime, str]:
     whole, _, fraction = text.partition(".")
     if len(whole) == 5 and whole.isdigit():  # a spreadsheet's serial number
         return dt.datetime(1899, 12, 30) + dt.timedelta(float(text)), "day"
+    if _YEAR_DOT_MONTH.fullmatch(text):
+        return _from_parts([whole, fraction.ljust(2, "0")], "ymd")
     if fraction.strip("0"):
         raise ValueError(text)
     if _COMPACT_TIME.fullmatch(whole):

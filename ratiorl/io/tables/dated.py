@@ -1,7 +1,7 @@
 """Reading a table of any layout into numbers by date and name. Every dated file starts here."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import permutations
 
 import numpy as np
@@ -17,7 +17,6 @@ from ratiorl.io.tables.body import Body
 from ratiorl.io.tables.content import Content
 from ratiorl.io.tables.date_text import is_spelt_date
 from ratiorl.io.tables.header import Header, find_header
-from ratiorl.io.tables.headings import key
 from ratiorl.io.tables.layout import Column, ask_for_column, find_layout
 from ratiorl.io.tables.number_text import (
     currency_marks,
@@ -26,10 +25,12 @@ from ratiorl.io.tables.number_text import (
     parse_numbers,
     plain_numbers,
 )
+from ratiorl.io.tables.roles import Roles
 from ratiorl.io.tables.spelling import Spelling
-from ratiorl.io.tables.table import Table
+from ratiorl.io.tables.table import NeedsColumnError, Table
 from ratiorl.market.prices import check_size
 
+_HEADER_ROWS = 30
 _REMARK = r"^\s*(\pL|[=@]|\$\$ER|#N/A \w|\d\d?:\d\d)"  # words, failed requests and times of day
 
 
@@ -40,11 +41,13 @@ class Dated:
     numbers: pd.DataFrame
     header: list[str]
     title: str  # whatever is written above the header
+    chosen: bool  # whether the user named the column
     # By asset, the heading that was chosen, such as Close. A wide table has none.
     fields: dict[str, str] = field(default_factory=dict)
     # By key, the fields that qualify a price, such as the close beside an adjusted close.
     beside: dict[str, pd.DataFrame] = field(default_factory=dict)
     currencies: dict[str, str] = field(default_factory=dict)
+    left_out: list[str] = field(default_factory=list)  # the headings of columns of words
 
 
 def read_dated(table: Table, name: str, reading: Reading, content: Content) -> list[Dated]:
@@ -52,6 +55,28 @@ def read_dated(table: Table, name: str, reading: Reading, content: Content) -> l
 
     `name` is for an asset that the table does not name.
     """
+    if not content.own_spelling:
+        return _parts(table, name, reading, content)
+    try:
+        return _parts(table, name, with_roles(table, reading), content)
+    except NeedsColumnError as error:
+        raise error.beside_prices() from None
+
+
+def with_roles(table: Table, reading: Reading) -> Reading:
+    """The reading of a file that is not the prices, with the columns that its roles name."""
+    said, named = Roles(reading.roles, "table"), {}
+    for cells in table.head[:_HEADER_ROWS] if reading.roles else ():
+        named |= {role: cells[i] for i, role in said.of_columns(cells).items() if cells[i]}
+    return replace(
+        reading,
+        column=reading.column or named.get("data"),
+        date_column=reading.date_column or named.get("date"),
+        asset_column=reading.asset_column or named.get("asset"),
+    )
+
+
+def _parts(table: Table, name: str, reading: Reading, content: Content) -> list[Dated]:
     header = find_header(table.head, reading.date_column)
     chosen = (
         reading.date_column and len(headings.columns_named(header.names, reading.date_column)) == 1
@@ -67,7 +92,10 @@ def read_dated(table: Table, name: str, reading: Reading, content: Content) -> l
 def _read(table: Table, header: Header, name: str, reading: Reading, content: Content) -> Dated:
     layout = find_layout(header, reading, content)
     check_size(table.rows - layout.header.start, len(layout.columns))
-    roles = {column.index: {} if content.side else _qualifiers(column) for column in layout.columns}
+    roles = {
+        column.index: {} if content.side else _qualifiers(column, wrds.is_crsp(header.names))
+        for column in layout.columns
+    }
     binding = not content.own_spelling
     spelling = Spelling(reading.date_order, reading.decimal, reading.timezone, binding)
     body = Body(table, layout, spelling, [i for each in roles.values() for i in each.values()])
@@ -76,9 +104,11 @@ def _read(table: Table, header: Header, name: str, reading: Reading, content: Co
     grid = body.grid(numbers, content.additive)
     unknown = not (reading.column or columns[0].heading or content.side)
     if unknown and _look_like_bars(numbers):
-        raise ask_for_column(names)
+        raise ask_for_column(names, or_all=bool((numbers > 0).all()))
     title = " ".join(cell for row in table.head[: max(layout.header.start - 1, 0)] for cell in row)
-    dated = Dated(grid.frame(numbers, names), layout.header.names, title)
+    dated = Dated(grid.frame(numbers, names), layout.header.names, title, bool(reading.column))
+    if len(columns) < len(layout.columns):
+        dated.left_out = [x.asset for x in layout.columns if x.asset and x not in columns]
     qualifiers: dict[str, dict[str, np.ndarray]] = {}
     for asset, column in zip(names, columns, strict=True):
         assets = grid.assets or [asset]
@@ -89,20 +119,22 @@ def _read(table: Table, header: Header, name: str, reading: Reading, content: Co
             codes = beside.pop("currency", None)
             dated.currencies |= _currencies(body, column, codes, grid.asset_of_row, assets)
         for role, cells in beside.items():
-            values, _ = parse_numbers(cells, body.decimal)
+            values, _ = parse_numbers(wrds.as_numbers(cells, role), body.decimal)
             qualifiers.setdefault(role, {})[asset] = body.dated_only(values)
     for role, found in qualifiers.items():
         dated.beside[role] = grid.frame(np.array(list(found.values())), list(found))
     return dated
 
 
-def _qualifiers(column: Column) -> dict[str, int]:
+def _qualifiers(column: Column, crsp: bool) -> dict[str, int]:
     """The columns that say more about a price than its own does, by role."""
     if not column.beside:
         return {}
     roles = {"currency": headings.CURRENCY} | {name: [name] for name in wrds.QUALIFIERS}
-    if key(column.heading or "") in headings.ADJUSTED:
+    if headings.field_key(column.heading or "") in headings.ADJUSTED:
         roles["close"] = headings.CLOSE
+    if crsp:
+        roles |= wrds.CRSP_FIELDS
     return {
         role: column.beside[found[0]]
         for role, keys in roles.items()
@@ -148,7 +180,9 @@ def _numbers(
             body.table.notes.append(f"the column {column.asset} holds text, and was left out.")
             continue
         if len(words):
-            raise body.not_a_number(int(words[0]), column.asset or name, cells)
+            raise body.not_a_number(
+                int(words[0]), column.asset or name, cells, not content.own_spelling
+            )
         body.check_undated(values)
         numbers[len(columns)] = dated
         columns.append(column)

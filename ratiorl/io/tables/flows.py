@@ -147,9 +147,9 @@ def _check_undated(
         if not any(is_number(listing.row(row)[i]) for i in amounts):
             continue
         total = np.nan_to_num(numbers[row])
-        if len(dated) > 1 and np.allclose(total, np.nansum(numbers[dated], axis=0), 0, 0.011):
-            if not _has_digit(listing.row(row)[listing.having("date")[0]]):
-                continue
+        adds_up = len(dated) > 1 and np.allclose(total, np.nansum(numbers[dated], axis=0), 0, 0.011)
+        if adds_up and not _has_digit(listing.row(row)[listing.having("date")[0]]):
+            continue
         raise listing.unclear(
             f"There is an amount on {listing.line(row)}, but no date like the others, and it is "
             "not their total. Correct its date.",

@@ -9,6 +9,7 @@ import pyarrow as pa
 from ratiorl.errors import InputError
 from ratiorl.io.csv_out import unescape
 from ratiorl.io.tables.headings import usual_spellings
+from ratiorl.io.tables.table import NeedsColumnError
 from ratiorl.market.prices import check_size, check_table
 
 
@@ -27,10 +28,11 @@ class WideGrid:
         same = _same(numbers[:, self.repeats], numbers[:, originals]).all(axis=0)
         if not same.all():
             one, other = originals[same.argmin()], self.repeats[same.argmin()]
-            raise InputError(
+            raise NeedsColumnError(
                 f"The date {times[one].astype('M8[D]')} appears more than once ({line_of(one)} "
                 f"and {line_of(other)}). Keep one row per date (add up payments) or, if a column "
-                "names each row's asset, name it with --asset-column."
+                "names each row's asset, name it with",
+                "asset",
             )
         self._kept = first if len(self.repeats) else slice(None)
         self._times = times[self._kept]
@@ -71,12 +73,14 @@ class LongGrid:
             if same.all():
                 return
         first, second = self.repeats[same.argmin()], kept[same.argmin()]
-        fix = "Keep one row per date or, if another column names the asset, use --asset-column."
-        if times[first] != times[second]:
-            fix = "Intraday prices are not supported. Keep one row per date."
-        raise InputError(
+        twice = (
             f"{self.assets[columns[first]]} has the date {self.dates[rows[first]]} more than once "
-            f"({line_of(first)} and {line_of(second)}). {fix}"
+            f"({line_of(first)} and {line_of(second)})."
+        )
+        if times[first] != times[second]:
+            raise InputError(f"{twice} Intraday prices are not supported. Keep one row per date.")
+        raise NeedsColumnError(
+            f"{twice} Keep one row per date or, if another column names the asset, use", "asset"
         )
 
     def frame(self, columns: np.ndarray, names: Sequence[str] = ()) -> pd.DataFrame:

@@ -9,9 +9,11 @@ from ratiorl.io.tables import headings
 from ratiorl.io.tables.date_text import is_bare_number, is_date, is_spelt_date
 from ratiorl.io.tables.headings import key
 from ratiorl.io.tables.number_text import is_number
-from ratiorl.io.tables.table import HEAD_ROWS
+from ratiorl.io.tables.table import HEAD_ROWS, NeedsColumnError
 
 Rows = list[list[str]]
+
+_DATES = frozenset(headings.DATE)
 
 
 @dataclass(frozen=True)
@@ -50,14 +52,14 @@ def _named_dates(head: Rows, name: str) -> tuple[int, int]:
             for row in range(top + 1, len(head)):
                 if is_date(head[row][column]):
                     return column, row
-    raise InputError(f"--date-column is {name}, but no column with that heading holds dates.")
+    raise InputError(f"No column headed {name} holds dates. Correct that name, or the dates.")
 
 
 def _find_dates(head: Rows) -> tuple[int, int]:
     """The column of dates, and the first row of the table's body."""
     filled = [i for i, row in enumerate(head) if any(row)]
     width = len(head[0]) if head else 0
-    titled = {c for i in filled[:2] for c, cell in enumerate(head[i]) if cell.lower() == "date"}
+    titled = {c for i in filled[:2] for c, cell in enumerate(head[i]) if key(cell) in _DATES}
     found = []
     for column in titled.union(range(width)[:12], range(width)[-3:]):
         for dated, group in groupby(filled, key=lambda i: is_date(head[i][column])):
@@ -73,14 +75,15 @@ def _find_dates(head: Rows) -> tuple[int, int]:
                 # Export details above a table hold dates too, but no prices beside them.
                 others = (x for i in run for c, x in enumerate(head[i]) if c != column)
                 score = (any(map(is_number, others)), min(len(run), 2), named, spelt, len(cell) > 4)
+                score += (not _DATES.isdisjoint(titles),)  # Date itself, before Date of listing
                 found.append((score, -run[0], -column))
     if not found or max(found)[0][1] < 2:
         _refuse_dates_across(head)
     if not found:
-        raise InputError(
+        raise NeedsColumnError(
             f"No column of dates was found in its first {HEAD_ROWS} rows. It needs a header, then "
-            "a row for each date, such as 2024-12-31. If it has them, name the column with "
-            "--date-column."
+            "a row for each date, such as 2024-12-31. If it has them, name the column with",
+            "date",
         )
     _, first, column = max(found)
     return -column, -first

@@ -45,7 +45,9 @@ CLOSE = _keys(
 LAST = _keys("last prc nav px value")
 RETURN = _keys("return returns ret dlyret mthret simple_return total_return")
 LOG_RETURN = _keys("log_return log_returns log_ret ln_return ln_ret")
-VOLUME = _keys("volume vol px_volume wolumen volumen 成交量 出来高 거래량 cshtrd dlyvol")
+VOLUME = _keys(
+    "volume vol px_volume wolumen volumen 成交量 出来高 거래량 cshtrd cshtrm dlyvol mthvol"
+)
 SPREAD = _keys("spread bid_ask_spread")
 CURRENCY = _keys("currency ccy crncy curcdd curcdm currency_code währung devise moneda valuta")
 OTHER_FIELDS = _keys(
@@ -75,6 +77,7 @@ SYMBOL = _keys(
 )
 NAME = _keys("asset tic sym code instrument security stock isin cusip id name fund coin")
 
+_TWO_SCRIPTS = r"[^\x00-\x7f]+[a-z]+|[a-z]+[^\x00-\x7f]+"
 _DESCRIBING = re.compile(
     r"name|company|security$|sector|industry|country|exchange|note|memo|comment|remark|description"
 )
@@ -88,6 +91,16 @@ _BOILERPLATE = re.compile(
     r"|(-EQ)?[-_ ]\d{2,4}-\d\d-\d{2,4}.*| \(\d+\)$|(?-i:([_.](us|uk|de|jp))?_d$|\.us$)",
     re.IGNORECASE,
 )
+
+
+def field_key(heading: str) -> str:
+    """The key, or that of its Latin half if a field is named in two scripts, as in 收盘Close."""
+    latin = re.sub(r"[^a-z]", "", whole := key(heading))
+    return (
+        latin
+        if whole not in FIELDS and latin in FIELDS and re.fullmatch(_TWO_SCRIPTS, whole)
+        else whole
+    )
 
 
 def columns_named(header: list[str], name: str) -> list[int]:

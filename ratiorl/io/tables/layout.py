@@ -18,6 +18,7 @@ from ratiorl.io.tables.date_text import is_date
 from ratiorl.io.tables.header import Header, Rows
 from ratiorl.io.tables.headings import key
 from ratiorl.io.tables.number_text import is_flag, is_missing, is_number
+from ratiorl.io.tables.table import NeedsColumnError
 
 _CURRENCY = re.compile(r"(?<![a-z])(currency|ccy|crncy)(?![a-z])", re.IGNORECASE)
 
@@ -46,7 +47,7 @@ def find_layout(header: Header, reading: Reading, content: Content) -> Layout:
     if stacked := _stacked_header(header, ranked):
         below = header.start + header.above[::-1].index(header.names)
         header = replace(header, names=header.above[-1], start=below)
-        return Layout(header, _one_field_each(stacked, ranked, column, content.side))
+        return Layout(header, _one_field_each(stacked, ranked, column))
     parts = _date_parts(header)
     named = _named_columns(header, parts)
     wide = Layout(header, _wide_columns(named, header.body), None, parts)
@@ -80,11 +81,10 @@ def find_symbol(header: Header, asset_column: str | None) -> int | None:
     return next(iter(splitting), None) if symbol is None else symbol
 
 
-def ask_for_column(names: list[str], side: bool = False) -> InputError:
-    fix = f"Name it with --column, or use --column {EVERY_COLUMN} if each column is an asset."
-    if side:  # --column is for the prices
-        fix = "Keep only that one or, in Python, name it with column=."
-    return InputError(f"It is not clear which of {listed(names)} to read. {fix}")
+def ask_for_column(names: list[str], or_all: bool = False) -> InputError:
+    """`or_all` is whether the table could be read with each column an asset."""
+    problem = f"It is not clear which of {listed(names)} to read. Name it with"
+    return NeedsColumnError(problem, "data", or_all=or_all)
 
 
 def holds_text(body: Rows, column: int) -> bool:
@@ -139,15 +139,20 @@ def _by_field(
     side: bool,
 ) -> Layout | None:
     """The layout if the headings name fields. Some tickers, such as LOW and OPEN, only seem to."""
-    keys = {i: key(name) for i, name in named.items()}
+    keys = {i: headings.field_key(name) for i, name in named.items()}
     exact = [i for i, name in named.items() if name == column]
     if len(set(keys.values())) == 1 < len(keys) and not exact:  # Price (A), Price (B)
         return None
+    if column and not exact:
+        keys = {i: key(name) if key(name) in ranked else keys[i] for i, name in named.items()}
     price = exact[0] if len(exact) == 1 else _best(keys, ranked)
     texts = [i for i in named if holds_text(wide.header.body, i)]
     numeric = [i for i in named if i not in texts and i != symbol]
     known = [keys[i] for i in numeric if keys[i] in headings.FIELDS]
     mostly_known = len(known) >= 3 and 2 * len(known) >= len(numeric)
+    # Bars in another language often keep a word or two. As tickers, those would be in capitals.
+    spelt = {keys[i] for i in named if not named[i].isupper()} & {"open", "high", "low", "vol"}
+    mostly_known |= not side and "open" in spelt and len(spelt) > 1 and len(named) <= 10
     sure = price is not None and (
         column is not None
         or len(known) == len(numeric) == 1
@@ -156,7 +161,13 @@ def _by_field(
     )
     if not (sure or mostly_known) and symbol is None:
         if joined := _joined_headings(named, ranked, side):
-            return replace(wide, columns=_one_field_each(joined, ranked, column, side))
+            return replace(wide, columns=_one_field_each(joined, ranked, column))
+        if not side and (dashed := _fields_after_dashes(named)):
+            if not column:
+                fields = list(dict.fromkeys(name for _, name in dashed.values()))
+                raise ask_for_column(fields, _all_prices(wide))
+            if not exact:
+                return replace(wide, columns=_one_field_each(dashed, ranked, column))
         if len(numeric) > 1 and not column:
             return None
     if price is None and column:
@@ -171,9 +182,26 @@ def _by_field(
     # Beside other numbers under unknown headings, a lone Price may be one asset of several.
     lone = known == ["price"] and len(numeric) > 1 and symbol is None and not column
     if price is None or lone:
-        raise ask_for_column([named[i] for i in numeric], side)
+        raise ask_for_column([named[i] for i in numeric], symbol is None and _all_prices(wide))
     beside = {name: i for i, name in keys.items() if i != price}
     return replace(wide, columns=[Column(price, None, named[price], beside)], symbol=symbol)
+
+
+def _all_prices(wide: Layout) -> bool:
+    """Whether every column of numbers starts as prices could."""
+    body = [row for row in wide.header.body[:20] if is_date(row[wide.header.date])]
+    cells = (row[x.index] for x in wide.columns for row in body if re.search(r"\d", row[x.index]))
+    return all(is_number(x) and re.search("[1-9]", x) and not re.search("[-%(]", x) for x in cells)
+
+
+def _fields_after_dashes(named: dict[int, str]) -> dict[int, tuple[str, str]]:
+    """Each column's asset and field, where headings are like ALPHA and ALPHA - MARKET VALUE."""
+    pairs = {i: tuple(name.rsplit(" - ", 1)) for i, name in named.items()}
+    bare = {pair[0] for pair in pairs.values() if len(pair) == 1}
+    # A share class beside one of several funds is no field, but a suffix after every name may be.
+    if bare != {pair[0] for pair in pairs.values() if len(pair) == 2}:
+        return {}
+    return {i: (pair[0], pair[1] if pair[1:] else "Price") for i, pair in pairs.items()}
 
 
 def _best(keys: dict[int, str], ranked: list[str]) -> int | None:
@@ -232,7 +260,7 @@ def _joined_headings(
 
 
 def _one_field_each(
-    pairs: dict[int, tuple[str, str]], ranked: list[str], column: str | None, side: bool
+    pairs: dict[int, tuple[str, str]], ranked: list[str], column: str | None
 ) -> list[Column]:
     # Chosen asset by asset: a failed download leaves an Adj Close for the failed tickers alone.
     by_asset: dict[str, dict[int, str]] = {}
@@ -244,7 +272,7 @@ def _one_field_each(
             names = [pairs[i][1] for i in keys]
             if column:
                 raise InputError(f"{asset} has no column {column}. It has {listed(names)}.")
-            raise ask_for_column(names, side)
+            raise ask_for_column(names)
         beside = {name: i for i, name in keys.items() if i != price}
         columns.append(Column(price, asset, pairs[price][1], beside))
     return columns

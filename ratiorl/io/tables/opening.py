@@ -56,7 +56,7 @@ class FrameTable(Table):
 class SheetTable(Table):
     """The sheet of a workbook that is named, or else the first that has a table on it."""
 
-    def __init__(self, path: Path, name: str | None) -> None:
+    def __init__(self, path: Path, name: str | None, sheet_option: str) -> None:
         from python_calamine import CalamineError, CalamineWorkbook
 
         super().__init__()
@@ -75,11 +75,10 @@ class SheetTable(Table):
                     raise InputError(f"There is no table on {listed(chosen)}.")
                 check_size(sheet.height, sheet.width)
                 self._cells = sheet.to_python(skip_empty_area=False)
+                self.other_sheets = [other for other in names if other != sheet.name]
                 if len(chosen) > 1:
-                    self.choice = (
-                        f"only the sheet {sheet.name} was read, of {listed(names)}; --sheet names "
-                        "another."
-                    )
+                    self.choice = f"only the sheet {sheet.name} was read, of {listed(names)}."
+                    self.choice += f" {sheet_option}"
                     self.notes.append(self.choice)
         except CalamineError as error:
             raise InputError(
@@ -96,16 +95,25 @@ class SheetTable(Table):
 
 @contextmanager
 def open_table(
-    source: str | Path | pd.DataFrame, sheet: str | None = None, encoding: str | None = None
+    source: str | Path | pd.DataFrame,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    sheet_flag: str | None = None,
 ) -> Iterator[Table]:
-    """The grid of a file or a frame. Errors raised inside are given the file's name."""
+    """The grid of a file or a frame. Errors raised inside are given the file's name.
+
+    `sheet_flag` is the command's option for this file's sheet, if it has one.
+    """
+    sheet_option = "For another, move it to the front or, in Python, give sheet=."
+    if sheet_flag:
+        sheet_option = f"{sheet_flag} names another."
     name = "The DataFrame" if isinstance(source, pd.DataFrame) else str(source)
     table: Table | None = None
     try:
         if isinstance(source, pd.DataFrame):
             table = FrameTable(source)
         else:
-            table = _from_file(Path(source), sheet, encoding)
+            table = _from_file(Path(source), sheet, encoding, sheet_option)
         yield table
     except InputError as error:
         aside = f" Note that {table.choice}" if table and table.choice else ""
@@ -121,7 +129,7 @@ def open_table(
 _UNREADABLE = (UnicodeError, csv.Error, pa.ArrowException, zipfile.BadZipFile, zlib.error, EOFError)
 
 
-def _from_file(path: Path, sheet: str | None, encoding: str | None) -> Table:
+def _from_file(path: Path, sheet: str | None, encoding: str | None, sheet_option: str) -> Table:
     path = path.expanduser()
     suffix = path.suffix.lower()
     limit = MAX_WORKBOOK_BYTES if suffix in WORKBOOK_SUFFIXES else MAX_FILE_BYTES
@@ -129,7 +137,7 @@ def _from_file(path: Path, sheet: str | None, encoding: str | None) -> Table:
     if not path.is_file():
         raise InputError("It is not an ordinary file. Save the table to one, and name that.")
     if suffix in WORKBOOK_SUFFIXES:
-        return SheetTable(path, sheet)
+        return SheetTable(path, sheet, sheet_option)
     if suffix in PARQUET_SUFFIXES:
         import pyarrow.parquet
 

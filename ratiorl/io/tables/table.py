@@ -21,6 +21,7 @@ class Table:
     width: int
     rows: int
     separator: str | None = None
+    other_sheets: Sequence[str] = ()
     choice = ""  # a choice made for the user in opening it, which may explain an error
 
     def __init__(self) -> None:
@@ -41,6 +42,21 @@ class Table:
     def _set_head(self, rows: Sequence[Sequence[str]]) -> None:
         width = max([self.width, *map(len, rows)])
         self.head = [[cell.strip() for cell in row] + [""] * (width - len(row)) for row in rows]
+
+
+class NeedsColumnError(InputError):
+    """A problem that naming a column settles. How to name it depends on whose file it is."""
+
+    def __init__(self, problem: str, role: str, name: str = "NAME", or_all: bool = False) -> None:
+        """`problem` leads up to the option. `or_all` is whether each column could be an asset."""
+        self.problem, self.role, self.name = problem, role, name
+        flag = "--column" if role == "data" else f"--{role}-column"
+        every = ", or use --column all if each column is an asset" * or_all
+        super().__init__(f"{problem} {flag}{every}.")
+
+    def beside_prices(self) -> InputError:
+        """The flags above describe the prices alone."""
+        return InputError(f'{self.problem} --roles "{self.name}={self.role}" (in Python, roles=).')
 
 
 def uneven_row(line: str, cells: int, width: int) -> InputError:
