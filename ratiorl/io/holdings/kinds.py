@@ -51,7 +51,7 @@ def sorted_out(entries: list[Entry], known: AssetNames, notes: list[str]) -> lis
         elif any(words.DERIVATIVE.fullmatch(c) for c in entry.cells if c not in entry.names):
             notes.append(f"{name} ({entry.line}) is a derivative, not shares, and was left out.")
         elif not (name or claimed) and entry.names and not _continues(entry, lots):
-            notes.append(f"{entry.names[0]} ({entry.line}) has no symbol, and was left out.")
+            notes.append(f"{entry.label} ({entry.line}) has no symbol, and was left out.")
         elif (not name and (not claimed or _continues(entry, lots))) or _names_a_lot(name):
             entry.kind = "repeat"
             unnamed.append(entry)  # perhaps the lots of the row above

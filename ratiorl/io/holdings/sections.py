@@ -59,7 +59,8 @@ class Entry:
     def label(self) -> str:
         """What to call the row."""
         texts = (cell for cell in self.cells if not is_missing(cell) and not is_number(cell))
-        return next((x for x in [self.symbol, *self.names, *texts] if not is_missing(x)), self.line)
+        names = [self.symbol, *sorted(self.names, key=len, reverse=True), *texts]
+        return next((name for name in names if not is_missing(name)), self.line)
 
     @property
     def worth(self) -> float:
