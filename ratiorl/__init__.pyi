@@ -10,9 +10,11 @@ from .errors import RatioRLError as RatioRLError
 from .io.holdings.reader import read_holdings as read_holdings
 from .io.prices import read_prices as read_prices
 from .io.rates import read_risk_free as read_risk_free
+from .io.side_tables import read_flows as read_flows
 from .io.side_tables import read_members as read_members
 from .io.side_tables import read_signals as read_signals
 from .io.side_tables import read_table as read_table
+from .io.volumes import read_volumes as read_volumes
 from .io.store.policies import load as load
 from .io.store.policies import save as save
 from .io.yahoo.cache import DownloadError as DownloadError

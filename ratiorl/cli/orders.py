@@ -89,7 +89,7 @@ def command(target: str, holdings: Path | None, out: Path | None, **flags: Any) 
     if any(layout) and not holdings:
         raise InputError("The options on the holdings' layout need a file: give --holdings.")
 
-    spelling = {name: data[name] for name in ("decimal", "date_order", "encoding")}
+    spelling = {name: data[name] for name in ("decimal", "date_order", "encoding", "roles")}
     saved, source = _read(target, Reading(**spelling))
     plain = isinstance(saved, dict)
     if not data["prices"] and not data["tickers"]:
@@ -111,7 +111,10 @@ def command(target: str, holdings: Path | None, out: Path | None, **flags: Any) 
         options["benchmark"] = Weights(read_table(index, **spelling))
     quantities, notes = None, list[str]()
     if holdings:
-        quantities, notes = read_holdings_with_notes(holdings, *layout, **spelling)
+        assets = inputs.prices.columns if plain else saved.assets
+        quantities, notes = read_holdings_with_notes(
+            holdings, *layout, assets=assets, cash_given="cash" in options, **spelling
+        )
 
     found = orders(saved, inputs.market, quantities, **options)
     if out:

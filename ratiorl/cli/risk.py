@@ -48,8 +48,10 @@ def command(holdings: Path | None, weights: str | None, **flags: Any) -> None:
     reading, notes = Reading(**spelling), list[str]()
     if holdings:
         layout = (flags[name] for name in HOLDINGS_LAYOUT)
-        written = {name: flags[name] for name in ("decimal", "date_order", "encoding")}
-        quantities, notes = read_holdings_with_notes(holdings, *layout, **written)
+        assets, cash_given = inputs.prices.columns, flags["cash"] is not None
+        quantities, notes = read_holdings_with_notes(
+            holdings, *layout, assets=assets, cash_given=cash_given, **spelling
+        )
         held, doubts = weights_of(quantities, inputs.market, flags["cash"])
         notes += doubts
     else:

@@ -14,7 +14,7 @@ from ratiorl.checks import as_mix
 from ratiorl.errors import InputError, listed
 from ratiorl.io.by_asset import read_by_asset
 from ratiorl.io.reading import Reading, is_file
-from ratiorl.io.side_tables import read_table
+from ratiorl.io.side_tables import read_flows, read_table
 from ratiorl.io.source import Inputs, Source
 from ratiorl.io.store.envelope import read_bytes
 from ratiorl.strategies.catalogue import DEFAULT_STRATEGIES
@@ -124,7 +124,7 @@ class Config(Source, TermOptions, WalkOptions, StrategyOptions, OutputOptions):
         """The options of `compare`."""
         options = self.terms(inputs) | {name: getattr(self, name) for name in declared(WalkOptions)}
         if self.flows is not None:
-            options["flows"] = read_table(str(self.flows), **self.spelling())
+            options["flows"] = read_flows(str(self.flows), **self.spelling())
         return options
 
 

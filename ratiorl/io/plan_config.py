@@ -8,7 +8,7 @@ from typing import Any
 from ratiorl.checks import as_mix
 from ratiorl.errors import InputError, listed
 from ratiorl.io.config import Config, anchored, as_config, merged
-from ratiorl.io.side_tables import read_table
+from ratiorl.io.side_tables import read_flows
 from ratiorl.io.store.runs import read_settings
 from ratiorl.planner.options import PlanOptions
 from ratiorl.terms.options import declared
@@ -52,5 +52,5 @@ def read_plan_settings(
     if "mix" in settings:
         settings["mix"] = as_mix("mix (--mix)", settings["mix"])
     if config.flows is not None:
-        settings["flows"] = read_table(config.flows, **config.spelling())
+        settings["flows"] = read_flows(config.flows, **config.spelling())
     return config, settings
