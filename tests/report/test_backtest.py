@@ -257,6 +257,6 @@ def test_the_chart_of_effects_states_the_scale_that_it_is_drawn_to():
 
 
 def test_a_risk_floor_that_binds_is_explained(tmp_path):
-    result = rr.compare(random_market(400), {"s": rr.Neutral(risk_floor=1)}, warmup=300)
+    result = rr.compare(random_market(400, seed=1), {"s": rr.Neutral(risk_floor=1)}, warmup=300)
     page = page_of(result, tmp_path)
     assert ">Risk floor</th>" in page and "The risk floor is" in page
