@@ -385,8 +385,9 @@ def _per_length(vector: np.ndarray) -> float:
 
 
 def _largest_first(parts: pd.DataFrame) -> pd.DataFrame:
-    used = parts[(parts.abs() > _DUST).any(axis=1)]
-    return used.sort_values(used.columns[-1], ascending=False, key=abs, kind="stable")
+    sizes = np.abs(parts.to_numpy())
+    order = np.argsort(-sizes[:, -1], kind="stable")
+    return parts.take(order[sizes.max(axis=1)[order] > _DUST])
 
 
 def _as_text(table: pd.DataFrame) -> pd.DataFrame:

@@ -20,6 +20,7 @@ from ratiorl.market.data import Market
 from ratiorl.market.history import History
 from ratiorl.market.rates import RiskFree
 from ratiorl.market.splits import refuse_splits_that_matter, with_splits
+from ratiorl.optimise.constraints import Day
 from ratiorl.optimise.decision import Decision
 from ratiorl.optimise.limits import Limits
 from ratiorl.strategies.protocol import Fitted
@@ -121,7 +122,8 @@ def orders(
             account.history, lambda past: fitted.decide(past, account.weights).weights, "a target"
         )
     notes = _age_notes(fitted, account)
-    return orders_to(account, decision, position, fitted.context, limits=fitted.limits, notes=notes)
+    limits = fitted.rulebook.on(Day(account.history, fitted.context, account.weights))
+    return orders_to(account, decision, position, fitted.context, limits=limits, notes=notes)
 
 
 def _history_for(
