@@ -16,7 +16,7 @@ from ratiorl.optimise.limits import Limits
 from ratiorl.optimise.names import with_few_names
 from ratiorl.optimise.problem import minimise, with_forced_trades
 from ratiorl.optimise.program import TOTAL, Objective, Total, as_program, optimum
-from ratiorl.optimise.risk_model import RiskModel
+from ratiorl.optimise.risk_model import MOSTLY, RiskModel
 from ratiorl.optimise.rulebook import Rulebook
 from ratiorl.optimise.solver import Frontier, climb
 from ratiorl.stats.ratios import Ratio
@@ -30,7 +30,6 @@ NO_RISK = "too few returns to measure risk, so held equal weights"
 UNSETTLED = "the allocator stopped short of its optimum"
 _MOST_TOLERANCE = 2.0  # risk tolerance, as a multiple of the one that suits equal weight
 _ACTIVE_TOLERANCE = 0.5  # against a benchmark; about what the tangency portfolio has
-_MOSTLY = 0.8  # of an index must be investable, for its own weights to stand for it
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,11 +97,14 @@ def allocate(forecast: Forecast, rulebook: Rulebook, day: Day, risk_floor: float
     exposure = forecast.exposure if context.net is None else context.net
     if (risk := day.risk) is None:
         return Decision(exposure * allowed / allowed.sum(), exceptions=(NO_RISK,))
+    if context.max_tracking_error is not None:
+        day = replace(day, bets=(forecast.views * risk.volatilities)[None])
+        risk = day.risk or risk
     limits, tracks = rulebook.on(day), _tracks(context, forecast.anchored)
-    if tracks and not np.any(forecast.views) and (held := day.index @ allowed) > _MOSTLY:
+    if tracks and not np.any(forecast.views) and (held := day.index @ allowed) > MOSTLY:
         index = exposure / held * day.index * allowed
         if replace(limits, trades=None).met_by(index, allowed):
-            return Decision(index)
+            return Decision(index, bets=day.bets)
 
     if limits.trades and context.trade_share < 1:  # Only that share of the move will be traded.
         limits = replace(
@@ -130,7 +132,7 @@ def allocate(forecast: Forecast, rulebook: Rulebook, day: Day, risk_floor: float
             pull += (1 - SHRINKAGE) * risk.covariance_with_benchmark(benchmark) / risk.typical**2
             pull += SHRINKAGE * size**2 * benchmark.weights
         objective = _at(objective, pull, tolerance, stiffness)
-        return Decision(minimise(objective, limits, allowed, budget))
+        return Decision(minimise(objective, limits, allowed, budget), bets=day.bets)
 
     frontier = Frontier(
         mean,

@@ -23,6 +23,10 @@ def comply(wish: Decision, rulebook: Rulebook, day: Day) -> Decision:
     context, held, allowed = day.context, day.held, day.history.investable[-1]
     if not (rulebook.dated or context.paced) and rulebook.limits.met_by(wish.weights, allowed):
         return wish
+    if context.max_tracking_error is not None and (risk := day.risk):
+        # A plain target bets on its gaps from the benchmark, and on the names that it picks.
+        own = np.array([wish.weights - risk.benchmark(context).weights, np.sign(wish.weights)])
+        day = replace(day, bets=own if wish.bets is None else wish.bets)
     dated = [(each, rows) for each in rulebook.dated if (rows := each.rows(day))]
     every = together(rulebook.limits, (rows for _, rows in dated))
     at_rest = replace(every, trades=None)  # what a portfolio must meet, however it was reached

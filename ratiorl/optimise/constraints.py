@@ -19,17 +19,17 @@ NO_SECTOR = "No sector"
 
 @dataclass(frozen=True, eq=False)
 class Day:
-    """What is known at one decision. A `bet` is the direction in which the strategy leans from the
-    benchmark, which the risk model then takes as a factor."""
+    """What is known at one decision. `bets` are the strategy's, for `RiskModel.along`."""
 
     history: History
     context: Context
     held: np.ndarray
-    bet: np.ndarray | None = None
+    bets: np.ndarray | None = None
 
     @cached_property
     def risk(self) -> RiskModel | None:
-        return RiskModel.of(self.history)
+        risk = RiskModel.of(self.history)
+        return risk if risk is None or self.bets is None else risk.along(self.bets)
 
     @cached_property
     def index(self) -> np.ndarray:

@@ -19,6 +19,7 @@ class Decision:
     bound: tuple[str, ...] = ()  # the limits that moved the target
     asset_reasons: Callable[[int], str] | None = field(default=None, repr=False)
     views: Any = field(default=None, repr=False)
+    bets: np.ndarray | None = field(default=None, repr=False)  # for `RiskModel.along`
 
     @property
     def exception(self) -> str:

@@ -83,6 +83,13 @@ class ActiveRisk(NamedTuple):
     def added_to(self, limits: "Limits") -> "Limits":
         return replace(limits, active_risk=self)
 
+    def in_reach(self) -> "ActiveRisk":
+        """Raised to just above what no portfolio can track, where that is only an estimate:
+        chasing its last digits would churn the account for nothing."""
+        if self.risk.components is None:
+            return self
+        return self._replace(high=max(self.high, 1.02 * self.benchmark.residual**0.5))
+
 
 class Names(NamedTuple):
     """How many assets are held."""

@@ -122,7 +122,7 @@ class _Search:
         missed = program.floor_prices @ np.maximum(program.floors - sums - TOLERANCE, 0)
         missed += program.ceiling_prices @ np.maximum(sums - program.ceilings - TOLERANCE, 0)
         if cap := limits.active_risk:
-            missed += MINIMUM * max(-slack(cap, x), 0) / cap.risk.typical
+            missed += MINIMUM * max(-slack(cap.in_reach(), x), 0) / cap.risk.typical
         return Choice(limits, found, loss + objective.stiffness * missed, missed > 0)
 
     @cached_property

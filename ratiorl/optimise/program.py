@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ratiorl.errors import RatioRLError
-from ratiorl.optimise.limits import ActiveRisk, Limits, slack
+from ratiorl.optimise.limits import TOLERANCE, ActiveRisk, Limits, slack
 from ratiorl.optimise.solver import Program, solve
 
 # What it costs to miss each aim by one unit. Where they conflict, the dearer one is met: so an
@@ -103,15 +103,15 @@ def optimum(
     near: Solution | None = None,
 ) -> Solution:
     """The best weights, whatever the limits on names. It is quicker from a solution `near` them."""
-    if not (near and near.aversion):
+    cap = limits.active_risk and limits.active_risk.in_reach()
+    if not (cap and near and near.aversion):
         program = as_program(objective, limits, allowed, totals)
         prices = near.prices if near else np.zeros(len(program.floors))
         found = _solved(program, objective.pull, objective.stiffness, prices)
-        if not limits.active_risk or slack(limits.active_risk, found.weights) >= 0:
+        if not cap or slack(cap, found.weights) >= -TOLERANCE:
             return found
         near = found
-    assert limits.active_risk
-    return _tracking(objective, limits, limits.active_risk, allowed, totals, near)
+    return _tracking(objective, limits, cap, allowed, totals, near)
 
 
 def _solved(program: Program, pull: np.ndarray, stiffness: float, prices: np.ndarray) -> Solution:

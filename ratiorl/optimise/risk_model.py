@@ -2,9 +2,10 @@
 
 For up to a hundred assets it is the last year's sample covariance. With more, an optimiser would
 find the directions in which a sample has no variance, so it is a model of principal components.
+Under a limit on tracking error, the strategy's own bets are factors too.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,14 +13,20 @@ import numpy as np
 
 from ratiorl.market.dates import DAYS_PER_YEAR, periods_per_year
 from ratiorl.market.history import History
+from ratiorl.optimise.stand_in import stand_in
+from ratiorl.terms.benchmark import Benchmark
 from ratiorl.terms.context import Context
 
 LEAST_VOLATILITY = 1e-7  # a row; below it, a price is constant
 MOST_SAMPLED = 100
 COMPONENTS = 15
+MOSTLY = 0.8  # of an index must be investable, for its own weights to stand for it
 _DAYS, _ROWS = 365, 36
 _FACTOR_DAYS, _HALF_LIVES = 730, 4
 _REGIME_DAYS = 91
+# Components fit their own window better than the next month, which leaves more to each asset.
+_OUT_OF_SAMPLE = 1.15
+_UNHEDGED, _BET_HALF_LIFE_DAYS = 0.2, 30  # the share of a bet's variance that no hedge removes
 _KEPT_BYTES = 40e6
 
 
@@ -57,6 +64,8 @@ class RiskModel:
     specific: np.ndarray
     volatilities: np.ndarray
     rows_a_year: float
+    components: np.ndarray | None = None  # [row, factor], orthonormal; None for a sample
+    _exposures: list[tuple[Benchmark, Exposure]] = field(default_factory=list)
 
     @staticmethod
     def of(history: History) -> "RiskModel | None":
@@ -105,14 +114,61 @@ class RiskModel:
         variance = self.tracking_error(0 * self.specific, benchmark) ** 2
         return self.covariance_with_benchmark(benchmark) / max(variance, 1e-300)
 
+    def along(self, bets: np.ndarray) -> "RiskModel":
+        """With a factor for each of `bets` [bet, asset], a strategy's scores for the assets.
+
+        An optimiser keeps its bets while it hedges every factor that it is shown, and so believes
+        them safer than they are. What assets with like scores share is a risk of its own, here a
+        part of the recent variance of the bet's portfolio, apart from the market's.
+        """
+        if self.components is None:
+            return self
+        # Were a cash-like fund as precise as it is, the bet's portfolio would be nothing else.
+        precision = self.moving / np.maximum(self.specific, 0.01 * self.typical**2)
+        scores = (bets - (bets @ precision / precision.sum())[:, None]) * self.moving
+        sizes = scores**2 @ precision
+        if not (real := sizes > 1e-18 * (bets**2 @ precision)).any():
+            return self
+        scores, rows = scores[real], self.history.rows_in(_DAYS, _ROWS)
+        returns = self.history.returns[-rows:] @ np.r_[scores * precision, [self.moving]].T
+        half_life = self.history.rows_in(_BET_HALF_LIFE_DAYS, at_least=6)
+        emphasis = np.exp2(np.arange(1 - rows, 1) / half_life)
+        products = returns.T * (emphasis * self.rows_a_year / emphasis.sum()) @ returns
+        variances = products.diagonal()[:-1] - products[-1, :-1] ** 2 / products[-1, -1]
+        factors = scores.T * np.sqrt(_UNHEDGED * variances.clip(0)) / sizes[real]
+        return replace(self, loadings=np.c_[self.loadings, factors])
+
     def benchmark(self, context: Context) -> Exposure:
-        history = self.history
-        mix = context.benchmark.weights_on(history)
-        if mix.any() and not mix[~history.investable[-1]].any():
-            return Exposure(mix @ self.loadings, mix, 0.0)
-        first = history.length - 1 - risk_rows(history)
-        returns = context.benchmark_returns(history, first) * ~history.spans_hole[first:]
-        return self.replicating(returns[1:])
+        found = next((x for key, x in self._exposures if (key,) == (context.benchmark,)), None)
+        if found is None:
+            self._exposures.append((context.benchmark, found := self._exposure(context)))
+        bets = found.weights @ self.loadings[:, len(found.factors) :]
+        return found._replace(factors=np.r_[found.factors, bets])
+
+    def _exposure(self, context: Context) -> Exposure:
+        """To the factors that are not bets."""
+        history, among = self.history, self.history.investable[-1]
+        mix, first = context.benchmark.weights_on(history), history.length - risk_rows(history)
+        loadings = self.loadings[:, : None if self.components is None else self.components.shape[1]]
+        if mix.any() and not mix[~among].any():
+            return Exposure(mix @ loadings, mix, 0.0)
+        past, weights = history.returns[first:], mix * among
+        returns = past @ mix
+        if not mix.any():
+            returns = (
+                context.benchmark_returns(history, first - 1)[1:] * ~history.spans_hole[first:]
+            )
+        if self.components is None:
+            return self.replicating(returns)
+        emphasis = _emphasis(history)
+        if weights.sum() > MOSTLY:  # The rest are too young to buy, say, or have frozen.
+            rest = returns - past @ weights
+        else:
+            weights = np.zeros(len(mix))
+            weights[self.moving], rest = stand_in(past[:, self.moving], returns, emphasis)
+        rest = (rest - rest.mean()) * emphasis * np.sqrt(self.rows_a_year / len(rest))
+        factors = rest @ self.components
+        return Exposure(weights @ loadings + factors, weights, rest @ rest - factors @ factors)
 
     def replicating(self, returns: np.ndarray) -> Exposure:
         """The exposure of a series of returns that ends on the last row."""
@@ -147,8 +203,17 @@ class _Models:
             if self.size > _KEPT_BYTES:
                 self.kept.popitem()  # The latest, which one decision may ask for several times.
             model = self.kept[history.length] = _estimate(history)
-            self.size += model.loadings.nbytes if model else 0
+            self.size += model.loadings.nbytes * (1 + _is_large(history)) if model else 0
         return self.kept[history.length]
+
+
+def _emphasis(history: History) -> np.ndarray:
+    """The root of each row's weight in the estimate."""
+    rows = risk_rows(history)
+    if not _is_large(history):
+        return np.ones(rows)
+    emphasis = np.exp2(np.linspace(-_HALF_LIVES / 2, 0, rows))
+    return emphasis * np.sqrt(rows / max(float(emphasis @ emphasis), 1))
 
 
 def _scores(history: History) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -157,10 +222,8 @@ def _scores(history: History) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     rows = risk_rows(history)
     returns = history.returns[history.length - rows :].T[history.investable[-1]]
     returns -= returns.sum(axis=1, keepdims=True) / max(rows, 1)
-    emphasis = np.ones(rows)
+    emphasis = _emphasis(history)
     if _is_large(history):
-        emphasis = np.exp2(np.linspace(-_HALF_LIVES / 2, 0, rows))
-        emphasis *= np.sqrt(rows / max(float(emphasis @ emphasis), 1))
         returns *= emphasis
     lengths = np.sqrt(np.einsum("it,it->i", returns, returns))
     moving = lengths > LEAST_VOLATILITY * rows**0.5
@@ -178,24 +241,30 @@ def _estimate(history: History) -> RiskModel | None:
     ages = np.minimum(np.maximum(history.age[among], rows // 8 + 1), rows)
     volatility = lengths * np.sqrt(a_year / np.cumsum(emphasis[::-1] ** 2)[ages - 1])
     volatilities, specific = np.zeros((2, len(among)))
-    volatilities[among] = volatility
+    volatilities[among], components = volatility, None
     if assets > MOST_SAMPLED:
-        scores = _principal_components(scores)
-        specific[among] = volatility**2 * (1 - np.einsum("ik,ik->i", scores, scores)).clip(0)
+        scores, components = _principal_components(scores)
+        common = np.einsum("ik,ik->i", scores, scores)
+        own = _OUT_OF_SAMPLE * (1 - common).clip(0)
+        specific[among], volatilities[among] = (
+            volatility**2 * own,
+            volatility * (common + own) ** 0.5,
+        )
     elif assets < rows:  # The same products, from fewer columns.
         correlations = scores @ scores.T
         correlations.flat[:: assets + 1] += 1e-12
         scores = np.linalg.cholesky(correlations)
     loadings = np.zeros((len(among), scores.shape[1]))
     loadings[among] = scores * volatility[:, None]
-    return RiskModel(history, loadings, specific, volatilities, a_year)
+    return RiskModel(history, loadings, specific, volatilities, a_year, components)
 
 
-def _principal_components(scores: np.ndarray) -> np.ndarray:
-    """Loadings on the largest components, by subspace iteration from some of the assets."""
+def _principal_components(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Loadings on the largest components, and their series, by subspace iteration."""
     count = max(min(COMPONENTS, scores.shape[1] // 4), 1)
     series = scores[np.linspace(0, len(scores) - 1, 2 * count).astype(int)].T
     for _ in range(2):
         series = np.linalg.qr(scores.T @ (scores @ series))[0]
     loadings = scores @ series
-    return loadings @ np.linalg.eigh(loadings.T @ loadings)[1][:, -count:]
+    turn = np.linalg.eigh(loadings.T @ loadings)[1][:, -count:]
+    return loadings @ turn, series @ turn

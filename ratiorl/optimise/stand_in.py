@@ -1,0 +1,36 @@
+"""The weights behind an index of which only the prices are known."""
+
+import numpy as np
+
+_RIDGE = 0.3  # of a typical asset's variance from the index
+_LEAST_DOUBT = 0.3  # the prior's variance for a weight of zero, over that for an average one
+_PASSES = 7
+_LATER = 1.3  # An index changes, so later rows are missed by more than those left out.
+
+
+def stand_in(
+    returns: np.ndarray, index: np.ndarray, emphasis: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Today's long weights whose shares, had they been held, best followed the index's returns.
+
+    It is a ridge regression with no negative weights, on `returns` [row, asset] whose rows count by
+    the square of `emphasis`. Also gives the misses to expect, from leaving out each row in turn.
+    """
+    from scipy.linalg import cho_factor, cho_solve, solve_triangular
+
+    gaps = (1 + returns).clip(1e-6) / (1 + index[:, None]).clip(1e-6)
+    # The same shares had a smaller weight then, in an asset that has since beaten the index.
+    active = (returns - index[:, None]) * emphasis[:, None] / np.cumprod(gaps[::-1], axis=0)[::-1]
+    rows, assets = active.shape
+    active /= (unit := max(np.sqrt(_RIDGE * np.median((active**2).sum(axis=0))), 1e-12))
+    doubt, held = np.ones(assets), np.ones(assets, bool)
+    for _ in range(_PASSES):
+        scaled = active[:, held] * np.sqrt(doubt[held])
+        root = cho_factor(scaled @ scaled.T + np.eye(rows), lower=True, check_finite=False)
+        misses = cho_solve(root, active @ (doubt * held), check_finite=False)
+        weights = doubt * (1 - misses @ active)
+        total, found = weights[held].sum(), weights.clip(0) * held
+        held, found = weights > 0, found / found.sum()
+        doubt = _LEAST_DOUBT + (1 - _LEAST_DOUBT) * assets * found  # Large weights vary more.
+    unexplained = (solve_triangular(root[0], np.eye(rows), lower=True) ** 2).sum(axis=0)
+    return found, -_LATER * unit * misses / total / unexplained / emphasis
