@@ -292,10 +292,10 @@ class Beta(Constraint):
             yield cls("max_beta", context.mandate.beta[1])
 
     def rows(self, day: Day) -> Rows | None:
-        if day.risk is None:
+        if (risk := RiskModel.of(day.history)) is None:  # Betas are the same for any bets.
             return None
         ends = np.sort([self.setting, -self.side * np.inf])
-        return Sums(day.risk.betas(day.risk.benchmark(day.context))[None], ends[:1], ends[1:])
+        return Sums(risk.betas(risk.benchmark(day.context))[None], ends[:1], ends[1:])
 
 
 class Net(Constraint):

@@ -164,7 +164,14 @@ def _tracking(
         prices = np.r_[np.zeros(factors), prices[near.program.factors :]]
     below, above, last, met = -np.inf, np.inf, None, None
     for attempt in range(100):
-        found = at(np.exp(point), prices)
+        try:
+            found = at(np.exp(point), prices)
+        except RatioRLError:  # Rounding can defeat the highest prices, on a limit out of reach.
+            if point < np.log(_AVERSIONS[1] / 1000):
+                raise
+            point = most = point - 1
+            prices = 0 * prices
+            continue
         error, prices = cap.measure(found.weights).item(), found.prices
         if error <= cap.high:
             above, met = point, found
