@@ -23,6 +23,11 @@ _WILDEST_VOLATILITY = 2.0  # a year
 _MONTH_DAYS = 26
 
 
+def cash_columns(table: pd.DataFrame) -> list[str]:
+    """Those that hold the return on cash, as RF does in Kenneth French's files."""
+    return [name for name in table.columns if _CASH.fullmatch(str(name))]
+
+
 def in_percent(returns: pd.DataFrame) -> bool:
     """Whether they cannot be decimals: one is a loss of everything, or more."""
     return bool((returns <= -1).any(axis=None))
@@ -39,7 +44,7 @@ def checked_factors(given: pd.DataFrame | pd.Series) -> pd.DataFrame:
             raise InputError(f"Only {complete} dates have a value in every column.")
         if taken := table.columns.intersection([ALPHA, R_SQUARED]).tolist():
             raise InputError(f"The results have a row named {taken[0]}. Rename that column.")
-        factors = table.drop(columns=list(filter(_CASH.fullmatch, table.columns)))
+        factors = table.drop(columns=cash_columns(table))
         if factors.empty:
             raise InputError("There is none but the risk-free rate.")
         if len(levels := factors.columns[factors.min() > 0.2]):
@@ -60,7 +65,7 @@ def regressions(
     `cash` is a cash account on the same dates. Without it, the factors' own RF column stands in.
     """
     table = checked_factors(given)
-    rates = list(filter(_CASH.fullmatch, table.columns))
+    rates = cash_columns(table)
     accounts = pd.concat([wealth, pd.Series(1.0, wealth.index) if cash is None else cash], axis=1)
     ours, factors, ends = _same_periods(accounts, table)
     if len(ours) < table.shape[1] + _SPARE_PERIODS:

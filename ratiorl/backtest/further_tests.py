@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from ratiorl.backtest.factors import ALPHA, R_SQUARED
+from ratiorl.backtest.factors import ALPHA, R_SQUARED, cash_columns
 from ratiorl.backtest.formats import as_text, written
 from ratiorl.backtest.result import Comparison
 from ratiorl.backtest.verdict import MEASURES
@@ -45,6 +45,11 @@ def _factor_test(result: Comparison, factors: pd.DataFrame | pd.Series) -> Furth
         "that they cover. Alpha is yearly. In brackets are t-statistics from Newey-West errors, "
         "each taken alone: one within ±2 could be luck."
     )
+    if result.engine.context.risk_free is None and not cash_columns(pd.DataFrame(factors)):
+        words += (
+            " No risk-free rate is known, so a strategy's own alpha is too high by what cash "
+            "earned; a lead's is not. Give --risk-free, or a column RF."
+        )
     text = pd.DataFrame(rows).T.rename_axis(index="strategy", columns=None)
     text = text.rename(columns={ALPHA: "Alpha", R_SQUARED: "R²"})
     return FurtherTest("Factors", words, pd.concat(tables, names=["strategy", "lead_over"]), text)

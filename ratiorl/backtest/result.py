@@ -65,7 +65,8 @@ class Comparison(Analysis):
 
         name: A strategy.
         returns: Decimals by date, with a column for each factor, at any frequency. A column RF is
-            no factor: it is the return on cash, if the run has no rate.
+            no factor: it is the return on cash, if the run has no rate. With neither, the
+            strategy's own alpha includes interest.
         against: Whom the lead is over: a strategy, or "benchmark". By default, `reference(name)`.
         """
         self.run(name)

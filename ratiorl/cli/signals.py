@@ -19,6 +19,7 @@ _FLAGS = (
     *("rebalance", "lag", "offset", "start", "splits", "seed"),
     *("fee_bps", "borrow_bps", "capital", "impact", "out"),
 )
+_FILES = ("signal_summary.csv", "signal_decay.csv", "signal_quintiles.csv", "signal_report.png")
 _MOST_DRAWN = 16
 
 
@@ -45,15 +46,11 @@ def command(horizon: int, built_in: bool, **flags: Any) -> None:
 
     config = configure(flags)
     inputs = config.load()
-    check_folder(config.out or ".")
+    check_folder(config.out or ".", _FILES if config.out else ())
     options = {name: x for name, x in config.options(inputs).items() if name in OPTIONS}
     report = signal_report(inputs.market, horizon=horizon, built_in=built_in, **options)
-    files: dict[str, str | bytes] = {
-        "signal_summary.csv": to_csv(report.summary),
-        "signal_decay.csv": to_csv(report.decay),
-        "signal_quintiles.csv": to_csv(report.quintiles),
-        "signal_report.png": _picture(report),
-    }
+    tables = map(to_csv, (report.summary, report.decay, report.quintiles))
+    files: dict[str, str | bytes] = dict(zip(_FILES, [*tables, _picture(report)], strict=True))
     folder = write_folder(
         config.out or unused_folder("ratiorl-signals"), files, config.input_files()
     )
