@@ -20,6 +20,18 @@ def _end_with_parent() -> None:
         os._exit(1)
 
 
+def can_fork() -> bool:
+    # A fork would inherit the locks of JAX's threads, but not the threads that release them.
+    safe = sys.platform == "linux" and "jax" not in sys.modules
+    return safe and not multiprocessing.current_process().daemon
+
+
+def follow_parent() -> None:
+    """In a fork: leave Ctrl-C to the parent, and end when it does."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
 @contextmanager
 def aside(job: Callable[[], T], wanted: bool) -> Iterator[Callable[[], T]]:
     """Start `job` in a fork, and give a function that waits for its result.
@@ -27,17 +39,14 @@ def aside(job: Callable[[], T], wanted: bool) -> Iterator[Callable[[], T]]:
     That function does the job itself where forks are unsafe, or if this one failed. A process that
     is not a fork would spend its gain on importing the libraries again.
     """
-    # A fork would inherit the locks of JAX's threads, but not the threads that release them.
-    safe = sys.platform == "linux" and "jax" not in sys.modules
-    if not wanted or not safe or multiprocessing.current_process().daemon:
+    if not wanted or not can_fork():
         yield job
         return
     forking = multiprocessing.get_context("fork")
     receiver, sender = forking.Pipe(duplex=False)
 
     def work() -> None:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
-        threading.Thread(target=_end_with_parent, daemon=True).start()
+        follow_parent()
         with suppress(Exception):
             sender.send(job())
 

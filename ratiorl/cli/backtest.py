@@ -64,6 +64,8 @@ def run(flags: dict[str, Any], audited: bool) -> None:
             config,
             title=config.title,
             excel=config.excel,
+            verdict=config.verdict,
+            factors=factors,
         )
 
     for table in result.text_tables():

@@ -10,6 +10,7 @@ import pandas as pd
 from ratiorl.auditing.audit import Audit
 from ratiorl.auditing.wording import SECTIONS
 from ratiorl.backtest import wording
+from ratiorl.backtest.further_tests import further_tests
 from ratiorl.backtest.result import Comparison
 from ratiorl.errors import InputError
 from ratiorl.io.atomic import unused_folder, write_folder
@@ -36,6 +37,8 @@ def write_report(
     *,
     title: str | None = None,
     excel: bool = False,
+    verdict: str = "omega",
+    factors: pd.DataFrame | pd.Series | None = None,
 ) -> Path:
     """Write report.html, run.json and the CSV tables, all or none, and give the page's path.
 
@@ -46,6 +49,8 @@ def write_report(
     config: The command's settings, which let run.json repeat it. A script leaves this out.
     title: The page's title.
     excel: Also write the tables as one workbook, report.xlsx.
+    verdict: Test the gaps in sharpe or information_ratio too, beside Omega.
+    factors: Factors' returns, as for `result.factors`, on which to regress each strategy.
 
     Example:
     >>> result = rr.compare(rr.sample_prices(), {"even": rr.EqualWeight()}, benchmark="KO")
@@ -60,6 +65,8 @@ def write_report(
     if SAMPLE_NOTE not in notes and is_sample(result.engine.history.prices):
         notes.append(SAMPLE_NOTE)
     audits = {f"audit_{name}": getattr(audit, name) for name in SECTIONS if audit}
+    further = further_tests(result, verdict, factors)
+    tests = audits | {name: test.table for name, test in further.items()}
     holdings = _holdings(result)
     indexed = {
         "summary": result.summary(),
@@ -67,7 +74,7 @@ def write_report(
         "weights": pd.concat(result.weights, names=["strategy"]).swaplevel(),
         "holdings": holdings,
         **({"value": result.value} if result.in_money else {}),
-        **audits,
+        **tests,
     }
     plain = {"trades": result.trades, "verdict": result.verdict(), "events": result.events}
     files: dict[str, str | bytes] = {
@@ -75,13 +82,13 @@ def write_report(
     }
     daily = len(holdings) == len(result.dates) * len(result.runs)
     files["run.json"] = run_json(result, config)
-    files["report.html"] = backtest_page(result, audit, title, data, notes, daily)
+    files["report.html"] = backtest_page(result, audit, title, data, notes, daily, further)
     if excel:
         from ratiorl.report.workbook import workbook
 
         terms = wording.conventions(result) | {"Notes": " ".join([*notes, *result.notes()])}
         method = pd.DataFrame(terms.items(), columns=["topic", "terms"])
-        files["report.xlsx"] = workbook(result.tables() | audits | {"method": method})
+        files["report.xlsx"] = workbook(result.tables() | tests | {"method": method})
     folder = folder or unused_folder(f"ratiorl-{'audit' if audit else 'backtest'}")
     return write_folder(folder, files, config.input_files() if config else []) / "report.html"
 

@@ -1,6 +1,6 @@
 """A backtest's page: what it shows of the whole run, and of each strategy in focus."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -12,6 +12,7 @@ from ratiorl.auditing.audit import Audit
 from ratiorl.backtest import charts, wording
 from ratiorl.backtest.analysis import STRESS_LOSS
 from ratiorl.backtest.formats import RELATIVE
+from ratiorl.backtest.further_tests import FurtherTest
 from ratiorl.backtest.plots import Chart
 from ratiorl.backtest.result import Comparison
 from ratiorl.backtest.verdict import BENCHMARK, seen_from
@@ -204,6 +205,7 @@ def backtest_page(
     data: str,
     notes: Sequence[str],
     daily_holdings: bool,
+    further: Mapping[str, FurtherTest],
 ) -> str:
     shared = Shared.of(result)
     foci = [Focus(shared, k, name) for k, name in enumerate(result.runs)]
@@ -242,6 +244,7 @@ def backtest_page(
         audit=[(heading, how, table(x, ".4f")) for heading, how, x in audit.sections()]
         if audit
         else [],
+        further=[(x.heading, x.words, table(x.text, "s")) for x in further.values()],
         event_counts=events.event.value_counts(),
         notable=notable.event.unique(),
         events=table(listed.set_index("date")),

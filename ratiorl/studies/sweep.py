@@ -1,9 +1,11 @@
 """Running a study's trials: here, on all cores, or on a Dask cluster."""
 
 import logging
+import multiprocessing
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
 from dataclasses import dataclass
 from itertools import chain
 from math import ceil
@@ -13,6 +15,7 @@ import joblib
 import pandas as pd
 
 from ratiorl.backtest.compare import Progress
+from ratiorl.backtest.forking import can_fork, follow_parent
 from ratiorl.errors import RatioRLError
 from ratiorl.studies.runs import Finished, run_trials
 from ratiorl.studies.trials import Study, Trial, code_digest
@@ -78,12 +81,36 @@ def _here(trials: list[Trial], jobs: int | None) -> Iterator[Finished]:
     if workers <= 1:
         yield from chain.from_iterable(map(run_trials, batches(trials, 1)))
         return
+    if can_fork():
+        yield from _in_forks(batches(trials, workers), workers)
+        return
     tasks = (joblib.delayed(_run_batch)(each, code_digest()) for each in batches(trials, workers))
     parallel = joblib.Parallel(workers, return_as="generator_unordered", batch_size=1)
     with warnings.catch_warnings():
         # joblib replaces a worker whose memory has grown, as JAX makes it. No trial is lost.
         warnings.filterwarnings("ignore", category=UserWarning, module="joblib")
         yield from chain.from_iterable(parallel(tasks))
+
+
+def _in_forks(work: list[list[Trial]], workers: int) -> Iterator[Finished]:
+    """A fork starts with the libraries loaded, which takes as long as a short study does."""
+    others = set(multiprocessing.active_children())
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), follow_parent)
+    try:
+        # The other threads are idle pools of numerical libraries, and the progress bar's.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            futures = [pool.submit(_run_batch, each, code_digest()) for each in work]
+        for future in as_completed(futures):
+            yield from future.result()
+    except BrokenExecutor as error:
+        raise RatioRLError(
+            "A worker died, perhaps for lack of memory. The finished trials are kept: run it "
+            "again with fewer --jobs."
+        ) from error
+    finally:
+        for child in set(multiprocessing.active_children()) - others:
+            child.kill()
+        pool.shutdown()
 
 
 def _on_cluster(trials: list[Trial], address: str) -> Iterator[Finished]:

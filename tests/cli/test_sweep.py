@@ -1,3 +1,4 @@
+import multiprocessing
 import subprocess
 import sys
 import time
@@ -178,3 +179,11 @@ def test_one_backtest_with_no_learner_gets_that_backtests_tables(folder, options
     for name, table in [("verdict", alone.verdict()), ("results", alone.summary().reset_index())]:
         found = pd.read_csv(folder / f"alone/{name}.csv")[table.columns]
         pd.testing.assert_frame_equal(found, table, check_dtype=False)
+
+
+def test_two_cores_give_the_tables_of_one_and_leave_no_process(folder):
+    sweep(folder, SMALL, "alone")
+    before = multiprocessing.active_children()
+    sweep(folder, SMALL, "shared", "--jobs", 2)
+    assert tables(folder / "shared") == tables(folder / "alone")
+    assert multiprocessing.active_children() == before
