@@ -148,7 +148,7 @@ def test_trials_on_one_market_stay_together_while_all_workers_are_busy(folder):
     assert len(shared) == 8 and all(len({x.market_name for x in batch}) == 1 for batch in shared)
 
 
-@pytest.mark.parametrize("key", [".".join("a" * 1500), '"' + ".".join("a" * 1500) + '"'])
+@pytest.mark.parametrize("key", [".".join("a" * 900), '"' + ".".join("a" * 1500) + '"'])
 def test_deeply_nested_keys_are_refused(folder, key):
     assert "nests its keys" in sweep(folder, f"[grid]\n{key} = [1]", "deep", exit_code=1)
 
