@@ -1,32 +1,31 @@
 """The learning strategy: its settings, and which of the two models they select."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
 
-import numpy as np
 import pandas as pd
 
-from ratiorl.checks import check_choice, check_count, is_list
+from ratiorl.checks import check_count
 from ratiorl.errors import InputError
 from ratiorl.learners.asset.learner import AssetLearner
-from ratiorl.learners.menu.learner import MenuLearner
+from ratiorl.learners.asset.training import check_learner
+from ratiorl.learners.menu.learner import MenuLearner, explores_in_vain
 from ratiorl.learners.menu.menus import Menu, Sleeves, check_menu
+from ratiorl.learners.regression import Regression
+from ratiorl.learners.settings import ModelBased
 from ratiorl.market.data import Market
 from ratiorl.market.history import History
-from ratiorl.market.regimes import Regimes, check_regimes
+from ratiorl.market.regimes import Regimes
 from ratiorl.optimise.allocator import RISK_FLOOR
-from ratiorl.optimise.decision import Decision
-from ratiorl.optimise.rulebook import Rulebook
 from ratiorl.rl.caac import CAAC
 from ratiorl.rl.camdp import CAMDP
 from ratiorl.rl.carvi import CARVI
-from ratiorl.rl.policies import with_constant
-from ratiorl.stats.ratios import RATIOS, Ratio
+from ratiorl.stats.ratios import Ratio
 from ratiorl.storable import storable
-from ratiorl.strategies.neutral import Neutral, check_risk_floor
-from ratiorl.strategies.protocol import BuiltIn, Fitted, UserCode
+from ratiorl.strategies.neutral import Neutral
+from ratiorl.strategies.protocol import BuiltIn
 from ratiorl.terms.context import Context
 
 _MENU_BAGS = 16
@@ -34,12 +33,12 @@ _MENU_BAGS = 16
 
 @storable
 @dataclass(frozen=True)
-class OmegaRL(BuiltIn):
+class OmegaRL(ModelBased):
     """Learns, on the market's CAMDP, the policy with the best long-run ratio.
 
-    By default it learns when to lean toward an asset, from every asset's signals and the market's
-    regime, and an allocator turns those views into weights. With a `menu`, it learns which of your
-    allocations to hold in each regime.
+    By default it learns what a position in an asset is worth over its life, from the asset's
+    signals, its cost of trading and the market's regime. An allocator turns those views into
+    weights. With a `menu`, it learns which of your allocations to hold in each regime.
 
     learner: `rr.CARVI()` or `rr.CAAC()`. `rr.LinearCARVI()` and `rr.DeepCARVI()` time a menu.
     regimes: An `rr.Regimes`. With no menu, the market's own signals are added to them.
@@ -74,26 +73,19 @@ class OmegaRL(BuiltIn):
             raise InputError("OmegaRL needs a learner, such as rr.CARVI() or rr.CAAC().")
         if self.menu is None and not isinstance(self.learner, CARVI | CAAC):
             object.__setattr__(self, "menu", Sleeves())
-        check_regimes(self.regimes)
+        self._check_shared()
         if self.menu is not None:
             check_menu(self.menu)
-        if not isinstance(self.ratio, Ratio):
-            check_choice("ratio", self.ratio, RATIOS)
-        if self.bags is not None:
-            check_count("bags", self.bags, 1)
         if self.steps is not None:
             check_count("steps", self.steps, 0 if self.on_assets else 1)
-        check_risk_floor(self.risk_floor)
-        if not is_list(self.leave_out) or (len(self.leave_out) and not self.on_assets):
+        if self.on_assets:
+            check_learner(self.learner)
+        elif self.leave_out:
+            raise InputError("leave_out names signals by asset, and takes no menu.")
+        elif explores_in_vain(self.learner):
             raise InputError(
-                'leave_out is a list of signals, such as ["season"], and takes no menu.'
-            )
-        object.__setattr__(self, "leave_out", tuple(self.leave_out))
-        if self.on_assets and self.learner.features not in (None, with_constant):
-            raise InputError(
-                "OmegaRL makes its own features, from each asset's signals, so the learner takes "
-                "no features=. Give yours as signals by asset, with "
-                "rr.Market(prices, signals={name: table})."
+                f"CARVI's epsilon={self.learner.epsilon} would change nothing: a menu's table is "
+                "swept whole, so nothing is left to explore. Leave it at its default."
             )
 
     @property
@@ -103,7 +95,7 @@ class OmegaRL(BuiltIn):
 
     @cached_property
     def _model(self) -> AssetLearner | MenuLearner:
-        ratio = self.ratio if isinstance(self.ratio, Ratio) else RATIOS[self.ratio]
+        ratio = self._ratio
         bags = self.bags or (1 if self.menu is None else _MENU_BAGS)
         shared = (self.learner, self.regimes, ratio, bags, self.steps, self.shrink, self.risk_floor)
         if self.menu is None:
@@ -113,7 +105,8 @@ class OmegaRL(BuiltIn):
     def camdp(self, prices: pd.DataFrame | Market, context: Context | None = None) -> CAMDP:
         """The market's CAMDP as a table, which `rr.solve` and `rr.train` take.
 
-        Its states are the quintiles of an asset's view, and its actions lean toward the asset and
+        A state is `2 * level + held`. The levels are ninths of an asset's advantage over its cost
+        of trading, lowest first. Holding, and the action, are 0 for toward the asset and 1 for
         away. With a menu, the state is `regime * actions + held`.
         """
         return self._model.camdp(History.of(prices), Context.given(context))
@@ -131,56 +124,8 @@ class OmegaRL(BuiltIn):
     def label(self) -> str:
         return f"OmegaRL({type(self.learner).__name__})"
 
-    @property
-    def uses_allocator(self) -> bool:
-        return True
-
-    @property
-    def maximises_omega(self) -> bool:
-        return self.ratio == "omega"
-
-    # The rest is the model's.
-
-    @property
-    def has_views(self) -> bool:
-        return self._model.has_views
-
-    @property
-    def hurdle_rows(self) -> float:
-        return self._model.hurdle_rows
-
-    def days_needed(self, history: History) -> float:
-        return self._model.days_needed(history)
-
-    def rulebook(self, assets: tuple[str, ...], context: Context) -> Rulebook:
-        return self._model.rulebook(assets, context)
-
-    def check(self, assets: tuple[str, ...], context: Context) -> None:
-        self._model.check(assets, context)
-
-    def check_data(self, history: History, rows: np.ndarray) -> None:
-        self._model.check_data(history, rows)
-
-    def learn(self, history: History, context: Context) -> Any:
-        return self._model.learn(history, context)
-
-    def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
-        return self._model.decide(history, held, fitted)
-
-    def explain(self, fitted: Fitted, history: History | None, decision: Decision | None) -> Any:
-        return self._model.explain(fitted, history, decision)
-
     def controls(self) -> dict[str, BuiltIn]:
-        return self._model.controls()
-
-    def fixed_actions(self, assets: tuple[str, ...]) -> dict[str, BuiltIn]:
-        return self._model.fixed_actions(assets)
-
-    def placebo(self) -> BuiltIn:
-        return self._model.placebo()
-
-    def parts(self) -> tuple[Any, ...]:
-        return self._model.parts()
-
-    def user_code(self) -> Iterator[UserCode]:
-        return self._model.user_code()
+        if not self.on_assets:
+            return self._model.controls()
+        shared = (self.regimes, self.ratio, self.bags, self.shrink, self.risk_floor, self.leave_out)
+        return self._model.controls() | {"regression": Regression(*shared)}

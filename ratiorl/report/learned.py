@@ -12,6 +12,8 @@ from ratiorl.report.overlay import Easel, Overlay
 from ratiorl.report.tables import PageTable, heat_table, table
 
 MOST_VIEWS = 20
+_FORMS = {"band": ".3f", "view": "+.3f", "weight": ".1%"}
+_BAND = " A holding is kept while its view is within the band of the view that would suit it."
 
 
 @dataclass(frozen=True)
@@ -60,16 +62,26 @@ def _on_assets(result: Comparison, name: str) -> Findings:
             heat_table(effects),
         )
     ]
+    if len(lifetimes := learned.lifetimes()):
+        tables.append(
+            (
+                "How long each signal lasts",
+                "The half-life is in months. The effect is on one period, and the worth adds up "
+                "the effects over the life of a position, at a typical asset's cost.",
+                table(lifetimes, {"half_life": ".1f", "effect": "+.3f", "worth": "+.3f"}),
+            )
+        )
     if len(views):
         shown = views.iloc[np.argsort(-np.abs(views.weight.to_numpy()), kind="stable")[:MOST_VIEWS]]
         some = f" These are the {len(shown)} largest of {len(views):,}." * (len(shown) < len(views))
-        forms = dict.fromkeys(views.columns, "+.1f") | {"view": "+.3f", "weight": ".1%"}
-        scores = dict.fromkeys(views.columns[:-2], 3.0)
+        forms = dict.fromkeys(views.columns, "+.1f") | _FORMS
+        scores = dict.fromkeys(learned.names, 3.0)
+        band = _BAND if "band" in views else ""
         tables.append(
             (
                 "Signals, views and weights at the last decision",
                 "Signals are in standard deviations from the average asset. The view is the "
-                f"monthly Sharpe ratio expected above that asset's.{some}",
+                f"monthly Sharpe ratio expected above that asset's.{band}{some}",
                 table(shown, forms, shaded=scores, barred=["weight"]),
             )
         )

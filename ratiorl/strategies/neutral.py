@@ -13,6 +13,7 @@ from ratiorl.optimise.decision import Decision
 from ratiorl.optimise.risk_model import risk_days
 from ratiorl.optimise.rulebook import Rulebook
 from ratiorl.storable import storable
+from ratiorl.strategies.patience import cost_share, period_months, switching_costs
 from ratiorl.strategies.protocol import BuiltIn, Fitted
 from ratiorl.terms.context import Context
 
@@ -31,6 +32,8 @@ class Neutral(BuiltIn):
     the mandate and stays fully invested. With `threshold="benchmark"` its risk is tracking error.
 
     risk_floor: The least volatility, as a share of equal weight's. 0 is no floor.
+    patient: Whether a trade may earn its cost back over the life of the position, as a learner's
+        may. If False it must within one period, as for `rr.Regression`.
 
     Example:
     >>> prices = rr.sample_prices()
@@ -38,6 +41,7 @@ class Neutral(BuiltIn):
     """
 
     risk_floor: float = RISK_FLOOR
+    patient: bool = True
     as_control: ClassVar[str] = (
         "is the control: a portfolio built in the same way, but with no learning"
     )
@@ -60,7 +64,12 @@ class Neutral(BuiltIn):
         return risk_days(history)
 
     def forecast(self, day: Day) -> Forecast:
-        return Forecast()
+        """No views. A position lasts, so one period need earn back only part of its cost."""
+        if not self.patient:
+            return Forecast()
+        months = period_months(day.history, day.context)
+        share = cost_share(switching_costs(day, months), months)
+        return Forecast(cost_share=share * day.context.holding_months / months)
 
     def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
         aim = (

@@ -67,7 +67,7 @@ def test_a_version_1_run_is_repeated_with_the_menu_learner_that_it_had():
         (lambda text: text[: len(text) // 2], "damaged"),
         (lambda text: text.replace('"fee_bps": 10.0', '"fee_bps": 11.0'), "changed since"),
         (lambda text: text.replace('"EqualWeight"', '"os.system"'), "damaged"),
-        (lambda text: text.replace('"version": 2', '"version": 3'), "Upgrade"),
+        (lambda text: text.replace('"version": 3', '"version": 4'), "Upgrade"),
         (lambda text: "{}", "not a saved policy"),
     ],
 )
@@ -92,5 +92,6 @@ def test_a_users_function_cannot_be_saved(tmp_path):
 
 
 def test_the_papers_settings_can_be_saved(tmp_path):
-    rr.save(fitted := rr.OmegaRL(rr.CAAC.paper()).fit(PRICES), path := tmp_path / "policy.json")
+    strategy = rr.OmegaRL(rr.CAAC.paper(), menu=rr.Sleeves(), steps=2000)
+    rr.save(fitted := strategy.fit(PRICES), path := tmp_path / "policy.json")
     assert rr.load(path).weights(PRICES).equals(fitted.weights(PRICES))

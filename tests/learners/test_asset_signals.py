@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import ratiorl as rr
-from ratiorl.learners.asset.model import Calendar, lessons
+from ratiorl.learners.asset.model import Calendar, Experience
 from ratiorl.learners.asset.signals import Panel
 from ratiorl.market.history import History
 from ratiorl.stats.ratios import RATIOS
@@ -52,17 +52,18 @@ def test_a_given_signal_counts_by_rank_and_a_missing_value_as_average():
     assert found["given momentum"].tolist() == pytest.approx((-found["size"]).tolist())
 
 
-def test_leaning_at_random_earns_the_markets_omega_and_no_period_spans_a_hole():
+def test_tilting_at_random_earns_the_markets_omega_and_no_period_spans_a_hole():
     prices = as_prices(np.random.default_rng(1).normal(0.0005, 0.01, (1500, 1)) * np.ones(3))
 
-    def lesson(prices):
+    def evidence(prices):
         history, context = History.of(prices), rr.Context()
         calendar = Calendar.of(history, context)
         codes = np.ones((len(calendar.rows(history)), 1))
-        return lessons(history, context, calendar, RATIOS["omega"], codes, np.zeros(1, bool))[0]
+        experience = Experience(history, context, calendar, RATIOS["omega"])
+        return experience.posteriors(codes, np.zeros(1, bool))[0].evidence
 
-    whole, returns = lesson(prices), prices.A0.pct_change().iloc[140:-10]
+    whole, returns = evidence(prices), prices.A0.pct_change().iloc[140:-10]
     market = returns.clip(lower=0).sum() / -returns.clip(upper=0).sum()
-    assert whole.means[0] / whole.means[1] == pytest.approx(market, abs=0.01)
-    holed = lesson(prices.drop(prices.index[700:760]))
-    assert (np.diff(whole.log.starts) == 3).all() and (np.diff(holed.log.starts) == 0).sum() >= 4
+    assert whole.ratio == pytest.approx(market, abs=0.01)
+    holed = evidence(prices.drop(prices.index[700:760]))
+    assert (whole.sums.counts == 3).all() and (holed.sums.counts == 0).sum() >= 4

@@ -230,14 +230,12 @@ def test_a_signal_that_is_left_out_changes_nothing():
 def test_the_documented_settings_fit_or_say_why_not():
     market = tipped_market(1, rows=900)
     usual = effect(rr.OmegaRL().fit(market), "tip").effect
-    for settings in ({"learner": rr.CAAC.paper()}, {"learner": rr.CARVI.paper()}, {"bags": 8}):
+    for settings in ({"learner": rr.CAAC(0.5)}, {"learner": rr.CARVI(0.5)}, {"bags": 8}):
         assert effect(rr.OmegaRL(**settings).fit(market), "tip").effect == pytest.approx(
             usual, rel=0.3
         )
     assert effect(rr.OmegaRL(shrink=False).fit(market), "tip").effect > usual
     assert set(rr.OmegaRL(regimes=rr.Regimes([])).fit(market).learned.effects().regime) == {"all"}
-    # The best policy leans toward the assets with the highest views, and away from the lowest.
-    assert rr.solve(rr.OmegaRL().camdp(market)).policy[[0, -1], 0].tolist() == [0, 1]
     assert rr.OmegaRL(rr.LinearCARVI()).menu == rr.Sleeves()
     with pytest.raises(rr.InputError, match="signals by asset"):
         rr.OmegaRL(rr.CARVI(features=np.atleast_1d))

@@ -9,9 +9,10 @@ from ratiorl.errors import InputError
 from ratiorl.io.atomic import write_files
 from ratiorl.io.store.codec import decode, encode
 from ratiorl.io.store.envelope import damaged, read_stored, stored_json, stored_kind
+from ratiorl.learners.menu.learner import explores_in_vain
 from ratiorl.strategies.protocol import BuiltIn, Fitted
 
-VERSION = 2
+VERSION = 3
 
 
 def policy_json(fitted: Fitted, source: dict[str, Any]) -> bytes:
@@ -21,9 +22,11 @@ def policy_json(fitted: Fitted, source: dict[str, Any]) -> bytes:
 
 
 def read_policy(path: Path) -> tuple[Fitted, dict[str, Any]]:
-    """Version 2 adds fields to version 1, and each has a default."""
+    """Each version adds fields to the one before, and each has a default."""
     file = read_stored(path, "policy", VERSION, dict[str, Any])
     try:
+        if file["version"] < 3:
+            file["strategy"] = _before_version_3(file["strategy"])
         names = [each.name for each in fields(Fitted) if each.name in file]
         fitted = Fitted(**{name: decode(file[name]) for name in names})
         source = decode(file["source"])
@@ -32,6 +35,20 @@ def read_policy(path: Path) -> tuple[Fitted, dict[str, Any]]:
     if not isinstance(fitted.strategy, BuiltIn):
         raise damaged(path, "policy", "it holds no strategy")
     return fitted, source
+
+
+def _before_version_3(strategy: dict[str, Any]) -> dict[str, Any]:
+    """Nothing looked past the next period, and a learner could hold settings that did nothing."""
+    if strategy["type"] == "Neutral":
+        return strategy | {"patient": False}
+    if strategy["type"] != "OmegaRL":
+        return strategy
+    if strategy["menu"] is None:
+        kept = {k: v for k, v in strategy.items() if k not in ("learner", "menu", "steps")}
+        return kept | {"type": "Regression"}
+    if explores_in_vain(decode(learner := strategy["learner"])):
+        return strategy | {"learner": {k: v for k, v in learner.items() if k != "epsilon"}}
+    return strategy
 
 
 def save(fitted: Any, path: str | PathLike[str]) -> None:

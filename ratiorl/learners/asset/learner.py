@@ -1,18 +1,27 @@
 """Learning one policy for any asset, and trading on its views."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ratiorl.checks import check_choice
 from ratiorl.errors import InputError, listed
-from ratiorl.learners.asset import model as asset_model
 from ratiorl.learners.asset.conditions import Conditions
-from ratiorl.learners.asset.exposure import exposure_features, exposure_for, exposure_lesson
-from ratiorl.learners.asset.model import Calendar
+from ratiorl.learners.asset.evidence import Posterior
+from ratiorl.learners.asset.exposure import (
+    exposure_features,
+    exposure_for,
+    exposure_posterior,
+    exposure_replay,
+    exposure_switching,
+)
+from ratiorl.learners.asset.foresight import Foresight
+from ratiorl.learners.asset.model import TRUST, Calendar, Experience
 from ratiorl.learners.asset.policy import AssetPolicy
 from ratiorl.learners.asset.signals import BETA, DAYS_NEEDED, HORIZONS, AssetSignals, Panel
-from ratiorl.learners.asset.training import Lean, Lesson, learn_lean
+from ratiorl.learners.asset.tabular import discretised
+from ratiorl.learners.asset.training import learn_edge
 from ratiorl.learners.asset.views import Explanation, Views
 from ratiorl.learners.settings import Learning
 from ratiorl.market.history import History
@@ -22,16 +31,26 @@ from ratiorl.optimise.decision import Decision
 from ratiorl.optimise.rulebook import Rulebook
 from ratiorl.rl.camdp import CAMDP
 from ratiorl.strategies.neutral import Neutral
+from ratiorl.strategies.patience import switching_costs
 from ratiorl.strategies.protocol import BuiltIn, Fitted
 from ratiorl.terms.context import Context
 
-TRUST = 0.64  # the share of a view that is acted on: published effects fade, and so do learned ones
 _UNSHRUNK = 50  # times the prior's usual deviation
+_TABULAR_SAMPLES = 100_000
+
+
+class Past(NamedTuple):
+    """What one fit has seen."""
+
+    experience: Experience
+    conditions: Conditions
+    codes: np.ndarray
+    posteriors: list[Posterior]  # on tilting to an asset, and to the market
 
 
 @dataclass(frozen=True)
 class AssetLearner(Learning):
-    """`OmegaRL` with no menu."""
+    """`OmegaRL` with no menu or, with no `learner`, `Regression`."""
 
     leave_out: tuple[str, ...]
     mismatched: bool = False
@@ -55,135 +74,181 @@ class AssetLearner(Learning):
     def explain(
         self, fitted: Fitted, history: History | None, decision: Decision | None
     ) -> Explanation:
-        learned = {"words": fitted.learned.in_words(), "effects": fitted.learned.effects()}
+        policy: AssetPolicy = fitted.learned
+        learned = {
+            "words": policy.in_words(),
+            "effects": policy.effects(),
+            "lifetimes": policy.lifetimes(),
+        }
         if decision is None:
             return Explanation(**learned)
         table = decision.views and decision.views.table().assign(weight=decision.weights)
         return Explanation(**vars(decision), **learned, table=table)
 
     def camdp(self, history: History, context: Context) -> CAMDP:
-        _, lessons = self._lessons(history, context, Calendar.of(history, context))
-        return asset_model.binned(lessons[0])
+        past, policy = self._past(history, context), self.learn(history, context)
+        replay = past.experience.replay(past.codes, policy.weights, _TABULAR_SAMPLES)
+        if replay is None or policy.foresight is None:
+            raise _too_short(history, "no two whole periods in a row")
+        return discretised(replay, policy.foresight, TRUST * policy.weights[0])
 
-    def _lessons(
-        self, history: History, context: Context, calendar: Calendar
-    ) -> tuple[Conditions, list[Lesson]]:
-        lessons, rows = [], calendar.rows(history)
-        if len(rows):
+    def _past(self, history: History, context: Context) -> Past:
+        # A regression cannot tell how long a signal lasts, so it must look a month ahead at least.
+        calendar = Calendar.of(history, context, least_months=0 if self.learner else 1)
+        found: list[Posterior] = []
+        if len(rows := calendar.rows(history)):
+            experience = history.cached(Experience, context, calendar, self.ratio)
             conditions, codes = Conditions.fit(self.regimes, history, rows)
-            found = asset_model.lessons(
-                history, context, calendar, self.ratio, codes, conditions.is_given
-            )
-            lessons = [lesson for lesson in found if lesson]
-        if len(lessons) < 2:
-            raise InputError(
-                f"The history to {history.dates[-1]:%Y-%m-%d} ({history.length} rows) is too short "
-                f"to learn from: after its first half year it has no whole {context.rebalance} "
-                "period with a loss in it. Give earlier prices, a longer warm-up or a later start."
-            )
-        blocks = calendar.blocks(len(rows))
+            found = [each for each in experience.posteriors(codes, conditions.is_given) if each]
+        if len(found) < 2:
+            raise _too_short(history, f"no whole {context.rebalance} period with a loss in it")
         if self.mismatched:
-            first = np.random.default_rng(context.seed).integers(2, size=blocks[-1] // 2 + 1)
-            swapped = first[blocks // 2] == blocks % 2  # one block of each pair
-            lessons = [replace(each, log=each.log.swapped(swapped)) for each in lessons]
-        signals = calendar.signals(history)
+            found = [_mismatched(each, context.seed) for each in found]
         if self.shrink:
-            givens = zip(lessons, (len(signals.given), 0), strict=True)
-            lessons = [asset_model.widened(each, blocks, given) for each, given in givens]
+            found = [found[0].calibrated(len(experience.signals.given)), found[1].calibrated()]
         else:
-            lessons = [replace(each, spread=_UNSHRUNK * each.spread) for each in lessons]
-        if any(left_out := self._left_out(signals)[:-1]):
-            lessons[0] = replace(lessons[0], spread=np.where(left_out, 1e-9, lessons[0].spread))
-        return conditions, lessons
+            found = [replace(each, prior_sd=_UNSHRUNK * each.prior_sd) for each in found]
+        left_out = self._left_out(experience.signals)[:-1]
+        found[0] = replace(found[0], prior_sd=np.where(left_out, 1e-9, found[0].prior_sd))
+        return Past(experience, conditions, codes, found)
 
-    def _left_out(self, signals: AssetSignals) -> list[bool]:
+    def _left_out(self, signals: AssetSignals) -> np.ndarray:
         names = (*signals.names, BETA)
         for name in self.leave_out:
             check_choice("A signal in leave_out", name, dict.fromkeys((*HORIZONS, *names)))
-        return [name in self.leave_out for name in names]
+        return np.array([name in self.leave_out for name in names])
 
     def learn(self, history: History, context: Context) -> AssetPolicy:
-        calendar = Calendar.of(history, context)
-        # Learners that differ in nothing else share their lessons.
-        kept = history.cached(_kept_lessons, context, replace(self, learner=None))
-        if history.length not in kept:
-            kept[history.length] = self._lessons(history, context, calendar)
-        conditions, lessons = kept[history.length]
-        codes, rng = lessons[0].context, np.random.default_rng([context.seed, history.length])
-        blocks = calendar.blocks(len(codes))
-        leans = [self._bagged(lesson, blocks, rng) for lesson in lessons]
-        weights = np.hstack([lean.weights for lean in leans])
-        covariance = np.concatenate(
-            [asset_model.uncertainty(*each, blocks) for each in zip(lessons, leans, strict=True)]
+        past, rng = (
+            self._past(history, context),
+            np.random.default_rng([context.seed, history.length]),
         )
+        weights = np.hstack([self._bagged(each, rng) for each in past.posteriors])
+        covariance = np.concatenate([each.covariance for each in past.posteriors])
         # The allocator already expects the market's usual reward: only a change of it is a view.
         weights[0, -1] = covariance[-1, 0] = covariance[-1, :, 0] = 0
-        signals, progress = calendar.signals(history), leans[0].progress
-        weights[:, self._left_out(signals)] = covariance[self._left_out(signals)] = 0
-        exposure = self._learn_exposure(history, context, calendar, codes[:, conditions.is_given])
-        return AssetPolicy(signals, conditions, weights, covariance, progress, exposure)
-
-    def _bagged(self, lesson: Lesson, blocks: np.ndarray, rng: np.random.Generator) -> Lean:
-        """The lesson learned or, with bags, the mean over random reweightings of its blocks."""
-        lean = learn_lean(self.learner, lesson, self.steps)
-        if self.bags == 1:
-            return lean
-        draws = rng.exponential(size=(self.bags, blocks[-1] + 1))[:, blocks]
-        lessons = (replace(lesson, evidence=lesson.evidence * draw) for draw in draws)
-        weights = [learn_lean(self.learner, each, self.steps).weights for each in lessons]
-        return replace(lean, weights=np.mean(weights, axis=0))
-
-    def _learn_exposure(
-        self, history: History, context: Context, calendar: Calendar, given: np.ndarray
-    ) -> np.ndarray | None:
+        left_out = self._left_out(signals := past.experience.signals)
+        weights[:, left_out] = covariance[left_out] = 0
+        policy = AssetPolicy(signals, past.conditions, weights, covariance, np.array([0.0, 1.0]))
+        if self.learner and (replay := past.experience.replay(past.codes, weights)):
+            replay.now.scores[left_out] = replay.then.scores[left_out] = 0
+            foresight, progress = Foresight.learn(
+                self.learner, replay, TRUST * weights[0], self.steps
+            )
+            policy = replace(policy, foresight=foresight, progress=progress)
         # Against a benchmark, cash is a bet like any other, and the prior says nothing of it.
         if context.min_exposure == 1 or context.relative or self.steps == 0:
-            return None
-        market = Panel.of(history, context).market[: history.length]
-        lesson = exposure_lesson(history, context, calendar, self.ratio, market, given)
-        if lesson is None:
-            return None
-        lesson = asset_model.widened(lesson, blocks := calendar.blocks(len(given)))
-        lean = learn_lean(self.learner, lesson, self.steps)
-        covariance = asset_model.uncertainty(lesson, lean, blocks)
-        return np.column_stack([lean.weights[0], np.sqrt(covariance.ravel())])
+            return policy
+        return self._with_exposure(policy, history, past)
+
+    def _edge(self, posterior: Posterior) -> np.ndarray:
+        return learn_edge(self.learner, posterior, self.steps) if self.learner else posterior.ridge
+
+    def _bagged(self, posterior: Posterior, rng: np.random.Generator) -> np.ndarray:
+        """The edge's weights or, with bags, their mean over random reweightings of the blocks."""
+        if self.bags == 1:
+            return self._edge(posterior)
+        evidence = posterior.evidence
+        draws = rng.exponential(size=(self.bags, evidence.blocks[-1] + 1))[:, evidence.blocks]
+        bags = (replace(evidence, worth=evidence.worth * draw) for draw in draws)
+        return np.mean([self._edge(replace(posterior, evidence=bag)) for bag in bags], axis=0)
+
+    def _with_exposure(self, policy: AssetPolicy, history: History, past: Past) -> AssetPolicy:
+        experience, given = past.experience, past.codes[:, past.conditions.is_given]
+        rows = experience.rows[: len(given)]
+        features = exposure_features(history, rows, policy.signals.hold_days, given)
+        if (posterior := exposure_posterior(experience, self.ratio, features)) is None:
+            return policy
+        posterior = posterior.calibrated()
+        effects, foresight = self._edge(posterior)[0], None
+        if policy.foresight:
+            replay = exposure_replay(experience, features, effects)
+            foresight = Foresight.learn(self.learner, replay, effects, self.steps)[0]
+        exposure = np.column_stack([effects, np.sqrt(posterior.covariance.ravel())])
+        return replace(policy, exposure=exposure, exposure_foresight=foresight)
 
     def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
         policy: AssetPolicy = fitted.learned
-        context, last = fitted.context, np.array([history.length - 1])
+        context, day = fitted.context, Day(history, fitted.context, held)
         codes, regime = policy.conditions.today(self.regimes, history)
         scores = policy.scores(history, Panel.of(history, context))
-        effects, exposure = codes @ policy.weights, 1.0
-        if policy.exposure is not None:
-            given = codes[None, policy.conditions.is_given]
-            features = exposure_features(history, last, policy.signals.hold_days, given)
-            exposure = exposure_for(features[0] @ policy.exposure[:, 0], context.min_exposure)
-        forecast = Forecast(TRUST * (scores @ effects), exposure, risk_appetite(self.ratio))
-        target = allocate(forecast, fitted.rulebook, Day(history, context, held), self.risk_floor)
+        effects, band, share = codes @ policy.weights, None, 1.0
+        if foresight := policy.foresight:
+            # Risk and the common return last as long as the position does, so its worth and its
+            # cost are both put on one period's footing.
+            switching = switching_costs(day, foresight.months)
+            worth = foresight.effects(TRUST * policy.weights[0], TRUST * effects, switching)
+            effects = foresight.renewal(switching)[:, None] * worth / TRUST
+            share = foresight.cost_share(switching)
+            band = _in_own_risk(share * switching / TRUST, day)
+            share = share * context.holding_months / foresight.months
+        elif self.learner:  # It has seen no two periods in a row.
+            share = Neutral().forecast(day).cost_share
+        exposure, views = _exposure(policy, day, codes), TRUST * (scores * effects).sum(axis=1)
+        forecast = Forecast(views, exposure, risk_appetite(self.ratio), share)
+        target = allocate(forecast, fitted.rulebook, day, self.risk_floor)
 
-        views = Views(history.assets, policy.names, scores, effects, target.weights)
+        found = Views(history.assets, policy.names, scores, effects, target.weights, band, held)
         stale = [name for name in policy.needs if history.lacks_signal(name, -1)]
         left_out = (f"{listed(stale)} had no current value, so gave no view",) if stale else ()
         return replace(
             target,
-            reason=_reason(views, exposure),
+            reason=_reason(found, exposure),
             regime=regime,
             exceptions=target.exceptions + left_out,
-            asset_reasons=views.reason,
-            views=views,
+            asset_reasons=found.reason,
+            views=found,
         )
 
 
-def _kept_lessons(
-    history: History, context: Context, settings: AssetLearner
-) -> dict[int, tuple[Conditions, list[Lesson]]]:
-    return {}
+def _too_short(history: History, lack: str) -> InputError:
+    return InputError(
+        f"The history to {history.dates[-1]:%Y-%m-%d} ({history.length} rows) is too short to "
+        f"learn from: after its first half year it has {lack}. Give earlier prices, a longer "
+        "warm-up or a later start."
+    )
+
+
+def _mismatched(posterior: Posterior, seed: int) -> Posterior:
+    """With the actions' outcomes exchanged in one block of each pair."""
+    evidence, blocks = posterior.evidence, posterior.evidence.blocks
+    first = np.random.default_rng(seed).integers(2, size=blocks[-1] // 2 + 1)
+    sums = evidence.sums.swapped(first[blocks // 2] == blocks % 2)
+    return replace(posterior, evidence=replace(evidence, sums=sums))
+
+
+def _in_own_risk(views: np.ndarray, day: Day) -> np.ndarray:
+    """From Sharpe ratios on the typical asset's risk. An asset with no risk has none."""
+    if (risk := day.risk) is None:
+        return views * np.nan
+    return views * risk.typical / np.where(risk.moving, risk.volatilities, np.nan)
+
+
+def _exposure(policy: AssetPolicy, day: Day, codes: np.ndarray) -> float:
+    """What is held, if that is near enough to the best for a change not to pay."""
+    if policy.exposure is None:
+        return 1.0
+    history, least, last = day.history, day.context.min_exposure, np.array([day.history.length - 1])
+    given, effects = codes[None, policy.conditions.is_given], policy.exposure[:, 0]
+    features = exposure_features(history, last, policy.signals.hold_days, given)[0]
+    if (foresight := policy.exposure_foresight) is None:
+        return exposure_for(features @ effects, least)
+    switching = exposure_switching(history, day.context, last, foresight.months)
+    score = (
+        foresight.renewal(switching)[0]
+        * foresight.effects(effects, effects, switching)[0]
+        @ features
+    )
+    band = foresight.cost_share(switching)[0] * switching[0]
+    low, high = (exposure_for(score + side * band, least) for side in (-1, 1))
+    return float(min(max(day.held.sum(), low), high))
 
 
 def _reason(views: Views, exposure: float) -> str:
-    strongest = int(np.abs(views.effects).argmax())
+    effects = np.atleast_2d(views.effects).mean(axis=0)
+    strongest = int(np.abs(effects).argmax())
     reason = "It has no views, and weighs risk and costs alone."
-    if effect := views.effects[strongest]:
+    if effect := effects[strongest]:
         reason = (
             "It weighs its views against risk and costs. The strongest is for a "
             f"{'high' if effect > 0 else 'low'} score on {views.signals[strongest]}."

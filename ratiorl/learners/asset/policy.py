@@ -6,10 +6,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from ratiorl.errors import listed
 from ratiorl.learners.asset.conditions import EVERY_REGIME, Conditions
 from ratiorl.learners.asset.exposure import PRIOR
+from ratiorl.learners.asset.foresight import Foresight
+from ratiorl.learners.asset.model import TRUST
 from ratiorl.learners.asset.signals import BETA, AssetSignals, Panel
-from ratiorl.learners.asset.training import SHARPNESS
+from ratiorl.market.dates import DAYS_PER_YEAR
 from ratiorl.market.history import History
 from ratiorl.storable import storable
 from ratiorl.strategies.protocol import Learned
@@ -37,16 +40,29 @@ _WHILE = {
     "high volatility": "while the market is volatile",
 }
 _CONFIDENCE = {3.0: "is sure", 2.0: "is fairly sure", 1.0: "is not sure"}  # by standard errors
+_UNITS = {"year": DAYS_PER_YEAR, "month": DAYS_PER_YEAR / 12, "week": 7, "day": 1}
+_SHARPNESS = 4.0  # the log odds that `table` shows for each unit of effect
 
 
 def _confidence(standard_errors: float) -> str:
     return next((words for least, words in _CONFIDENCE.items() if standard_errors >= least), "")
 
 
+def _span(months: float, period: float) -> str:
+    """A half-life in round words. One that is shorter than the period cannot be measured."""
+    days = max(months, period) * DAYS_PER_YEAR / 12
+    if days > 5 * DAYS_PER_YEAR:
+        return "over 5 years"
+    unit, length = next(each for each in _UNITS.items() if days >= 0.9 * each[1] or each[1] == 1)
+    count = round(days / length)
+    return f"{'under ' * bool(months < period)}{count} {unit}{'s' * (count != 1)}"
+
+
 @storable
 @dataclass(frozen=True, eq=False, repr=False)
 class AssetPolicy(Learned):
-    """An asset's view is codes @ weights @ scores, of the regime and of its signals."""
+    """An asset's edge in one period is codes @ weights @ scores, of the regime and its signals.
+    `foresight` turns that into what the position is worth over its life."""
 
     signals: AssetSignals
     conditions: Conditions
@@ -54,6 +70,8 @@ class AssetPolicy(Learned):
     covariance: np.ndarray  # [signal, code, code], of the weights' errors
     progress: np.ndarray  # by pass
     exposure: np.ndarray | None = None  # [feature, (effect, error)]; None if fully invested
+    foresight: Foresight | None = None  # None if it looks one period ahead
+    exposure_foresight: Foresight | None = None
 
     def __repr__(self) -> str:
         return f"AssetPolicy on {', '.join(self.names)}"
@@ -101,6 +119,22 @@ class AssetPolicy(Learned):
         learned = errors.ravel() > 0  # not a signal left out, nor beta but by regime
         return pd.DataFrame({name: values[learned] for name, values in columns.items()})
 
+    def lifetimes(self) -> pd.DataFrame:
+        """By signal: its `half_life` in months, its `effect` on one period, and its `worth`, which
+        is the sum of its effects over the life of a position in an asset of the usual cost.
+
+        It has no rows if the policy looks only one period ahead.
+        """
+        learned = self.covariance[:, 0, 0] > 0
+        table = pd.DataFrame(
+            {"half_life": np.nan, "effect": self.weights[0], "worth": np.nan},
+            pd.Index(self.names, name="signal"),
+        )
+        if (ahead := self.foresight) is None:
+            return table[:0]
+        worth = ahead.effects(self.weights[0], self.weights[0], ahead.usual_cost)[0] / TRUST
+        return table.assign(half_life=ahead.half_lives, worth=worth)[learned]
+
     def exposure_effects(self) -> pd.DataFrame:
         """What each state of the market adds to the case for full exposure, prior included."""
         given = self.conditions.levels[len(self.conditions.levels) - len(self.conditions.given) :]
@@ -135,7 +169,24 @@ class AssetPolicy(Learned):
             )
         if unclear:
             sentences.append(f"It found no clear effect of {', '.join(unclear)}.")
-        return sentences + self._exposure_in_words()
+        return sentences + self._foresight_in_words() + self._exposure_in_words()
+
+    def _foresight_in_words(self) -> list[str]:
+        if (ahead := self.foresight) is None or not self.weights.any():
+            return []
+        lives = self.lifetimes().half_life.sort_values(ascending=False, kind="stable")
+        spans = lives.map(lambda months: _span(months, ahead.months))
+        parts = [
+            f"{span} for {listed(list(spans.index[spans == span]))}" for span in spans.unique()
+        ]
+        sentences = [f"A score fades by half in {'; '.join(parts)}."] if parts else []
+        if (cost := ahead.usual_cost)[0] > 0:
+            sentences.append(
+                f"It keeps what it holds while a typical asset's view is within "
+                f"{ahead.cost_share(cost)[0] * cost[0] / TRUST:.3f} of the view that would suit "
+                "that weight, since trading would not pay."
+            )
+        return sentences
 
     def _exposure_in_words(self) -> list[str]:
         if self.exposure is None:
@@ -156,19 +207,19 @@ class AssetPolicy(Learned):
         return sentences
 
     def table(self) -> pd.DataFrame:
-        """How strongly it leans to an asset that is average but for one signal, a deviation off."""
+        """How strongly one period's edge favours an asset that is a deviation off on one signal."""
         effects = self.effects().set_index(["regime", "signal"]).effect
         views = (
             pd.DataFrame({"low": -effects, "high": effects}).rename_axis(columns="score").stack()
         )
-        toward = 1 / (1 + np.exp(-SHARPNESS * views.loc[effects.index.unique("regime")]))
+        toward = 1 / (1 + np.exp(-_SHARPNESS * views.loc[effects.index.unique("regime")]))
         return pd.DataFrame({"toward": toward, "away": 1 - toward})
 
     def in_model(self) -> tuple[float, float]:
         return 1 - float(self.progress[-1]), np.nan
 
     def curve(self) -> pd.DataFrame:
-        """By pass: the share reached of what the exact answer adds to the objective."""
+        """By pass: the share of the first squared TD error that is gone."""
         columns = {"learned policy": self.progress, "exact optimum": 1.0, "no views": 0.0}
         curve = pd.DataFrame(columns).rename_axis(index="passes")
-        return curve.rename_axis(columns="Share of the attainable gain")
+        return curve.rename_axis(columns="Share of the Bellman error removed")

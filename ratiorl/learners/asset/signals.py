@@ -133,7 +133,7 @@ class AssetSignals:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        taken = (*HORIZONS, *_OTHERS, BETA, "view", "weight")
+        taken = (*HORIZONS, *_OTHERS, BETA, "band", "view", "weight")
         return (*self._horizons, *_OTHERS, *(f"given {x}" if x in taken else x for x in self.given))
 
     @cached_property

@@ -1,121 +1,121 @@
-"""Compiled sweeps of CARVI and CAAC over logged periods that show both actions' outcomes.
+"""One sweep of CARVI, and one of CAAC, over real transitions with the position in the state.
 
-In period t, a state's score is `slopes[t]` · its features. A sweep leaves in `updates[t]` the sum
-of that period's updates to the slopes, in units of the score. Arrays have the sample last, so that
-the loops over samples are vectorised; `scratch` has room for the largest period.
+A state is a sample's features and the position held, toward (+1) or away (−1). An action is the
+next position. Both actions are tried from both positions, since our trades move no price. Arrays
+are [held, action, sample], and amounts are in units of a view.
 """
+
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from ratiorl.compiled import kernel
-from ratiorl.rl.rules import actor_signal, carvi_td_error, critic_td_error, rule
+from ratiorl.rl.rules import actor_signal, carvi_td_error, critic_td_error
 
-TOWARD, AWAY = 0, 1
-_ANY_ORDER = {"reassoc", "contract", "arcp"}
-
-
-@rule
-def score(features: np.ndarray, slopes: np.ndarray, first: int, out: np.ndarray) -> None:
-    """The scores of the samples from `first` on."""
-    for i in range(len(out)):
-        out[i] = 0
-    for k in range(len(slopes)):
-        values, slope = features[k, first:], slopes[k]
-        for i in range(len(out)):
-            out[i] += slope * values[i]
+SIDES = np.array([1.0, -1.0])[:, None]
+SWITCHED = np.abs(SIDES[:, None] - SIDES)  # [held, action, 1]: the amount traded
+SHARPNESS = 4.0  # the actor's log odds, for an advantage as large as the cost of switching
 
 
-@rule
-def along_gradient(features: np.ndarray, signals: np.ndarray, first: int, out: np.ndarray) -> None:
-    """Each sample's signal times the gradient of its score, summed."""
-    for k in range(len(out)):
-        values, total = features[k, first:], 0.0
-        for i in range(len(signals)):
-            total += signals[i] * values[i]
-        out[k] = total
+@dataclass(frozen=True, eq=False)
+class States:
+    features: np.ndarray  # [feature, sample]
+    edge: np.ndarray  # what holding toward adds to the reward
+    switching: np.ndarray  # the cost of trading one unit
+
+    @cached_property
+    def fees(self) -> np.ndarray:
+        return SWITCHED * self.switching
 
 
-@kernel(fastmath=_ANY_ORDER)
+@dataclass(frozen=True, eq=False)
+class Transitions:
+    """Each sample on a decision's date, and the same asset a period later.
+
+    gain, loss: the market's own mean reward and cost in a period.
+    """
+
+    now: States
+    then: States
+    gain: float
+    loss: float
+
+    @cached_property
+    def reward(self) -> np.ndarray:
+        return self.gain + SIDES * self.now.edge
+
+    @cached_property
+    def fee_price(self) -> float:
+        """A fee is as often a smaller gain as a larger loss. All of it is counted in the cost, at
+        the market's rate of exchange between the two."""
+        return self.loss / self.gain
+
+    @cached_property
+    def cost(self) -> np.ndarray:
+        return self.loss + self.fee_price * self.now.fees
+
+    @cached_property
+    def gain_matrix(self) -> np.ndarray:
+        """What whitens the features, so that one step size suits every direction."""
+        features = self.now.features
+        squares = features @ features.T / features.shape[1]
+        scale = np.sqrt(np.outer(*2 * [squares.diagonal()])) + 1e-30
+        inverse = np.linalg.pinv(squares / scale, 1e-6, hermitian=True) / scale
+        return inverse * (scale > 1e-20) / features.shape[1]
+
+    def along_gradient(self, signal: np.ndarray) -> np.ndarray:
+        """[..., feature]: the samples' signals times the gradient of a linear value, summed."""
+        return signal @ self.now.features.T @ self.gain_matrix
+
+
+def _action_values(states: States, weights: np.ndarray, fee_value: float) -> np.ndarray:
+    return SIDES * (weights @ states.features) - fee_value * states.fees
+
+
 def carvi_sweep(
-    features: np.ndarray,
-    reward: np.ndarray,
-    cost: np.ndarray,
-    starts: np.ndarray,
-    evidence: np.ndarray,
-    unit: float,
-    slopes: np.ndarray,
-    updates: np.ndarray,
-    scratch: np.ndarray,
-    ratio: float,
-    reference_value: float,
-) -> float:
-    """Equation (5) on every sample, with Q(s, a) = V(s_ref) ± unit · score(s).
+    moves: Transitions, weights: np.ndarray, reference_value: float, ratio: float
+) -> tuple[np.ndarray, float]:
+    """Equation (5), with Q(s, held, a) = V(s_ref) + a · advantage(s) − ρ · fee.
 
-    Returns the total TD error, which is the update to V(s_ref).
+    Returns the updates to the advantage's weights, and to V(s_ref).
     """
-    errors = 0.0
-    for t in range(len(slopes)):
-        first, size = starts[t], starts[t + 1] - starts[t]
-        values, best, total = scratch[:size], 0.0, 0.0
-        score(features, slopes[t], first, values)
-        for i in range(size):
-            best += abs(values[i])
-        next_value = reference_value + unit * best / max(size, 1)  # The next state is a fresh draw.
-        for i in range(size):
-            s, advantage = np.uint64(first + i), unit * values[i]
-            toward = carvi_td_error(
-                reward[TOWARD, s], cost[TOWARD, s], ratio,
-                next_value, reference_value, reference_value + advantage,
-            )  # fmt: skip
-            away = carvi_td_error(
-                reward[AWAY, s], cost[AWAY, s], ratio,
-                next_value, reference_value, reference_value - advantage,
-            )  # fmt: skip
-            values[i] = (toward - away) / (2 * unit)
-            total += (toward + away) / 2
-        along_gradient(features, values, first, updates[t])
-        errors += evidence[t] * total
-    return errors
+    fee_value = ratio * moves.fee_price
+    q = reference_value + _action_values(moves.now, weights, fee_value)
+    # What is held in the next state is this state's action.
+    next_value = reference_value + _action_values(moves.then, weights, fee_value).max(axis=1)
+    errors = carvi_td_error(moves.reward, moves.cost, ratio, next_value, reference_value, q)
+    toward, away = errors.sum(axis=0) / 2
+    return moves.along_gradient((toward - away) / 2), float(errors.mean())
 
 
-@kernel(fastmath=_ANY_ORDER)
+def chance_toward(advantage: np.ndarray, switching: np.ndarray) -> np.ndarray:
+    """[held, sample]: the actor's softmax over the advantage, less the cost of switching."""
+    log_odds = SHARPNESS * (advantage + SIDES * switching) / (switching + 1e-12)
+    return 0.5 + 0.5 * np.tanh(log_odds / 2)
+
+
 def caac_sweep(
-    features: np.ndarray,
-    reward: np.ndarray,
-    cost: np.ndarray,
-    starts: np.ndarray,
-    evidence: np.ndarray,
-    unit: float,
-    slopes: np.ndarray,
-    updates: np.ndarray,
-    scratch: np.ndarray,
-    mean_reward: float,
-    mean_cost: float,
-    sharpness: float,
-) -> tuple[float, float]:
-    """The actor step of Algorithm 2 on every sample, averaged over the policy's two actions.
+    moves: Transitions, actor: np.ndarray, critics: np.ndarray, means: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Algorithm 2, with critics V(s, held) = held · critic(s) for reward and for cost.
 
-    The policy leans toward with log odds `sharpness` · score. An entropy bonus makes the score
-    settle at the advantage, where the plain gradient would push it out for ever. No action changes
-    the next state, so the critic's values cancel, and its means are all that is left of it.
-    Returns their total TD errors.
+    The actor takes the natural gradient, with an entropy bonus that makes its score settle at the
+    advantage. Returns the updates to the actor, the critics and the means.
     """
-    reward_errors, cost_errors = 0.0, 0.0
-    for t in range(len(slopes)):
-        first, size = starts[t], starts[t + 1] - starts[t]
-        values = scratch[:size]
-        score(features, slopes[t], first, values)
-        for i in range(size):
-            s, chance = np.uint64(first + i), 1 / (1 + np.exp(-sharpness * values[i]))
-            reward_toward = critic_td_error(reward[TOWARD, s], mean_reward, 0.0, 0.0)
-            reward_away = critic_td_error(reward[AWAY, s], mean_reward, 0.0, 0.0)
-            cost_toward = critic_td_error(cost[TOWARD, s], mean_cost, 0.0, 0.0)
-            cost_away = critic_td_error(cost[AWAY, s], mean_cost, 0.0, 0.0)
-            toward = actor_signal(reward_toward, cost_toward, mean_reward, mean_cost)
-            away = actor_signal(reward_away, cost_away, mean_reward, mean_cost)
-            with_entropy = (toward - away) * mean_cost / (2 * unit) - values[i]
-            values[i] = 4 * chance * (1 - chance) * with_entropy
-            reward_errors += evidence[t] * (chance * reward_toward + (1 - chance) * reward_away)
-            cost_errors += evidence[t] * (chance * cost_toward + (1 - chance) * cost_away)
-        along_gradient(features, values, first, updates[t])
-    return reward_errors, cost_errors
+    score = actor @ moves.now.features
+    toward = chance_toward(score, moves.now.switching)
+    values, next_values = (critics @ each.features for each in (moves.now, moves.then))
+    errors = [
+        critic_td_error(payoff, mean, SIDES * next_value, (SIDES * value)[:, None])
+        for payoff, mean, next_value, value in zip(
+            (moves.reward, moves.cost), means, next_values, values, strict=True
+        )
+    ]
+    # [critic, held, sample], under the policy
+    expected = np.array([each[:, 1] + toward * (each[:, 0] - each[:, 1]) for each in errors])
+    signal = actor_signal(errors[0], errors[1], means[0], means[1]).sum(axis=0) * (means[1] / 2)
+    return (
+        moves.along_gradient((signal[0] - signal[1]) / 2 - score),
+        moves.along_gradient((expected[:, 0] - expected[:, 1]) / 2),
+        expected.mean(axis=(1, 2)),
+    )

@@ -9,6 +9,7 @@ from ratiorl.errors import printable
 from ratiorl.optimise.decision import Decision
 
 _NOTICEABLE = 0.005  # a view, in monthly Sharpe ratio
+_UNCHANGED = 1e-7  # a weight
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -18,8 +19,10 @@ class Views:
     assets: tuple[str, ...]
     signals: tuple[str, ...]
     scores: np.ndarray  # [asset, signal], in standard deviations
-    effects: np.ndarray  # [signal], in that date's regime
+    effects: np.ndarray  # [signal] or [asset, signal], in that date's regime
     weights: np.ndarray
+    band: np.ndarray | None = None  # how far a view can be off before a trade pays
+    held: np.ndarray | None = None
 
     def __repr__(self) -> str:
         return f"Views of {len(self.assets)} assets from {len(self.signals)} signals"
@@ -33,12 +36,21 @@ class Views:
         return self._frame(self.scores * self.effects)
 
     def table(self) -> pd.DataFrame:
-        """By asset: each signal's standard score, the view and the weight."""
-        return self._frame(self.scores).assign(view=self.scores @ self.effects, weight=self.weights)
+        """By asset: each signal's standard score, the no-trade band, the view and the weight."""
+        band = {} if self.band is None else {"band": self.band}
+        views = (self.scores * self.effects).sum(axis=1)
+        return self._frame(self.scores).assign(**band, view=views, weight=self.weights)
 
     def reason(self, asset: int) -> str:
-        """One asset's view, and the signals that did most to make it."""
-        parts = self.scores[asset] * self.effects
+        """One asset's view, the signals that did most to make it, and why it may not be traded."""
+        parts = (self.scores * self.effects)[asset]
+        held = 0 if self.held is None else self.held[asset]
+        if held and abs(self.weights[asset] - held) < _UNCHANGED:
+            trade = "buying" if parts.sum() > 0 else "selling"
+            return f"{self._case(asset, parts)} Kept, since {trade} would not pay."
+        return self._case(asset, parts)
+
+    def _case(self, asset: int, parts: np.ndarray) -> str:
         if abs(view := parts.sum()) < _NOTICEABLE:
             return "No view either way: its weight is set by risk, costs and limits."
         leading = [k for k in np.argsort(-parts * view)[:2] if parts[k] / view > 0.2]
@@ -55,11 +67,13 @@ class Explanation(Decision):
 
     words: What it learned, in sentences.
     effects: Each signal's effect and its standard error, by regime.
-    table: By asset, the signals, view and weight. None without prices.
+    lifetimes: How long each signal lasts, and what it is worth over a position's life.
+    table: By asset, the signals, no-trade band, view and weight. None without prices.
     """
 
     words: list[str]
     effects: pd.DataFrame
+    lifetimes: pd.DataFrame
     table: pd.DataFrame | None = None
     weights: np.ndarray = field(default_factory=lambda: np.zeros(0))
 
@@ -72,6 +86,8 @@ class Explanation(Decision):
         )
         by_regime = by_regime.loc[self.effects.signal.unique(), self.effects.regime.unique()]
         parts = ["\n".join(self.words), by_regime.to_string(na_rep="", max_rows=20, max_cols=7)]
+        if len(self.lifetimes):
+            parts.append(self.lifetimes.to_string(max_rows=20, float_format="{:.3f}".format))
         if self.table is not None:
             largest = self.table.sort_values("weight", ascending=False, key=abs, kind="stable")
             today = largest.to_string(max_rows=20, max_cols=12, float_format="{:.3f}".format)

@@ -157,6 +157,12 @@ class MenuLearner(ChoosesOnMenu, Learning):
         return choose_from_menu(self.menu, self.regimes, history, held, fitted)
 
 
+def explores_in_vain(learner: Any) -> bool:
+    """Whether it sets `epsilon` for a table, which is swept whole. The paper's preset may."""
+    is_table = isinstance(learner, CARVI) and learner.features is None
+    return is_table and learner.epsilon != CARVI().epsilon and learner != CARVI.paper()
+
+
 def _check_features(learner: Any, observation: np.ndarray) -> None:
     if (features := getattr(learner, "features", None)) is None:
         return

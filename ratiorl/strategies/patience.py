@@ -1,0 +1,52 @@
+"""How much of a trade's cost one period must earn back, given that the position will last."""
+
+from typing import Any
+
+import numpy as np
+
+from ratiorl.market.dates import DAYS_PER_YEAR, periods_per_year
+from ratiorl.market.history import History
+from ratiorl.optimise.constraints import Day
+from ratiorl.terms.context import Context
+from ratiorl.terms.options import PERIODS_A_YEAR
+
+DRIFT = 0.0065  # how far an asset's appeal wanders in a month, in monthly Sharpe ratio
+USUAL_TRADE = 0.25  # as a share of an equal weight
+
+
+def days_a_row(history: History) -> float:
+    """The mean days between rows, rounded so that it does not change as the history grows."""
+    return round(DAYS_PER_YEAR / periods_per_year(history.dates) * 2) / 2
+
+
+def period_months(history: History, context: Context) -> float:
+    """The time from one trade to the next, which is a row at least."""
+    row = days_a_row(history) * 12 / DAYS_PER_YEAR
+    return max(12 / PERIODS_A_YEAR[context.rebalance], round(row) or row)
+
+
+def unit_cost(linear: np.ndarray, impact: np.ndarray, context: Context, assets: Any) -> np.ndarray:
+    """Fee, spread and impact on the last unit of a usual trade, among so many assets."""
+    return linear + 1.5 * impact * np.sqrt((context.capital or 0) * USUAL_TRADE / assets)
+
+
+def switching_costs(day: Day, months: float) -> np.ndarray:
+    """By asset: the view, held for one period, that would just pay for a trade.
+
+    A trade swaps one asset for others, so the unit of risk is the typical asset's.
+    """
+    history, risk = day.history, day.risk
+    if risk is None:
+        return np.zeros(len(history.assets))
+    rates = day.context.costs(history).at(history.length - 1)
+    cost = unit_cost(*rates, day.context, np.count_nonzero(risk.moving))
+    return cost * np.sqrt(12) / (months * risk.typical)
+
+
+def cost_share(switching: np.ndarray, months: float) -> np.ndarray:
+    """The best no-trade band for a random walk, over the band of one who looks a period ahead.
+
+    It is 1 for a small cost. For a large one, the band grows as the cube root of the cost
+    (de Lataillade, Deremble, Potters and Bouchaud, 2012), however often one trades.
+    """
+    return 1 / np.cbrt(1 + switching**2 / (1.5 * DRIFT**2 * months))
