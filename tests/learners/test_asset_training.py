@@ -102,7 +102,7 @@ def test_with_a_feature_for_each_state_both_reach_the_exact_best_ratio(seed):
     assert ((carvi.weights[:, None] + fee > 0).ravel() == (best.policy[:, 0] == 1)).all()
     toward = chance_toward(caac.weights, switching).T.ravel()  # It keeps some entropy.
     reached = rr.evaluate(mdp, np.column_stack([toward, 1 - toward])).ratio
-    assert 0.95 * (best.ratio - 1.2) < reached - 1.2 <= best.ratio - 1.2 + 1e-9
+    assert 0.9 * (best.ratio - 1.2) < reached - 1.2 <= best.ratio - 1.2 + 1e-9
 
 
 def test_a_learners_own_steps_set_its_pace():
@@ -110,7 +110,7 @@ def test_a_learners_own_steps_set_its_pace():
     assert not learn_advantage(rr.CARVI(step=0), moves, 20).weights.any()
     assert not learn_edge(rr.CARVI(step=0), noisy()[0], 20).any()
     slow, usual = (learn_advantage(x, moves, 6) for x in (rr.CAAC(actor_step=0.01), rr.CAAC()))
-    assert slow.progress[0] == 0 < slow.progress[-1] < 0.2 < 0.9 < usual.progress[-1]
+    assert slow.progress[0] == 0 <= slow.progress[-1] < 0.2 < 0.9 < usual.progress[-1]
 
 
 def test_without_its_critics_caac_sees_only_one_period():

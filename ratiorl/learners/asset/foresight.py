@@ -97,8 +97,9 @@ class Foresight:
 
     def cost_share(self, switching: np.ndarray) -> np.ndarray:
         """By asset: what one period must earn back of a trade's cost. Changes of risk make trades
-        too, as they do for neutral."""
-        return np.maximum(self.renewal(switching), cost_share(switching, self.months))
+        too, as they do for neutral, and a band's cube grows with the variance of what moves it."""
+        cubes = self.renewal(switching) ** 3 + cost_share(switching, self.months) ** 3
+        return np.cbrt(cubes.clip(max=1))
 
     def effects(self, usual: np.ndarray, today: np.ndarray, switching: np.ndarray) -> np.ndarray:
         """[asset, signal]: what each unit of a score adds to the advantage."""

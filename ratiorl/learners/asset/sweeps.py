@@ -14,7 +14,7 @@ from ratiorl.rl.rules import actor_signal, carvi_td_error, critic_td_error
 
 SIDES = np.array([1.0, -1.0])[:, None]
 SWITCHED = np.abs(SIDES[:, None] - SIDES)  # [held, action, 1]: the amount traded
-SHARPNESS = 4.0  # the actor's log odds, for an advantage as large as the cost of switching
+SHARPNESS = 10.0  # the actor's log odds, for an advantage as large as the cost of switching
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +59,10 @@ class Transitions:
         """What whitens the features, so that one step size suits every direction."""
         features = self.now.features
         squares = features @ features.T / features.shape[1]
-        scale = np.sqrt(np.outer(*2 * [squares.diagonal()])) + 1e-30
-        inverse = np.linalg.pinv(squares / scale, 1e-6, hermitian=True) / scale
-        return inverse * (scale > 1e-20) / features.shape[1]
+        varies = squares.diagonal() > 1e-20
+        per_size = varies / np.sqrt(squares.diagonal() + ~varies)
+        scale = np.outer(per_size, per_size)
+        return np.linalg.pinv(squares * scale, 1e-6, hermitian=True) * scale / features.shape[1]
 
     def along_gradient(self, signal: np.ndarray) -> np.ndarray:
         """[..., feature]: the samples' signals times the gradient of a linear value, summed."""

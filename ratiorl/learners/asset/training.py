@@ -86,7 +86,7 @@ def learn_advantage(learner: CARVI | CAAC, moves: Transitions, sweeps: int | Non
         errors.append(float(np.vdot(update @ squares, update)))
         if sweeps is None and errors[-1] <= _SETTLED_VALUE**2 * (weights @ squares @ weights):
             break
-    return Trained(weights, ratio, 1 - np.array(errors) / max(errors[0], 1e-300))
+    return Trained(weights, ratio, (1 - np.array(errors) / max(errors[0], 1e-300)).clip(0))
 
 
 def _carvi(learner: CARVI, moves: Transitions) -> Iterator[tuple[np.ndarray, float, np.ndarray]]:
