@@ -27,6 +27,7 @@ from .learners.menu.menus import Grid as Grid
 from .learners.menu.menus import SingleAssets as SingleAssets
 from .learners.menu.menus import Sleeves as Sleeves
 from .learners.omega_rl import OmegaRL as OmegaRL
+from .learners.regression import Regression as Regression
 from .market.data import Market as Market
 from .market.rates import RiskFree as RiskFree
 from .market.regimes import Regimes as Regimes

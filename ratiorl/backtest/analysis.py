@@ -275,9 +275,8 @@ class Analysis(Record):
     @property
     def neutral(self) -> str | None:
         """The name of the run's `rr.Neutral`, if it has one."""
-        return next(
-            (n for n, s in self.strategies.items() if s.as_control and s.uses_allocator), None
-        )
+        controls = (n for n, s in self.strategies.items() if s.as_control and s.uses_allocator)
+        return next((n for n in controls if n not in self.asset_learners), None)
 
     def _check_asset_learner(self, name: str) -> None:
         self.run(name)

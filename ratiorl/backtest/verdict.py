@@ -20,6 +20,7 @@ _TITLES = {
     "max-sharpe": "max-Sharpe",
     "equal-weight": "equal weight",
     "neutral": "neutral",
+    "regression": "the regression",
     "risk-parity": "risk parity",
     "min-variance": "minimum variance",
     "fixed-mix": "the fixed mix",
@@ -38,9 +39,11 @@ def _possessive(name: str) -> str:
     return name + ("'" if name.endswith("s") else "'s")
 
 
-def _rank(strategy: BuiltIn, baseline: BuiltIn) -> int:
+def _rank(strategy: BuiltIn, baseline: BuiltIn) -> float:
     """A strategy's control comes first, then max-Omega. Neutral stands in for one with none."""
     kinds = [type(each) for each in strategy.controls().values()]
+    if baseline.has_views:  # A learner's second control, after neutral.
+        return 0.5 if type(baseline) in kinds else 2
     if baseline.uses_allocator:
         return 0 if not kinds or type(baseline) in kinds else 2
     if baseline in strategy.controls().values():

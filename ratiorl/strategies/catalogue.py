@@ -12,6 +12,7 @@ STRATEGIES: dict[str, Callable[[], Any]] = {
     "carvi": lambda: rr.OmegaRL(rr.CARVI()),
     "caac": lambda: rr.OmegaRL(rr.CAAC()),
     "neutral": lambda: rr.Neutral(),
+    "regression": lambda: rr.Regression(),
     "mean-risk": lambda: rr.MeanRisk(),
     "max-omega": lambda: rr.MaxOmega(),
     "max-sharpe": lambda: rr.MaxSharpe(),

@@ -86,7 +86,17 @@ def read_settings(path: Path) -> dict[str, Any]:
     if path.suffix.lower() != ".json":
         return anchored(read_toml(path), path.parent)
     file = read_stored(path, "run", VERSION, _RunFile)
-    return _from_version_1(file.config) if file.version == 1 else file.config
+    config = _from_version_1(file.config) if file.version == 1 else file.config
+    settings = {k: _without_idle(k, own) for k, own in config.get("settings", {}).items()}
+    return config | {"settings": settings}
+
+
+def _without_idle(name: str, own: dict[str, Any]) -> dict[str, Any]:
+    """Earlier releases let a learner have settings that changed nothing, and are now refused."""
+    if own.get("strategy", name) not in ("carvi", "caac") or "learner" not in own:
+        return own
+    idle = ("epsilon",) if "menu" in own else ("epsilon", "reference_state", "scale_free", "bound")
+    return own | {"learner": {k: v for k, v in own["learner"].items() if k not in idle}}
 
 
 def _from_version_1(config: dict[str, Any]) -> dict[str, Any]:
