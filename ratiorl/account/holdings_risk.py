@@ -22,6 +22,7 @@ from ratiorl.stats.performance import crisis_returns
 from ratiorl.strategies.protocol import one_thread
 from ratiorl.terms.context import Context
 from ratiorl.terms.mandate import as_sectors
+from ratiorl.terms.options import MAX_LEVERAGE
 
 CASH, NO_SECTOR, BENCHMARK = "(cash)", "(no sector)", "benchmark"
 HEADINGS = {
@@ -65,7 +66,7 @@ def risk(
     """
     history = History.of(market)
     check_one_frequency(history)
-    held = as_weights("weights", weights, history.assets, shorts=True)
+    held = plain_weights("weights", weights, history.assets)
     if (unpriced := (held != 0) & ~history.alive[-1]).any():
         raise InputError(
             f"{listed(np.array(history.assets)[unpriced])} has a weight, and no price on or near "
@@ -73,6 +74,14 @@ def risk(
         )
     with one_thread():
         return Risk.of(held, history, Context(benchmark=benchmark), shocks, sectors)
+
+
+def plain_weights(what: str, weights: Any, assets: tuple[str, ...]) -> np.ndarray:
+    """Weights that no terms limit, unless they look like percentages or money."""
+    values = as_weights(what, weights, assets, shorts=True, leverage=np.inf)
+    if (gross := np.abs(values).sum()) > MAX_LEVERAGE:
+        raise InputError(f"{what} sums to {gross:g}. Give shares of wealth: write 25% as 0.25.")
+    return values
 
 
 def weights_of(
@@ -213,7 +222,7 @@ class Risk:
         if self.benchmark is not None:
             wholes["tracking_error"] = self._own - self._coordinates(self.benchmark)
         whole = left = np.column_stack(list(wholes.values()))
-        spanned, parts = [], {}
+        spanned, parts = list[np.ndarray](), {}
         for name, portfolios in self._factors().items():
             basis = np.column_stack(spanned := spanned + portfolios)
             rest = whole - basis @ np.linalg.lstsq(basis, whole, rcond=1e-8)[0]

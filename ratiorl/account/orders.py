@@ -9,12 +9,11 @@ import numpy as np
 import pandas as pd
 
 from ratiorl.account.broker import MIN_TRADE, BrokerAccount, Request
-from ratiorl.account.holdings_risk import Risk
+from ratiorl.account.holdings_risk import Risk, plain_weights
 from ratiorl.account.order_list import Orders, Outlook
 from ratiorl.account.sizing import Sizer
 from ratiorl.account.statement import Holdings, Statement
 from ratiorl.accounting.ledger import Ledger, LedgerTerms
-from ratiorl.checks import as_weights
 from ratiorl.errors import InputError, listed
 from ratiorl.market.data import Market
 from ratiorl.market.history import History
@@ -134,7 +133,7 @@ def _history_for(
 ) -> History:
     """Of the assets that are wanted, held or in the benchmark. Others' faults do not matter."""
     assets = tuple(market.prices.columns)
-    used = as_weights("The target", target, assets, shorts=True) != 0
+    used = plain_weights("The target", target, assets) != 0
     used |= Statement.of(holdings, assets).quantity != 0
     if context.benchmark is not None:
         used |= np.isin(assets, [*context.benchmark.weights, *context.benchmark.members])
@@ -149,7 +148,7 @@ def _to_weights(
     target: Mapping[str, float] | pd.Series, account: BrokerAccount, context: Context
 ) -> Orders:
     wanted = {asset: weight for asset, weight in target.items() if weight}
-    weights = as_weights("The target", wanted, account.assets, shorts=True)
+    weights = plain_weights("The target", wanted, account.assets)
     if (total := weights.sum()) > 1 + _ROUNDING:
         raise InputError(
             f"The target weights add up to {total:g}. Make that 1 at most, with 25% as 0.25. To "

@@ -132,7 +132,7 @@ def _read(target: str, reading: Reading) -> tuple[Any, dict[str, Any]]:
     from ratiorl.io.store.envelope import stored_kind
     from ratiorl.io.tables.opening import SUFFIXES
 
-    path = FILE(target)
+    path: Path = FILE.convert(target, None, None)
     if path.suffix.lower() in SUFFIXES if is_file(path) else "=" in target:
         return read_by_asset(target, "weight", reading), {}
     if stored_kind(path) == "plan":

@@ -43,6 +43,8 @@ def command(holdings: Path | None, weights: str | None, **flags: Any) -> None:
         raise InputError("--cash goes with --holdings. With --weights, cash is 1 minus their sum.")
     if flags["benchmark"] and flags["benchmark_weights"]:
         raise InputError("Give --benchmark or --benchmark-weights, not both.")
+    if flags["shocks"] and "=" not in flags["shocks"]:
+        raise InputError("Say what is shocked, as in --shocks SPY=-20% or --shocks benchmark=-20%.")
     source = Source(**{each.name: flags[each.name] for each in fields(Source)})
     inputs, spelling = source.load(), source.spelling()
     reading, notes = Reading(**spelling), list[str]()

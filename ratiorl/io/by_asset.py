@@ -12,6 +12,8 @@ from ratiorl.io.side_tables import read_labels
 def read_by_asset(given: Any, what: str, reading: Reading) -> dict[str, float]:
     """From text such as A=0.6,B=40%, or a file with a column of assets and one headed `what`."""
     if not is_file(given):
+        if "=" not in str(given):
+            raise InputError(f"There is no file named {given}. Give one, or text such as KO=25%.")
         return as_mix(f"the {what}s", given)
     cells = read_labels(Path(given).expanduser(), reading, what)
     try:

@@ -217,7 +217,16 @@ def files(tmp_path, monkeypatch):
 def test_the_command_prints_the_risk_of_holdings(files):
     values = PRICES.iloc[-1, :2] * [100, 50]
     expected = rr.risk(values / (values.sum() + 900), recent(PRICES), "A5", {"A5": -0.2})
-    flags = ["--cash", "900", "--benchmark", "A5", "--shocks", "A5=-20%", "--sectors", "sectors.csv"]
+    flags = [
+        "--cash",
+        "900",
+        "--benchmark",
+        "A5",
+        "--shocks",
+        "A5=-20%",
+        "--sectors",
+        "sectors.csv",
+    ]
     output = run("risk", "--holdings", "held.csv", *flags).output
     assert all(line in output for line in expected.lines())
     assert "Banks" in output and "not counted" in output and "GLD" in output
