@@ -1,6 +1,7 @@
 """The files that a backtest writes."""
 
 from collections.abc import Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -10,8 +11,10 @@ import pandas as pd
 from ratiorl.auditing.audit import Audit
 from ratiorl.auditing.wording import SECTIONS
 from ratiorl.backtest import wording
+from ratiorl.backtest.forking import aside
 from ratiorl.backtest.further_tests import further_tests
 from ratiorl.backtest.result import Comparison
+from ratiorl.checks import check_count
 from ratiorl.errors import InputError
 from ratiorl.io.atomic import unused_folder, write_folder
 from ratiorl.io.config import Config
@@ -19,6 +22,7 @@ from ratiorl.io.csv_out import to_csv
 from ratiorl.io.store.runs import run_json
 from ratiorl.market.sample import SAMPLE_NOTE, is_sample
 from ratiorl.report.backtest_page import backtest_page
+from ratiorl.report.figures import draw_figures
 
 # Beyond this many daily weights, holdings.csv keeps only the trade dates and the last.
 MOST_HOLDINGS = 5_000_000
@@ -39,6 +43,7 @@ def write_report(
     excel: bool = False,
     verdict: str = "omega",
     factors: pd.DataFrame | pd.Series | None = None,
+    cores: int = 1,
 ) -> Path:
     """Write report.html, run.json and the CSV tables, all or none, and give the page's path.
 
@@ -51,6 +56,7 @@ def write_report(
     excel: Also write the tables as one workbook, report.xlsx.
     verdict: Test the gaps in sharpe or information_ratio too, beside Omega.
     factors: Factors' returns, as for `result.factors`, on which to regress each strategy.
+    cores: With 2 or more, on Linux, a second process draws the charts. The files are the same.
 
     Example:
     >>> result = rr.compare(rr.sample_prices(), {"even": rr.EqualWeight()}, benchmark="KO")
@@ -60,13 +66,28 @@ def write_report(
         raise InputError(
             f"write_report takes what rr.compare or rr.audit gave, not a {type(result).__name__}."
         )
+    check_count("cores", cores)
     audit, result = (result, result.result) if isinstance(result, Audit) else (None, result)
     notes = [notes] if isinstance(notes, str) else list(notes)
     if SAMPLE_NOTE not in notes and is_sample(result.engine.history.prices):
         notes.append(SAMPLE_NOTE)
-    audits = {f"audit_{name}": getattr(audit, name) for name in SECTIONS if audit}
-    further = further_tests(result, verdict, factors)
-    tests = audits | {name: test.table for name, test in further.items()}
+    tests = {f"audit_{name}": getattr(audit, name) for name in SECTIONS if audit}
+    with aside(partial(draw_figures, result), cores > 1) as figures:
+        further = further_tests(result, verdict, factors)
+        tests |= {name: test.table for name, test in further.items()}
+        files, daily = _tables(result, tests, notes, excel)
+        files["run.json"] = run_json(result, config)
+        files["report.html"] = backtest_page(
+            result, audit, title, data, notes, daily, further, figures
+        )
+    folder = folder or unused_folder(f"ratiorl-{'audit' if audit else 'backtest'}")
+    return write_folder(folder, files, config.input_files() if config else []) / "report.html"
+
+
+def _tables(
+    result: Comparison, tests: dict[str, pd.DataFrame], notes: list[str], excel: bool
+) -> tuple[dict[str, str | bytes], bool]:
+    """The files of tables, and whether holdings.csv has every date."""
     holdings = _holdings(result)
     indexed = {
         "summary": result.summary(),
@@ -80,17 +101,13 @@ def write_report(
     files: dict[str, str | bytes] = {
         f"{name}.csv": to_csv(table, name in indexed) for name, table in (indexed | plain).items()
     }
-    daily = len(holdings) == len(result.dates) * len(result.runs)
-    files["run.json"] = run_json(result, config)
-    files["report.html"] = backtest_page(result, audit, title, data, notes, daily, further)
     if excel:
         from ratiorl.report.workbook import workbook
 
         terms = wording.conventions(result) | {"Notes": " ".join([*notes, *result.notes()])}
         method = pd.DataFrame(terms.items(), columns=["topic", "terms"])
         files["report.xlsx"] = workbook(result.tables() | tests | {"method": method})
-    folder = folder or unused_folder(f"ratiorl-{'audit' if audit else 'backtest'}")
-    return write_folder(folder, files, config.input_files() if config else []) / "report.html"
+    return files, len(holdings) == len(result.dates) * len(result.runs)
 
 
 def _holdings(result: Comparison) -> pd.DataFrame:

@@ -2,24 +2,21 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ratiorl.auditing.audit import Audit
-from ratiorl.backtest import charts, wording
+from ratiorl.backtest import wording
 from ratiorl.backtest.analysis import STRESS_LOSS
 from ratiorl.backtest.formats import RELATIVE
 from ratiorl.backtest.further_tests import FurtherTest
-from ratiorl.backtest.plots import Chart
 from ratiorl.backtest.result import Comparison
 from ratiorl.backtest.verdict import BENCHMARK, seen_from
 from ratiorl.report.cover import Cover, cover, long_date
-from ratiorl.report.learned import learned_sections
-from ratiorl.report.overlay import STYLE, Easel, Overlay
-from ratiorl.report.page import drawing, render
+from ratiorl.report.figures import pair
+from ratiorl.report.page import render
 from ratiorl.report.risk import todays_risk
 from ratiorl.report.tables import BOOK_SUMS, PageTable, holdings_book, largest, table, with_total
 from ratiorl.stats.performance import MONTHS
@@ -37,7 +34,6 @@ class Shared:
 
     result: Comparison
     summary: pd.DataFrame
-    wealth: pd.DataFrame
     calendar: pd.DataFrame
     trailing: pd.DataFrame
     crises: pd.DataFrame
@@ -48,7 +44,7 @@ class Shared:
     def of(cls, result: Comparison) -> "Shared":
         periods = result.calendar_returns(), result.trailing_returns(), result.crises()
         rules = result.mandate(), result.exceptions()
-        return cls(result, result.summary(), result.wealth(), *periods, *rules)
+        return cls(result, result.summary(), *periods, *rules)
 
 
 class Focus:
@@ -62,17 +58,12 @@ class Focus:
         self.risk = todays_risk(shared.result, name)
         self.sources = self._groups(), self._attribution(), self._signals()
 
-    def pair(self, frame: pd.DataFrame) -> pd.DataFrame:
-        names = [name for name in (self.name, self.other) if name in frame.columns]
-        places = [frame.columns.get_loc(name) for name in names]
-        return pd.DataFrame(frame.to_numpy()[:, places], frame.index, names)
-
     def _with_gap(self, frame: pd.DataFrame) -> pd.DataFrame:
-        pair = self.pair(frame)
+        both = pair(frame, self.name, self.other)
         if self.other is None:
-            return pair
-        values = pair.to_numpy()
-        return pd.DataFrame(np.c_[values, -np.diff(values)], pair.index, [*pair.columns, "Gap"])
+            return both
+        values = both.to_numpy()
+        return pd.DataFrame(np.c_[values, -np.diff(values)], both.index, [*both.columns, "Gap"])
 
     def cover(self, passed: bool) -> Cover:
         return cover(self.shared.result, self.shared.summary, self.name, self.other, passed)
@@ -166,33 +157,6 @@ def _sources(frame: pd.DataFrame) -> PageTable:
     return table(with_total(used), barred=["growth", "risk"], kinds=_TOTAL)
 
 
-def _figures(shared: Shared, foci: list[Focus], easel: Easel) -> dict[str, Any]:
-    result = shared.result
-
-    def each(
-        chart: Callable[[pd.DataFrame], Chart], frame: pd.DataFrame, wide: bool = False
-    ) -> Overlay:
-        return easel.overlay({focus.number: chart(focus.pair(frame)) for focus in foci}, wide)
-
-    rolling, years = result.rolling(), result.rolling_window / result.per_year
-    weights = {f.number: charts.weights(result.weights[f.name], result.dates[-1]) for f in foci}
-    return {
-        "wealth": each(charts.wealth, shared.wealth, wide=True),
-        "drawdown": each(charts.drawdown, shared.wealth),
-        "calendar": each(charts.calendar_returns, shared.calendar),
-        "value": each(charts.value, result.value, wide=True) if result.in_money else None,
-        "rolling": [
-            *(
-                each(partial(charts.rolling, measure=measure, years=years), rolling[measure])
-                for measure in rolling.columns.unique("measure")
-                if result.years >= 1
-            ),
-            each(charts.omega_curve, result.omega_curve()),
-        ],
-        "weights": easel.overlay(weights, wide=True),
-    }
-
-
 def failures(result: Comparison | Audit) -> list[str]:
     """Why the results cannot be taken as they stand. An audit's include its backtest's."""
     return result.failures() if isinstance(result, Audit) else list(result.failures.values())
@@ -206,13 +170,10 @@ def backtest_page(
     notes: Sequence[str],
     daily_holdings: bool,
     further: Mapping[str, FurtherTest],
+    figures: Callable[[], dict[str, Any]],
 ) -> str:
     shared = Shared.of(result)
     foci = [Focus(shared, k, name) for k, name in enumerate(result.runs)]
-    with drawing(STYLE):
-        easel = Easel()
-        figures = _figures(shared, foci, easel)
-        learned = learned_sections(result, easel)
     rows: dict[object, str] = {BENCHMARK: "total"} | {f.name: f"row-{f.number}" for f in foci}
     summary, events, notable = shared.summary, result.events, wording.notable_events(result)
     relative, names = summary.columns.isin(RELATIVE), list(result.runs)
@@ -233,8 +194,7 @@ def backtest_page(
         daily_holdings=daily_holdings,
         rules=wording.rules(result),
         foci=foci,
-        figures=figures,
-        learned=learned,
+        drawn=figures,
         passed=passed,
         findings={name: audit.findings(name) for name in names} if audit else {},
         timing={name: wording.timing(result, name, passed.get(name)) for name in names},

@@ -3,21 +3,24 @@
 Axes cost far more to draw than marks do, and one scale makes strategies easy to compare.
 """
 
+from __future__ import annotations
+
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import count
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import pandas as pd
 from markupsafe import Markup
-from matplotlib import rcParams
-from matplotlib.artist import Artist
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from ratiorl.backtest.plots import Chart
 from ratiorl.report.page import as_svg
+
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 INK = "#55606e"
 STYLE = {"font.size": 8.5, "xtick.color": INK, "ytick.color": INK, "axes.labelcolor": INK}
@@ -35,17 +38,23 @@ class Overlay:
     wide: Markup | None
 
 
+def _new_axes() -> Axes:
+    from matplotlib.figure import Figure
+
+    return Figure().add_subplot()
+
+
 class Easel:
     """Draws a page's overlays. Use it within `page.drawing(STYLE)`."""
 
     def __init__(self) -> None:
         self._numbers = count()
-        self._by_date = Figure().add_subplot()
+        self._by_date = _new_axes()
 
     def _axes(self, chart: Chart) -> Axes:
         """Charts by date share their axes, wiped: making the ticks is a third of a chart's cost."""
         if chart.rows or not isinstance(chart.table.index, pd.DatetimeIndex):
-            return Figure().add_subplot()
+            return _new_axes()
         ax = self._by_date
         for mark in [*ax.lines, *ax.collections]:
             mark.remove()
@@ -55,7 +64,7 @@ class Easel:
 
     def overlay(self, charts: Mapping[int, Chart], wide: bool = False) -> Overlay:
         ax = self._axes(next(iter(charts.values())))
-        figure = cast(Figure, ax.figure)
+        figure = cast("Figure", ax.figure)
         drawn: set[Artist] = set()
         for number, chart in charts.items():
             chart.thinned().mark(ax)
@@ -79,6 +88,8 @@ class Easel:
     def _inline(
         self, figure: Figure, size: tuple[float, float], margins: tuple[float, ...]
     ) -> Markup:
+        from matplotlib import rcParams
+
         rcParams["svg.hashsalt"] = str(next(self._numbers))  # Ids must differ within a page.
         svg = as_svg(figure, size, margins)
         svg = _GROUP.sub(lambda g: f'<g class="only {g[1]}"' if g[1] else "<g", svg)

@@ -1,15 +1,18 @@
 """What all reports share: templates that escape users' text, and figures that need no files."""
 
+from __future__ import annotations
+
 import base64
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from io import StringIO
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from matplotlib import rc_context, rcParamsDefault
-from matplotlib.figure import Figure
+
+if TYPE_CHECKING:  # Importing matplotlib takes as long as drawing, so whoever draws does it.
+    from matplotlib.figure import Figure
 
 # Text is left for the browser to draw, and a line's points are thinned to what can be seen.
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "ratiorl", "path.simplify_threshold": 0.4}
@@ -26,6 +29,8 @@ def render(template: str, **values: Any) -> str:
 @contextmanager
 def drawing(style: dict[str, Any]) -> Iterator[None]:
     """The page's own style, whatever the user's matplotlib settings."""
+    from matplotlib import rc_context, rcParamsDefault
+
     defaults: Any = {key: rcParamsDefault[key] for key in rcParamsDefault if key != "backend"}
     with rc_context(defaults | _STYLE | style), warnings.catch_warnings():
         warnings.simplefilter(
@@ -48,6 +53,8 @@ def picture(
     plot: Callable[..., Any], size: tuple[float, float], margins: tuple[float, float, float]
 ) -> str:
     """A plot as the source of an <img>, with left, bottom and right margins in inches."""
+    from matplotlib.figure import Figure
+
     with drawing({}):
         figure = Figure(figsize=size)
         plot(ax=figure.subplots())

@@ -260,3 +260,8 @@ def test_a_risk_floor_that_binds_is_explained(tmp_path):
     result = rr.compare(random_market(400, seed=1), {"s": rr.Neutral(risk_floor=1)}, warmup=300)
     page = page_of(result, tmp_path)
     assert ">Risk floor</th>" in page and "The risk floor is" in page
+
+
+def test_charts_drawn_by_a_second_process_make_the_same_page(result, folder, tmp_path):
+    page = rr.write_report(result, tmp_path, title=TITLE, cores=2)
+    assert page.read_bytes() == (folder / "report.html").read_bytes()
