@@ -15,6 +15,7 @@ from ratiorl.compiled import compiled
 _ANY_ORDER = {"reassoc", "contract", "arcp"}
 _MAX_STEPS, _MAX_SEARCHES, _MAX_ATTEMPTS = 500, 80, 120
 _NO_PIVOT = 1e30
+_ZIGZAG = 12  # steps; a multiple of the usual cycles
 _REACH = 9.0  # how far the log of the risk tolerance is searched
 _inline = register_jitable(fastmath=_ANY_ORDER, error_model="numpy")
 
@@ -139,7 +140,7 @@ def solve(
     assets, count = columns.shape
     sums, SIZES, TRADES = count + 2, count, count + 1
     borrow = weight * program.borrow / 2  # x⁻ is (|x| − x) / 2.
-    by_asset, by_sum = np.zeros((3, assets)), np.zeros((6, sums))
+    by_asset, by_sum = np.zeros((3, assets)), np.zeros((7, sums))
     net_pull, slopes, push = by_asset[0], by_asset[1], by_asset[2]
     totals, gradient, step, row, least, most = (
         by_sum[0],
@@ -149,6 +150,7 @@ def solve(
         by_sum[4],
         by_sum[5],
     )
+    earlier = by_sum[6]
     hessian, root = np.zeros((sums, sums)), np.zeros((sums, sums))
     for j in range(factors, sums):
         prices[j] = min(
@@ -156,7 +158,7 @@ def solve(
             stiffness * program.ceiling_prices[j],
         )
 
-    for _ in range(_MAX_STEPS):
+    for taken in range(_MAX_STEPS):
         # Each asset's answer to the prices, and the sums that those make.
         on_size, on_trade, rounding = borrow + prices[SIZES], prices[TRADES], 2e-13
         for j in range(sums):
@@ -214,8 +216,17 @@ def solve(
                         for k in range(j + 1):
                             line[k] += scaled * row[k]
 
+        # Where rows conflict, steps can zigzag toward a far price: now and then, follow the trend.
+        trend = 0.0
+        if taken % _ZIGZAG == 0:
+            for j in range(sums):
+                step[j], earlier[j] = prices[j] - earlier[j], prices[j]
+                if j >= factors and prices[j] == (most[j] if step[j] > 0 else least[j]):
+                    step[j] = 0.0
+                trend += gradient[j] * step[j]
+
         # Newton's step, without the prices that it would push out of their range.
-        first, blocked = 0, True
+        first, blocked = 0, trend <= 0 or taken <= _ZIGZAG
         while blocked:
             for j in range(factors, sums):
                 if least[j] == most[j]:
