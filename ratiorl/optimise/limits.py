@@ -140,6 +140,7 @@ class Limits:
     active_risk: ActiveRisk | None = None
     max_names: float = np.inf
     min_position: float = 0.0
+    index_fund: bool = False  # It buys new names rather than hold cash.
 
     @classmethod
     def none(cls, assets: int) -> "Limits":

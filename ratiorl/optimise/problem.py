@@ -7,7 +7,16 @@ import numpy as np
 
 from ratiorl.optimise.limits import TOLERANCE, Limits
 from ratiorl.optimise.names import with_few_names
-from ratiorl.optimise.program import MINIMUM, SIDE, TOTAL, UNWANTED, Objective, Total, optimum
+from ratiorl.optimise.program import (
+    MINIMUM,
+    SIDE,
+    TOTAL,
+    TURNOVER,
+    UNWANTED,
+    Objective,
+    Total,
+    optimum,
+)
 
 
 def minimise(
@@ -59,8 +68,10 @@ def with_forced_trades(limits: Limits, allowed: np.ndarray, total: float) -> Lim
 def _project(weights: np.ndarray, net: float, limits: Limits, allowed: np.ndarray) -> np.ndarray:
     held = limits.trades.held if limits.trades else 0 * weights  # Part of it may have to be kept.
     short = (weights < 0) & (limits.low < 0)
-    tracks = limits.active_risk is not None and not limits.trades
-    totals = [Total(np.ones(len(weights)), net, MINIMUM / 4 if tracks else TOTAL)]
+    price = TOTAL
+    if limits.index_fund:
+        price = (UNWANTED + TURNOVER) / 2 if limits.trades else MINIMUM / 4
+    totals = [Total(np.ones(len(weights)), net, price)]
     if (short & allowed).any() and not limits.trades:
         totals += [Total(~short, weights[weights > 0].sum(), SIDE)]
         totals += [Total(short, weights[weights < 0].sum(), SIDE)]
