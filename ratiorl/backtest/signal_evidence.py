@@ -170,7 +170,8 @@ def _rank_products(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     pair = pd.DataFrame({"first": first, "second": second})
     ranks = pair.where(pair.notna().all(axis=1)).rank().to_numpy()
     centred = ranks - mean(ranks)
-    return quotient(centred.prod(axis=1), np.sqrt(mean(centred**2).prod()))
+    scale = np.sqrt(mean(centred**2).prod())
+    return centred.prod(axis=1) / (scale or np.nan)
 
 
 def _quintiles_so_far(values: np.ndarray) -> np.ndarray:

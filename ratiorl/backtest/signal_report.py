@@ -32,6 +32,7 @@ from ratiorl.market.dates import DAYS_PER_YEAR, periods_per_year, usual_gap
 from ratiorl.market.history import History
 from ratiorl.market.odd_moves import likely_splits
 from ratiorl.stats.significance import FEWEST_MEANS, LEVEL, mean_intervals
+from ratiorl.terms.context import Context
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -71,8 +72,12 @@ def signal_report(
             f"{', '.join(OPTIONS)}. Signals and their delay go in rr.Market(prices, signals=...)."
         )
     history = History.of(market)
+    built_in = built_in and len(history.assets) > 1
     if not built_in and not history.signal_names:
-        raise InputError("There are no signals to test. Give some, or keep the built-in ones.")
+        raise InputError(
+            "There are no signals to test. Give some with --signals (in Python, in an rr.Market), "
+            "or test the built-in ones on two assets or more."
+        )
     check_count("lag", lag := options.get("lag", 1), 0)
     opening = int(history.investable.any(axis=1).argmax()) + lag
     # Ranks need no rate, and with a threshold none is asked for.
@@ -95,11 +100,11 @@ def _tested(periods: Periods, built_in: bool) -> Iterator[tuple[str, str, Eviden
             yield name, BY_ASSET, periods.by_asset(values)
         else:
             yield name, MARKET_WIDE, periods.for_market(values)
-    if built_in and len(history.assets) > 1:
+    if built_in:
         days_a_row = DAYS_PER_YEAR / periods_per_year(history.dates)
         wait, hold = round(days_a_row * (context.lag + 0.5)), periods.years.mean() * DAYS_PER_YEAR
         signals = AssetSignals(wait, hold * periods.horizon, usual_gap(history.days) < 10)
-        panel = Panel.of(history, context)
+        panel = Panel.of(history, Context())  # With no rate, which need not reach back so far.
         scores = signals.scores(history, panel, rows)
         for k, name in enumerate(signals.names):
             label = f"{BUILT_IN} {name}" if name in history.signal_names else name
@@ -223,8 +228,8 @@ class SignalReport:
             sentences.append(f"No {'other ' * bool(len(real))}signal's IC is beyond luck.")
         if len(untested):
             sentences.append(
-                f"Too few periods to judge {listed(untested)}: a signal needs values that are "
-                f"known, fresh and not all equal in {FEWEST_MEANS} at least."
+                f"Too few periods to judge {listed(untested)}. A signal needs {FEWEST_MEANS} at "
+                "least, and more for a long horizon, in which its values are known and differ."
             )
         return sentences
 

@@ -91,6 +91,7 @@ def _factors(config: Config, notes: list[str]) -> pd.DataFrame | None:
     if config.factors is None:
         return None
     table = read_table(config.factors, **config.spelling())
+    table = table.mask(table.isin([-99.99, -999]))  # Kenneth French's codes for no value
     if in_percent(table):
         notes.append("The factors are read as percent, since some are -1 or less.")
         table /= 100

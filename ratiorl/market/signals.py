@@ -125,12 +125,12 @@ class Signal:
 
     def wait(self) -> str:
         """When a value is first used, in words, judged by the column with the most values."""
-        if not self.delay:
-            return "on its own date"
         given = ~np.isnan(self._values)
         days = day_numbers(self.table.index)[given[:, given.sum(axis=0).argmax()]]
         periods = _periods(days)
         moved = (_period_ends(days, periods) > days)[-1:].any()
+        if not self.delay:
+            return "on its own date" + ", before the period that it opens has passed" * bool(moved)
         period = int(np.median(periods)) if len(days) else 1
         if isinstance(self.delay, pd.Timedelta):
             count, unit = self.delay.days, "day"

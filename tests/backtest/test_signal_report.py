@@ -120,7 +120,9 @@ def test_a_market_wide_signal_ranks_dates():
     prices = random_market(500, 4)
     market = prices.pct_change().mean(axis=1).shift(-1)
     signal = market + np.random.default_rng(1).normal(0, 0.02, len(market))
+    signal = signal.iloc[100:]
     found = report_on(prices, signal).summary.loc["x"]
+    assert found.periods == 400
     assert found.ic == pytest.approx(signal.corr(market, method="spearman"))
     assert found.p_value < 0.01 and found.spread_low > 0
     rising = report_on(prices, pd.Series(np.arange(501.0), prices.index)).summary.loc["x"]

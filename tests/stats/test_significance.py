@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ratiorl.stats.significance import omega_differences
+from ratiorl.stats.significance import differences, mean_over_deviation, omega_differences
 from tests.markets import fair_market, omega
 
 PAIRS = [(0, 1), (0, 2), (0, 3), (4, 1), (4, 2), (4, 3)]
@@ -42,3 +42,17 @@ def test_a_gap_is_claimed_only_if_it_stands_over_the_cautious_threshold_too():
     assert plain.omega_diff == near.omega_diff == far.omega_diff
     assert 0 < near.low < plain.low and near.p_value <= 0.05
     assert far.low < 0 < far.high and far.p_value == 1
+
+
+def test_a_gap_in_sharpe_is_seldom_claimed_of_series_with_the_same_ratio():
+    rng, sharpe = np.random.default_rng(0), mean_over_deviation("sharpe", 12)
+    tables = (0.2 + rng.standard_t(5, (100, 240, 1)) + rng.standard_t(5, (100, 240, 2))) * [1, 3]
+    assert sum(differences(sharpe, x, [(0, 1)]).p_value[0] <= 0.05 for x in tables) <= 10
+
+
+def test_a_series_with_no_figure_leaves_the_others_intervals_as_they_are():
+    table = np.random.default_rng(0).normal(size=(300, 3))
+    table[:, 2] = np.nan
+    found = omega_differences(table, [(0, 1), ([0, 2], [1, 1])])
+    assert found.iloc[1].isna().all()
+    assert np.allclose(found.iloc[0], omega_differences(table[:, :2], [(0, 1)]).iloc[0])
