@@ -14,6 +14,7 @@ from ratiorl.backtest.plots import (
     Stack,
     YearBars,
 )
+from ratiorl.backtest.verdict import measure_of
 from ratiorl.learners.asset.conditions import EVERY_REGIME
 
 Z_95 = 1.96
@@ -50,8 +51,8 @@ def omega_curve(table: pd.DataFrame) -> Chart:
 
 def verdict(table: pd.DataFrame) -> Chart:
     pairs = [f"{a} − {b}" for a, b in zip(table.strategy, table.baseline, strict=True)]
-    gaps = table[["omega_diff", "low", "high"]].set_axis(pairs)
-    return ErrorBars("Difference in Omega, with 95% intervals", gaps)
+    gaps = table.iloc[:, 2:5].set_axis(pairs)
+    return ErrorBars(f"Difference in {measure_of(table)}, with 95% intervals", gaps)
 
 
 def _held_until(table: pd.DataFrame, end: pd.Timestamp) -> pd.DataFrame:

@@ -189,9 +189,9 @@ class Comparison(Analysis):
         """Omega against a constant yearly threshold."""
         return charts.omega_curve(self._in_focus(self.omega_curve(), focus)).plot(ax)
 
-    def plot_verdict(self, ax: Axes | None = None) -> Axes:
-        """Each difference in Omega, with its interval. One that crosses zero is within luck."""
-        return charts.verdict(self._verdict).plot(ax)
+    def plot_verdict(self, ax: Axes | None = None, measure: str = "omega") -> Axes:
+        """Each difference in `measure`, with its interval. One that crosses zero is within luck."""
+        return charts.verdict(self.verdict(measure)).plot(ax)
 
     def plot_weights(self, name: str, ax: Axes | None = None) -> Axes:
         """The targets of the strategy `name` over time. Shorts are below zero."""

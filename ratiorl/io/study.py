@@ -95,6 +95,8 @@ def _configs(path: Path) -> Iterator[tuple[str, str, Config]]:
             values = merged(values, _nested(key, value))
         where = f"{path} (market {name})" if axes.markets else str(path)
         config = as_config(anchored(values, path.parent), where)
+        if config.verdict != "omega" or config.factors:
+            raise InputError(f"{where} sets verdict or factors, which only a backtest can use.")
         if unused := config.settings.keys() - set(config.strategies):
             raise InputError(
                 f"{where} has settings for {listed(unused)}, which is not in strategies."

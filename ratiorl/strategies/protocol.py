@@ -19,6 +19,7 @@ from ratiorl.market.currencies import currency_of
 from ratiorl.market.data import Market
 from ratiorl.market.dates import usual_gap
 from ratiorl.market.history import History
+from ratiorl.market.signals import plain_delay
 from ratiorl.market.listings import SEASONING_DAYS
 from ratiorl.market.non_prices import check_assets
 from ratiorl.market.provenance import provenance
@@ -184,10 +185,7 @@ class BuiltIn(ABC):
         given = (name for name in _TABLES if getattr(history.market, name) is not None)
         tables = tuple(name for name in given if name != "volumes" or context.capital)
         tables += ("fx",) * (provenance(history.market.prices).fx is not None)
-        delays = {
-            name: delay if isinstance(delay, int) else f"{delay.days} days"
-            for name, delay in history.market.delay.items()
-        }
+        delays = {name: plain_delay(delay) for name, delay in history.market.delay.items()}
         return Fitted(self, context, history.assets, (first, last), gap, learned, tables, delays)
 
     def rulebook(self, assets: tuple[str, ...], context: Context) -> Rulebook:
