@@ -14,14 +14,18 @@ from ratiorl.accounting.books import (
     MarketRows,
     OrderBook,
     keep_books,
+    spread_flow,
 )
-from ratiorl.accounting.fills import fill
+from ratiorl.accounting.fills import Close
+from ratiorl.accounting.halts import halts
 from ratiorl.market.history import History
 from ratiorl.optimise.constraints import Day
 from ratiorl.optimise.decision import Decision
 from ratiorl.optimise.limits import Trades
 from ratiorl.optimise.rulebook import Rulebook
 from ratiorl.terms.context import Context
+
+_SAME = 1e-12  # of wealth
 
 
 class Books(NamedTuple):
@@ -53,28 +57,37 @@ class LedgerTerms:
         history, first = self.history, int(self.trade_rows[0])
         cash = np.r_[np.zeros(first), self.context.cash_returns(history.dates[first:])]
         years = np.r_[np.zeros(first + 1), history.years[first + 1 :]]
-        return MarketRows(
-            history.booked_returns, cash, years, history.fresh, history.alive, history.reopening
-        )
+        tradable, paid_out = history.cached(halts)
+        return MarketRows(history.booked_returns, cash, years, tradable, history.quoted, paid_out)
 
     @cached_property
     def rulebook(self) -> Rulebook:
         return Rulebook.of(self.context, self.history.assets)
 
     @cached_property
-    def checked_rows(self) -> np.ndarray:
-        """The rows on which trading straight to a target that met the limits could break them."""
+    def couples_assets(self) -> bool:
+        """Whether one weight that misses its target could break a limit on the others."""
         limits = self.rulebook.limits
-        if self.context.max_turnover is not None:
-            return np.ones(self.history.length, bool)
-        if limits.shorts or limits.leverage > 1 or len(limits.sums.matrix) or self.rulebook.dated:
-            return (self.history.alive & ~self.history.fresh).any(axis=1)
-        return np.zeros(self.history.length, bool)
+        geared = limits.shorts or limits.leverage > 1
+        return bool(geared or len(limits.sums.matrix) or limits.max_names < np.inf)
+
+    @cached_property
+    def checks_fills(self) -> bool:
+        """Whether trading straight to a target that met the limits could break them."""
+        market = self.market
+        rows = np.arange(self.history.length)[:, None]
+        listed = np.maximum.accumulate(market.tradable) & (rows < market.paid_out)
+        unpriced = (listed > market.tradable)[self.trade_rows[0] :]
+        if (unpriced > market.quoted[self.trade_rows[0] :]).any():
+            return True
+        coupled = self.couples_assets or bool(self.rulebook.dated)
+        return self.context.max_turnover is not None or bool(coupled and unpriced.any())
 
 
 class Ledger:
     """Opens on the first trade row, in cash or with a `position`, and moves on only when asked.
 
+    A halted holding is set aside: decisions see, and targets divide, the rest of the account.
     With `detailed`, it also keeps each asset's profit, trades and weight on every row.
     """
 
@@ -87,17 +100,22 @@ class Ledger:
         foreseen = np.zeros(rows, bool)
         foreseen[self.trade_rows[self.trade_rows < rows]] = self.context.lag == 0
         self.targets = np.zeros((len(self.trade_rows), assets))
+        self.untouched = np.zeros(self.targets.shape, bool)
         self.placed = np.zeros(len(self.trade_rows), dtype=bool)
-        self._checked = bool(terms.checked_rows.any())
-        fills = self.targets.copy() if self._checked else self.targets
         self._orders = OrderBook(
             np.full(rows, -1),
             self.targets,
-            fills,
+            self.untouched,
+            terms.rulebook.limits.low,
+            terms.rulebook.limits.high,
             foreseen,
             terms.flows,
+            self.first,
             float(terms.delisting_loss),
         )
+        self._checked = False
+        if terms.checks_fills:
+            self._start_checking()
         self._from_cash = position is None or not position[:-1].any()
         self.account = Account(
             np.r_[np.zeros(assets), self.context.capital or 1.0]
@@ -105,40 +123,56 @@ class Ledger:
             else position.copy(),
             np.zeros(assets, bool),
             np.zeros(assets),
-            np.zeros(assets),
             np.array([(0.0, -1, -1, 0)], STATUS),
             np.zeros(rows, ENTRY),
-            np.zeros((rows, assets), bool),
+            np.zeros(assets, bool),
             np.zeros((3, rows * detailed, assets)),
-            np.zeros((4, assets)),
+            np.zeros((7, assets + 1)),
+            np.zeros(assets, bool),
         )
         self.account.books["wealth"][self.first] = self.account.position.sum()
         costs = self.context.costs(self.history)
         self.costs = costs if self.context.capital else costs._replace(impact=0.0)
-        self._tick = 2 * self.first  # The opening position is at that row's close.
+        self._tick = 2 * self.first - 1
         self.account.books["growth"][self.first] = 1.0
         self._spans = [*self.trade_rows.tolist(), rows]
         self._has_members = self.history.market.members is not None
         self._latest, self._latest_row, self._number = self.targets[0], -1, -1
         self._nothing = np.zeros(assets)
-        self._ruined = self.account.status["ruined"]
+        self._ruined, self._idle = self.account.status["ruined"], self.account.status["idle"]
         self._turnover_left = np.inf
         self.turnover: dict[int, float] = {}  # by order, where it is limited
         self.cut_short: set[int] = set()
 
     def step(
-        self, number: int, decide: Callable[[History, np.ndarray], Decision], follows: bool = True
+        self,
+        number: int,
+        decide: Callable[[History, np.ndarray], Decision],
+        follows: bool = True,
+        weighs_costs: bool = False,
     ) -> Decision | None:
         """The trading step: decide on the past and the weights held, and place that order.
 
         A backtest loops over it, and `rr.orders` takes it once. It gives None after a ruin.
         A decision that `follows` no holdings is shown none, which spares keeping the books so far.
+        A holding whose target is the weight that was shown is not traded.
         """
         row = self._spans[number] - self.context.lag
-        held = self._committed(row) if follows else self._nothing
+        pending = self._latest_row > row
+        held = self._nothing
+        if follows and pending:  # The holdings will be stale by the time of the next trade.
+            held = self._latest.copy()
+        elif follows:
+            self.advance(2 * row + (self.context.lag > 0))
+            held = self._held(row)
         if self.ruined:
             return None
         decision = decide(self.history.until(row), held)
+        if follows and not pending and decision.trades:
+            untouched = (np.abs(decision.weights - held) <= _SAME) & (held != 0)
+            if not weighs_costs:  # A fixed mix that has only just been traded still means its mix.
+                untouched &= np.abs(self._latest - held) > _SAME
+            self._leave(number, untouched)
         self.order(number, decision.weights, decision.trades)
         return decision
 
@@ -146,23 +180,29 @@ class Ledger:
     def ruined(self) -> bool:
         return self._ruined.item(0) >= 0
 
-    def _committed(self, row: int) -> np.ndarray:
-        """The weights that the next order starts from: those held, unless an order is on its way.
-
-        With a lag longer than the period, the holdings are stale by the time of the next trade.
-        """
-        if self._latest_row > row:
-            return self._latest.copy()
-        self.advance(2 * row + (self.context.lag > 0))
-        return self._held(row)
+    def _halted(self, row: int) -> np.ndarray:
+        return ~(self.terms.market.tradable[row] | self.terms.market.quoted[row])
 
     def _held(self, row: int) -> np.ndarray:
         """The weights before that row's trade. A deposit that its decision sees is part cash."""
-        position = self.account.position
-        wealth = np.add.reduce(position)
-        if self._orders.foreseen[row]:
-            wealth += max(self.terms.flows[row], 0)
-        return position[:-1] / wealth if wealth > 0 else 0 * position[:-1]
+        money = self.account.position[:-1]
+        if self._checked:
+            money = money * ~self._halted(row)
+        wealth = np.add.reduce(money) + self.account.position[-1] - self._idle.item(0)
+        return (
+            money / wealth if wealth > _SAME * np.add.reduce(self.account.position) else 0 * money
+        )
+
+    def _leave(self, numbers: int | slice, untouched: np.ndarray) -> None:
+        self.untouched[numbers] = untouched
+        if self.terms.couples_assets and not self._checked and np.any(untouched):
+            self._start_checking()
+
+    def _start_checking(self) -> None:
+        """From now on the compiled loop fills what `_check_fill` has just worked out."""
+        self._checked = True
+        one_row = {"targets": self.targets[:1].copy(), "untouched": self.untouched[:1].copy()}
+        self._orders = self._orders._replace(**one_row)
 
     def order(self, number: int, target: np.ndarray, placed: bool = True) -> None:
         row, until = self._spans[number : number + 2]
@@ -174,13 +214,18 @@ class Ledger:
         self.placed[number], self.targets[number] = True, target
         if self._has_members:  # An asset can leave the index between a decision and its trade.
             self.targets[number] *= self.history.member[row]
+            self.untouched[number] &= self.history.member[row]
 
-    def order_all(self, targets: np.ndarray, placed: np.ndarray) -> None:
+    def order_all(
+        self, targets: np.ndarray, placed: np.ndarray, untouched: np.ndarray | bool = False
+    ) -> None:
         order_on_row = self._orders.order_on_row
         self.targets[:], self.placed[:] = targets, placed
+        self._leave(slice(None), np.asarray(untouched))
         numbers = np.flatnonzero(placed & (self.trade_rows < len(order_on_row)))
         if self._has_members:
             self.targets[numbers] *= self.history.member[self.trade_rows[numbers]]
+            self.untouched[numbers] &= self.history.member[self.trade_rows[numbers]]
         order_on_row[self.trade_rows[numbers]] = numbers
         np.maximum.accumulate(order_on_row, out=order_on_row)
 
@@ -196,7 +241,7 @@ class Ledger:
         while self._checked:
             row = (self._tick + 1) // 2
             if not self.account.waiting.any():
-                later = self.trade_rows[np.searchsorted(self.trade_rows, row) :]
+                later = self.trade_rows[self.trade_rows.searchsorted(row) :]
                 row = int(later[0]) if len(later) else tick
             if 2 * row + 1 > tick:
                 break
@@ -206,41 +251,65 @@ class Ledger:
         self._run(tick)
 
     def _check_fill(self, row: int) -> None:
-        """A part of an order that waited for a price shares its limit on turnover."""
-        number, history = self._orders.order_on_row[row], self.history
+        """Work out what is traded of the latest order at this close, if any of it is due."""
+        number, account = self._orders.order_on_row[row], self.account
+        tradable, wealth = self.terms.market.tradable[row], account.books["wealth"][row]
         new = number >= 0 and self.trade_rows[number] == row
-        if self.ruined or not (new or (self.account.waiting & history.fresh[row]).any()):
+        if self.ruined or wealth <= 0 or not (new or (account.waiting & tradable).any()):
             return
-        self._orders.fills[number] = self.targets[number]
-        if not self.terms.checked_rows[row]:
-            return
-        day = Day(
-            history.until(max(self.trade_rows[number] - self.context.lag, 0)),
-            self.context,
-            self._held(row),
-        )
-        limits = self.terms.rulebook.on(day)
+        target, untouched = self.targets[number], self.untouched[number]
+        held = account.position[:-1] / wealth
+        if (halted := self._halted(row) & (held != 0)).any():
+            # The order may be older than the halt, and have a weight for it.
+            rest = max(1 - held[halted].sum(), 0) / max(1 - target[halted].sum(), _SAME)
+            target = np.where(halted, held, target * rest)
+        stuck = (((target != 0) | (held != 0)) & ~tradable).any()
+        coupled = self.terms.couples_assets and (stuck or untouched.any())
+        if (
+            coupled
+            or self.context.max_turnover is not None
+            or (stuck and self.terms.rulebook.dated)
+        ):
+            target, untouched = self._within_limits(row, number, target, untouched, stuck)
+        self._orders.targets[0], self._orders.untouched[0] = target, untouched
+
+    def _within_limits(
+        self, row: int, number: int, target: np.ndarray, untouched: np.ndarray, stuck: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A part of an order that waited for a price shares its limit on turnover."""
+        account, market, rulebook = self.account, self.terms.market, self.terms.rulebook
+        new, wealth = self.trade_rows[number] == row, account.books["wealth"][row]
+        linear, impact = self.costs.at(row)
+        rates = linear, impact * np.sqrt(wealth * (1 - account.status["spent"][0]))
+        unmoved = np.empty(len(target))
+        account.owed[:] = 0  # The order takes over from a deposit.
+        growth = spread_flow(row, market, account, unmoved)
+        close = Close.of(account.position / wealth, unmoved, growth, market.tradable[row], rates)
+        past = self.history.until(max(self.trade_rows[number] - self.context.lag, 0))
+        allowed = past.investable[-1] & self.history.member[row]
         if new:
             first_purchase = self._from_cash and not self.targets[:number].any()
-            self._turnover_left = (
-                limits.trades.high if limits.trades and not first_purchase else np.inf
-            )
-        limited = self._turnover_left < np.inf
-        limits = replace(
-            limits, trades=Trades(day.held, max(self._turnover_left, 0)) if limited else None
-        )
-        linear, impact = self.costs.at(row)
-        impact = impact * np.sqrt(max(self.account.books["wealth"][row] + self.terms.flows[row], 0))
-        allowed = day.history.investable[-1] & history.member[row]
-        filled = fill(
-            self.targets[number], day.held, history.fresh[row], limits, allowed, (linear, impact)
-        )
-        self._orders.fills[number] = filled.target
-        if limited:
+            limited = self.context.max_turnover is not None and close.start.any()
+            most = self.context.max_turnover if limited and not first_purchase else np.inf
+            self._turnover_left = float(most)  # type: ignore[arg-type]
+        left = max(self._turnover_left, 0)
+        trades = Trades(close.start, left) if left < np.inf else None
+
+        # The limits of the decision's date are no limit on drift, so they need no check if all
+        # can be traded as it was decided.
+        filled = close.tried(target, untouched, replace(rulebook.limits, trades=trades), allowed)[0]
+        if not filled.met or (stuck and rulebook.dated):
+            limits = replace(rulebook.on(Day(past, self.context, close.start)), trades=trades)
+            filled = close.fill(target, untouched, limits, allowed)
+        if not new and filled.turnover > left + 1e-9 and not (account.waiting & ~allowed).any():
+            account.waiting[:] &= ~close.tradable  # Drift since is for the next order to mend.
+            self.cut_short.add(number)
+        elif trades:
             self._turnover_left -= filled.turnover
             self.turnover[number] = self.turnover.get(number, 0.0) + filled.turnover
-            if filled.moved and self._turnover_left < 1e-6:
+            if filled.target is not target and self._turnover_left < 1e-6:
                 self.cut_short.add(number)
+        return filled.target, filled.untouched | (untouched & ~close.tradable)
 
     def close(self) -> Books:
         self.advance(2 * len(self.account.books) - 1)

@@ -3,7 +3,7 @@
 import traceback
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -57,6 +57,7 @@ class Run:
     trade_rows: np.ndarray  # the run's, unless the strategy has its own
     targets: np.ndarray
     placed: np.ndarray
+    untouched: np.ndarray
     books: Books
     value: np.ndarray  # money, from the first trade on
     flows: np.ndarray  # what was really paid in or out, likewise
@@ -85,13 +86,20 @@ class Engine:
         loss = self.options.delisting_loss
         return LedgerTerms(self.history, self.context, self.trade_rows, self.flows, loss)
 
+    def _ledger(self, rows: np.ndarray, detailed: bool = False) -> Ledger:
+        same = np.array_equal(rows, self.trade_rows)
+        return Ledger(
+            self._terms if same else replace(self._terms, trade_rows=rows), None, detailed
+        )
+
     def walk(
         self, name: str, strategy: BuiltIn, advance: Callable[[], object] = lambda: None
     ) -> Run:
-        ledger = Ledger(self._terms)
+        rows = strategy.trade_rows(self.history, self.trade_rows, self.context.lag)
+        ledger = self._ledger(rows)
         fits: dict[int, Fitted] = {}
         decisions: list[Decision] = []
-        starts = period_starts(self.history.dates[self.trade_rows], self.context.refit).tolist()
+        starts = period_starts(self.history.dates[rows], self.context.refit).tolist()
         refits = set(starts) if strategy.learns else {0, starts[-1]}
 
         def decide(past: History, held: np.ndarray) -> Decision:
@@ -106,11 +114,12 @@ class Engine:
 
         # Where neither holdings nor a ruin can change a target, the books can wait until the end.
         follows = strategy.reads_holdings or self.context.paced or bool(self.context.max_leverage)
-        for number in range(len(self.trade_rows)):
-            if (decision := ledger.step(number, decide, follows)) is None:
+        for number in range(len(rows)):
+            if (decision := ledger.step(number, decide, follows, strategy.uses_allocator)) is None:
                 break
             decisions.append(decision)
-            advance()
+            if number < len(self.trade_rows):  # Progress is counted in the calendar's rows.
+                advance()
         return _closed(strategy, decisions, fits, ledger)
 
     def fixed_actions(self, strategy: BuiltIn) -> pd.DataFrame:
@@ -120,9 +129,9 @@ class Engine:
         return pd.DataFrame(columns, self.history.dates[self.trade_rows[0] + 1 :])
 
     def replay(self, run: Run, detailed: bool = False) -> Ledger:
-        """A ledger with another run's orders in it, on this engine's terms."""
-        ledger = Ledger(self._terms, detailed=detailed)
-        ledger.order_all(run.targets, run.placed)
+        """A ledger with another run's orders in it, on this engine's terms, and as late as its."""
+        ledger = self._ledger(run.trade_rows + self.trade_rows[0] - run.trade_rows[0], detailed)
+        ledger.order_all(run.targets, run.placed, run.untouched)
         return ledger
 
     def rebook(self, run: Run) -> Books:
@@ -157,18 +166,20 @@ def _closed(
     paced = {number for number, each in enumerate(decisions) if "max_turnover" in each.bound}
     bound["max_turnover"] = len(paced | ledger.cut_short)
     status, entries = account.status[0], account.books[ledger.first :]
+    sold = np.flatnonzero(account.sold_off)
     return Run(
         strategy,
         decisions,
         ledger.trade_rows,
         ledger.targets,
         ledger.placed,
+        ledger.untouched,
         books,
         entries["wealth"].copy(),
         entries["flow"].copy(),
         int(status["ruined"]) if status["ruined"] >= 0 else None,
         int(status["exhausted"]) if status["exhausted"] >= 0 else None,
-        np.column_stack(np.divmod(np.flatnonzero(account.sold_off), len(account.waiting))),
+        np.c_[ledger.terms.market.paid_out[sold], sold],
         fits,
         +exceptions,
         +bound,

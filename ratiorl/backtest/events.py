@@ -103,9 +103,12 @@ def _asset_events(
         if alive[row]:
             ready = row + np.flatnonzero(history.investable[row:, column])
             since = f"investable from {day(ready[0])}" if ready.size else "never old enough to hold"
-            if growth := history.reopening[row, column]:
-                since = f"the move of {growth - 1:+.0%} is booked to those who held it; {since}"
+            if move := history.booked_returns[row, column]:
+                since = f"the move of {move:+.0%} is booked to those who held it; {since}"
             yield row, "late listing" if row == priced[0] else "prices resume", since
+        elif row < priced[-1]:
+            last = day(priced[priced < row][-1])
+            yield row, "halted", f"last price on {last}; any holding is kept, and cannot be sold"
         else:
             sellers = holders.get((row, column))
             sale = f"sold to cash by {listed(sellers)}" if sellers else "not held"

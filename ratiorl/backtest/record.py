@@ -130,8 +130,10 @@ class Record:
     def weights(self) -> dict[str, pd.DataFrame]:
         """Each strategy's targets, trade dates x assets."""
         history = self.engine.history
-        dates, assets = history.dates[self.engine.trade_rows], list(history.assets)
-        return {name: pd.DataFrame(run.targets, dates, assets) for name, run in self.runs.items()}
+        return {
+            name: pd.DataFrame(run.targets, history.dates[run.trade_rows], list(history.assets))
+            for name, run in self.runs.items()
+        }
 
     def _detailed(self, name: str) -> Ledger:
         ledger = self.engine.replay(self.run(name), detailed=True)

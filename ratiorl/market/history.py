@@ -12,7 +12,7 @@ from ratiorl.errors import InputError, listed
 from ratiorl.market import liquidity
 from ratiorl.market.data import Market
 from ratiorl.market.dates import DAYS_PER_YEAR, GRACE_DAYS, day_numbers, usual_gap
-from ratiorl.market.listings import Listings, listings
+from ratiorl.market.listings import Listings, listings, with_resumptions
 from ratiorl.market.odd_moves import without_spikes
 from ratiorl.market.signals import Signal
 
@@ -32,6 +32,7 @@ class _Tables:
     spans_hole: np.ndarray
     listings: Listings
     returns: np.ndarray
+    booked_returns: np.ndarray
     fresh: np.ndarray
     member: np.ndarray
     investable: np.ndarray
@@ -51,12 +52,13 @@ def _tabulate(market: Market) -> _Tables:
         flags = market.members.reindex(columns=prices.columns, fill_value=False).to_numpy(bool)
         latest = market.members.index.searchsorted(prices.index, "right")
         member = np.vstack([~member[:1], flags])[latest]
-    eligible = found.tradable & member
+    eligible = found.quoted & member
     investable = eligible & found.seasoned
     none_seasoned = ~investable.any(axis=1)
     investable[none_seasoned] = eligible[none_seasoned]
     signals = {name: market.signal(name) for name in market.signals}
-    arrays = (days, spans_hole, found, returns, ~np.isnan(values), member, investable)
+    booked = with_resumptions(found, values)
+    arrays = (days, spans_hole, found, returns, booked, ~np.isnan(values), member, investable)
     return _Tables(market, prices, spikes, tuple(prices.columns), *arrays, signals)
 
 
@@ -133,18 +135,13 @@ class History:
     @property
     def returns(self) -> np.ndarray:
         """Simple returns at the last known price: zero where an asset is stale or not listed,
-        and across a hole in the dates, whose move is no one row's return."""
+        and across a halt or a hole in the dates, whose move is no one row's return."""
         return self._tables.returns[: self.length]
 
     @property
     def booked_returns(self) -> np.ndarray:
-        """What a holder earned on each row, across holes too."""
-        return self._tables.listings.returns[: self.length]
-
-    @property
-    def reopening(self) -> np.ndarray:
-        """The new price over the last, where prices resume within a year; elsewhere zero."""
-        return self._tables.listings.reopening[: self.length]
+        """What a holder earned on each row, across halts and holes too."""
+        return self._tables.booked_returns[: self.length]
 
     @property
     def spans_hole(self) -> np.ndarray:
@@ -163,13 +160,18 @@ class History:
 
     @property
     def fresh(self) -> np.ndarray:
-        """Whether the asset has a price on that very row, and so can be traded."""
+        """Whether the asset has a price on that very row."""
         return self._tables.fresh[: self.length]
 
     @property
     def alive(self) -> np.ndarray:
         """Whether the asset has had a price within the grace period."""
         return self._tables.listings.alive[: self.length]
+
+    @property
+    def quoted(self) -> np.ndarray:
+        """Whether it is alive, and its price has not stood still beyond the grace period."""
+        return self._tables.listings.quoted[: self.length]
 
     @property
     def investable(self) -> np.ndarray:

@@ -8,7 +8,6 @@ from ratiorl.compiled import compiled
 from ratiorl.market.dates import GRACE_DAYS
 
 SEASONING_DAYS = 365
-_LONGEST_HALT_DAYS = 365
 _LIVELY_ROWS = 20
 
 
@@ -16,26 +15,36 @@ class Listings(NamedTuple):
     """Arrays [row, asset], which `History` describes."""
 
     returns: np.ndarray
-    reopening: np.ndarray
     usable_row: np.ndarray
     alive: np.ndarray
     frozen: np.ndarray
-    tradable: np.ndarray  # alive, and not a lively price that has stopped
+    quoted: np.ndarray  # alive, and not a lively price that has stopped
     seasoned: np.ndarray  # a year old, or there from the start
 
 
 def listings(prices: np.ndarray, days: np.ndarray) -> Listings:
     shape = prices.shape
     flags = (np.zeros(shape, bool) for _ in range(4))
-    found = Listings(np.zeros(shape), np.zeros(shape), np.zeros(shape, np.int32), *flags)
-    _follow(prices, days, found, np.zeros((5, shape[1]), np.int64))
+    found = Listings(np.zeros(shape), np.zeros(shape, np.int32), *flags)
+    _follow(prices, days, found, np.zeros((6, shape[1]), np.int64))
     return found
+
+
+def with_resumptions(found: Listings, prices: np.ndarray) -> np.ndarray:
+    """The returns, with the whole move across each long gap on the row that ends it."""
+    booked = found.returns
+    for row, i in np.argwhere(found.alive[1:] > found.alive[:-1]) + np.array([1, 0]):
+        if (earlier := np.flatnonzero(~np.isnan(prices[:row, i]))).size:
+            booked = booked.copy() if booked is found.returns else booked
+            booked[row, i] = prices[row, i] / prices[earlier[-1], i] - 1
+    return booked
 
 
 @compiled()
 def _follow(prices: np.ndarray, days: np.ndarray, out: Listings, memory: np.ndarray) -> None:
     # The rows of an asset's last price (plus one), listing and last move, and counts since.
     priced, listed, moved, quotes, moves = memory[0], memory[1], memory[2], memory[3], memory[4]
+    born = memory[5]  # the row of its listing, unless that only ended a halt of a year or less
     for row in range(len(days)):
         for i in range(prices.shape[1]):
             last, fresh = priced[i] - 1, not np.isnan(prices[row, i])
@@ -43,13 +52,10 @@ def _follow(prices: np.ndarray, days: np.ndarray, out: Listings, memory: np.ndar
             recent = last >= 0 and (days[row] - days[last] <= GRACE_DAYS or row - last <= 1)
             alive = out.alive[row, i] = fresh or recent
             continues = alive and row > 0 and out.alive[row - 1, i]
-            if fresh and last >= 0:
-                growth = prices[row, i] / prices[last, i]
-                out.returns[row, i] = growth - 1 if continues else 0.0
-                ends_halt = not continues or (growth != 1 and not out.tradable[row - 1, i])
-                halted = moved[i] if continues else last
-                if ends_halt and days[row] - days[halted] <= _LONGEST_HALT_DAYS:
-                    out.reopening[row, i] = growth
+            if fresh and continues:
+                out.returns[row, i] = prices[row, i] / prices[last, i] - 1
+            if not continues and (last < 0 or days[row] - days[last] > SEASONING_DAYS):
+                born[i] = row
             if fresh:
                 priced[i], quotes[i] = row + 1, quotes[i] + 1
             if not continues:
@@ -67,8 +73,8 @@ def _follow(prices: np.ndarray, days: np.ndarray, out: Listings, memory: np.ndar
                     lively += out.returns[earlier, i] != 0
                 stopped = lively >= 0.6 * _LIVELY_ROWS
                 out.frozen[row, i] = stopped or moves[i] == 0
-            out.tradable[row, i] = alive and not stopped
-            founder = days[listed[i]] - days[0] <= GRACE_DAYS
-            out.seasoned[row, i] = founder or days[row] - days[listed[i]] >= SEASONING_DAYS
+            out.quoted[row, i] = alive and not stopped
+            founder = days[born[i]] - days[0] <= GRACE_DAYS
+            out.seasoned[row, i] = founder or days[row] - days[born[i]] >= SEASONING_DAYS
             usable = row if out.frozen[row, i] else listed[i]
             out.usable_row[row, i] = max(usable, out.usable_row[max(row - 1, 0), i])

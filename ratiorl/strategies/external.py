@@ -96,10 +96,11 @@ def as_built_in(name: str, strategy: Any) -> BuiltIn:
 class Weights(BuiltIn):
     """Targets made elsewhere. That each was known on its date is your claim, which nothing checks.
 
-    Each rebalance trades to the latest row dated on or before its decision date, which is `lag`
-    rows before the trade.
+    Every row is traded, `lag` rows after its date. After a whole period with no row, the run's
+    calendar rebalances to the latest one.
 
     table: Weights with a row for each date and a column for each asset. An empty cell is 0.
+    every_row: If False, trade only on the run's calendar, to the latest row by each decision.
 
     Example:
     >>> prices = rr.sample_prices()
@@ -108,6 +109,7 @@ class Weights(BuiltIn):
     """
 
     table: pd.DataFrame
+    every_row: bool = True
     is_claimed: ClassVar[bool] = True
     baseline: ClassVar[bool] = False
 
@@ -121,7 +123,8 @@ class Weights(BuiltIn):
         object.__setattr__(self, "table", table)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Weights) and self.table.equals(other.table)
+        alike = isinstance(other, Weights) and self.every_row == other.every_row
+        return alike and self.table.equals(other.table)  # type: ignore[attr-defined]
 
     def __repr__(self) -> str:
         first, last = (f"{date:%Y-%m-%d}" for date in self.table.index[[0, -1]])
@@ -133,6 +136,15 @@ class Weights(BuiltIn):
         for date in {table.min(axis=1).idxmin(), table.abs().sum(axis=1).idxmax()}:
             what = f"The table of weights, on {date:%Y-%m-%d},"
             as_weights(what, table.loc[date].to_numpy(), tuple(table.columns), *gearing)
+
+    def trade_rows(self, history: History, calendar: np.ndarray, lag: int) -> np.ndarray:
+        if not self.every_row:
+            return calendar
+        dated = day_numbers(self.table.index)
+        own = history.days.searchsorted(dated) + lag
+        own = own[(own > calendar[0]) & (own < history.length)]
+        earlier_rows = dated.searchsorted(history.days[calendar])
+        return np.union1d(calendar[np.diff(earlier_rows, prepend=earlier_rows[0]) == 0], own)
 
     def check_data(self, history: History, rows: np.ndarray) -> None:
         if (date := history.dates[rows[0]]) < (first := self.table.index[0]):

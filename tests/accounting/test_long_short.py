@@ -49,7 +49,7 @@ def test_the_ledger_matches_an_account_kept_share_by_share(seed):
     days = pd.Series(1.03 ** (1 / (365.25 * 5 / 7)) - 1, prices.index)
     terms = {"capital": 2e6, "borrow_bps": 300, "margin_bps": 200, "flows": flows} | GEARED
     terms |= {"warmup": 80, "risk_free": rr.RiskFree.from_returns(days)}
-    result = rr.compare(market, {"s": rr.Weights(table)}, **terms)
+    result = rr.compare(market, {"s": rr.Weights(table, every_row=False)}, **terms)
     targets = table.shift(1).loc[result.weights["s"].index]
     value, paid = share_by_share(market, targets, 2e6, flows, 0.03, 0.001, 0.03, 0.02)
     np.testing.assert_allclose(result.value.s, value, rtol=1e-10)

@@ -120,16 +120,17 @@ def test_a_halted_holding_does_not_escape_its_crash(halted, filled, loss):
     prices.loc[halted:"2000-06-14", "A1"] = np.nan
     terms = {"warmup": 0, "lag": 0, "fee_bps": 0, "threshold": 0, "delisting_loss": loss}
     result = rr.compare(prices.ffill() if filled else prices, EVEN, **terms)
-    assert result.value.s["2000-06-14"] == pytest.approx(1 - loss / 2, abs=1e-6)
+    assert result.value.s["2000-06-14"] == pytest.approx(1, abs=1e-6)
     assert result.value.s["2000-06-15"] == pytest.approx(0.55, abs=1e-6)
     assert result.holdings["s"].sum(axis=1).max() <= 1 + 1e-12
 
 
-def test_prices_that_resume_after_a_year_are_a_new_listing():
+def test_prices_that_resume_after_a_year_pay_the_holder_and_are_a_new_listing():
     prices = as_prices(np.zeros((500, 2)))
     prices.iloc[50:400, 1], prices.iloc[400:, 1] = np.nan, 10
     result = rr.compare(prices, EVEN, warmup=0, lag=0, fee_bps=0, splits="real")
-    assert result.value.s.eq(1).all()
+    assert result.value.s[:400].eq(1).all() and result.value.s[400:].eq(0.55).all()
+    assert not result.weights["s"].A1[prices.index[400] :].any()
 
 
 def test_a_table_that_turns_from_weekly_to_daily_is_refused():
