@@ -297,13 +297,17 @@ def spread_flow(row: int, market: MarketRows, account: Account, target: np.ndarr
     Gives the factor by which they grow."""
     position, idle = account.position, account.status[0]["idle"]
     wealth = free = account.books[row]["wealth"]
+    owed, cash = 0.0, position[-1] - idle
     for i in range(len(account.waiting)):
+        owed += account.owed[i]
         if not (market.tradable[row, i] or market.quoted[row, i]):
             free -= position[i]
+    # Costs may have eaten into the cash that was kept for the assets that had no price.
+    paid = max(cash, 0.0) / owed if owed > cash > -1e-12 * wealth and owed > 0 else 1.0
     growth = max(free, 0.0) / (free - idle) if free - idle > 1e-12 * wealth else 1.0
     for i in range(len(account.waiting)):
         halted = not (market.tradable[row, i] or market.quoted[row, i])
-        money = position[i] if halted else (position[i] + account.owed[i]) * growth
+        money = position[i] if halted else (position[i] + paid * account.owed[i]) * growth
         target[i] = money / wealth
     return growth
 

@@ -144,11 +144,30 @@ class Engine:
         interest = np.maximum(self._terms.market.cash_returns[first + 1 :] - hurdle, 0)
         return hurdle, interest * (not self.context.relative)
 
+    @cached_property
+    def _benchmark_priced(self) -> np.ndarray:
+        benchmark, first = self.context.benchmark, int(self.trade_rows[0])
+        return benchmark.priced_rows(self.history)[first:]
+
+    def paired(self, returns: np.ndarray) -> np.ndarray:
+        """Returns [period, ...] over the benchmark's own periods: compounded across each day on
+        which it has no price, and zero where none of its prices come before or after."""
+        if self.context.benchmark is None or self._benchmark_priced.all():
+            return returns
+        rows, paired = np.flatnonzero(self._benchmark_priced), np.zeros_like(returns)
+        if len(rows) > 1:
+            growth = np.multiply.reduceat(1 + returns[: rows[-1]], rows[:-1])
+            paired[rows[1:] - 1] = growth - 1
+        return paired
+
     def excess(self, books: Books) -> np.ndarray:
         """Returns over Omega's threshold. Interest above a lower threshold is left out, or sitting
         in cash would be the best strategy of all. After a ruin, nothing is gained or lost."""
         hurdle, interest = self._hurdles
-        excess = books.returns - hurdle - np.maximum(1 - books.exposure, 0) * interest
+        returns = books.returns
+        if self.context.relative:
+            returns, hurdle = self.paired(returns), self.paired(hurdle)
+        excess = returns - hurdle - np.maximum(1 - books.exposure, 0) * interest
         excess[np.abs(excess) < 1e-14] = 0  # Holding the benchmark neither gains nor loses.
         excess[1:][np.maximum.accumulate(books.returns[:-1] <= -1)] = 0
         return excess

@@ -27,6 +27,8 @@ from ratiorl.terms.checking import check_options
 from ratiorl.terms.context import Context
 from ratiorl.terms.options import WalkOptions
 
+_FEWEST_PERIODS = 12  # that can show two tables to be out of step
+
 
 def prepare(prices: pd.DataFrame | Market | History, **options: Any) -> Engine:
     """An engine for this market and these options of `compare`.
@@ -45,7 +47,7 @@ def prepare(prices: pd.DataFrame | Market | History, **options: Any) -> Engine:
         calendar = {"offset": walk.offset, "start": int(history.days[first])}
         benchmark = context.benchmark.adjusted() if walk.splits == "adjust" else context.benchmark
         context = replace(context, benchmark=replace(benchmark, **calendar))
-        context.benchmark_returns(history, first)
+        _check_in_step(history, context, first)
         decided = history.until(first - context.lag)
         if context.index_terms and not benchmark.weights_on(decided).any():
             context.benchmark_returns(history, decided.length - 1 - risk_rows(decided))
@@ -93,6 +95,27 @@ def _split_options(options: Mapping[str, Any]) -> tuple[Context, WalkOptions]:
     walking = WalkOptions(**{name: options[name] for name in options.keys() & walk})
     check_options(walking, WalkOptions)
     return Context(**{name: options[name] for name in options.keys() & terms}), walking
+
+
+def _check_in_step(history: History, context: Context, first: int) -> None:
+    """Refuse a benchmark that lacks some dates, or whose periods are a row off the assets'.
+
+    Dates cannot show whether a Monday is that day's close or names its week, but the moves can.
+    """
+    returns, benchmark = context.benchmark_returns(history, first)[1:], context.benchmark
+    if not benchmark.levels.size or usual_gap(history.days) < 5 or len(returns) < _FEWEST_PERIODS:
+        return
+    market = history.returns[first + 1 :].mean(axis=1)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        together, late, early = (
+            np.corrcoef(returns[1:-1], np.roll(market, shift)[1:-1])[0, 1] for shift in (0, 1, -1)
+        )
+    if max(late, early) > max(together, 0) + 0.2 + 2.5 / np.sqrt(len(returns)):
+        raise InputError(
+            f"The benchmark ({benchmark.name}) moves with the assets' "
+            f"{'previous' if late > early else 'next'} row, not their own, so the two tables date "
+            "their periods differently. Date each row of both by the day of its closing price."
+        )
 
 
 def _check_tables(history: History, context: Context, first: int) -> None:

@@ -10,6 +10,7 @@ from ratiorl.errors import InputError, quoted
 
 DAYS_PER_YEAR = 365.25
 GRACE_DAYS = 14  # the longest pause in prices that is still a holiday
+_WEEKEND_DAYS, _MONTH_DAYS = 4, 26  # the longest daily period, and the shortest monthly one
 
 
 def check_dates(index: pd.Index) -> pd.DatetimeIndex:
@@ -63,6 +64,53 @@ def day_numbers(dates: pd.Index) -> np.ndarray:
 def usual_gap(days: np.ndarray) -> float:
     """The median days from one row to the next."""
     return float(np.median(np.diff(days))) if len(days) > 1 else 1.0
+
+
+def period_ends(days: np.ndarray) -> np.ndarray:
+    """The dates, but months, quarters or years that are all dated on their first day, on their
+    last: such a date names its period, as in Yahoo's and FRED's monthly tables."""
+    if (gap := usual_gap(days)) < _MONTH_DAYS:
+        return days
+    months = days.astype("M8[D]").astype("M8[M]")
+    if (opens := days == day_numbers(months)).mean() < 0.9:
+        return days
+    ends = day_numbers(months + np.timedelta64(_months_in(gap), "M")) - 1
+    ends[:-1] = np.minimum(ends[:-1], days[1:] - 1)
+    return np.where(opens, ends, days)
+
+
+def latest_rows(dated: np.ndarray, days: np.ndarray) -> np.ndarray:
+    """For each row of the prices, on `days`, the latest row of a table that is `dated`, or -1.
+
+    Tables of the same weeks, months, quarters or years are matched by period, whichever of its
+    days each is dated on. Any others are matched by date.
+    """
+    gap = usual_gap(days)
+    if gap > _WEEKEND_DAYS and 0.8 < usual_gap(dated) / gap < 1.25:
+        periods = _periods(dated, gap), _periods(days, gap)
+        # Two rows in one period are no table of periods, but for a last one that is unfinished.
+        if all(np.diff(each)[:-1].all() for each in periods):
+            rows = periods[0].searchsorted(periods[1], "right") - 1
+            return np.where(np.isin(days, dated), dated.searchsorted(days), rows)
+    return dated.searchsorted(period_ends(days), "right") - 1
+
+
+def same_period(first: np.ndarray, second: np.ndarray, gap: float) -> np.ndarray:
+    """Whether two days share a period, of rows that are `gap` days apart."""
+    return _periods(first, gap) == _periods(second, gap)
+
+
+def _months_in(gap: float) -> int:
+    return round(gap * 12 / DAYS_PER_YEAR)
+
+
+def _periods(days: np.ndarray, gap: float) -> np.ndarray:
+    """The number of each day's period: itself, its week from Monday, its month, quarter or year."""
+    if gap <= _WEEKEND_DAYS:
+        return days
+    if gap < _MONTH_DAYS:
+        return (days + 3) // 7
+    return days.astype("M8[D]").astype("M8[M]").astype(np.int64) // _months_in(gap)
 
 
 def periods_per_year(dates: pd.Index) -> float:

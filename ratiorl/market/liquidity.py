@@ -1,24 +1,40 @@
-"""Spreads and volumes on the rows of the prices. Row t uses nothing dated later."""
+"""Spreads and volumes on the rows of the prices. Row t uses nothing of a later period."""
 
 import numpy as np
 import pandas as pd
 
+from ratiorl.market.dates import day_numbers, latest_rows
+
 _VOLUME_ROWS, _VOLATILITY_ROWS = 21, 63
+_BLOCK = 256  # assets at a time
 
 
 def as_of(table: pd.DataFrame, prices: pd.DataFrame) -> np.ndarray:
     """The table's latest value on each row of the prices, by asset; NaN before its first."""
-    carried = table.reindex(columns=prices.columns).ffill().reindex(prices.index, method="ffill")
-    return np.ascontiguousarray(carried.to_numpy(dtype=float))
+    rows = latest_rows(day_numbers(table.index), day_numbers(prices.index))
+    return _taken(table.ffill(), rows, prices.columns)
+
+
+def _taken(table: pd.DataFrame, rows: np.ndarray, assets: pd.Index) -> np.ndarray:
+    values = np.ascontiguousarray(table.reindex(columns=assets).to_numpy(float)[rows])
+    values[rows < 0] = np.nan
+    return values
 
 
 def illiquidity(volumes: pd.DataFrame, prices: pd.DataFrame, returns: np.ndarray) -> np.ndarray:
     """Volatility over the root of the mean money traded: the square-root law's scale."""
-    money = volumes.reindex(index=prices.index, columns=prices.columns) * prices
-    mean = money.rolling(_VOLUME_ROWS, min_periods=1).mean()
-    squares = pd.DataFrame(returns**2, prices.index, prices.columns).where(prices.notna())
-    variance = squares.rolling(_VOLATILITY_ROWS, min_periods=1).mean().clip(lower=0)
-    return as_of(np.sqrt(variance / mean.where(mean > 1e-6)), prices)
+    rows = latest_rows(day_numbers(volumes.index), day_numbers(prices.index))
+    rows[1:][np.diff(rows) == 0] = -1  # A volume is one row's, and is not carried.
+    found = np.empty(prices.shape)
+    for first in range(0, prices.shape[1], _BLOCK):  # Each step makes a table.
+        block = slice(first, first + _BLOCK)
+        some = prices.iloc[:, block]
+        money = some * _taken(volumes, rows, some.columns)
+        mean = money.rolling(_VOLUME_ROWS, min_periods=1).mean()
+        squares = pd.DataFrame(returns[:, block] ** 2, *some.axes).where(some.notna())
+        variance = squares.rolling(_VOLATILITY_ROWS, min_periods=1).mean().clip(lower=0)
+        found[:, block] = np.sqrt(variance / mean.where(mean > 1e-6)).ffill()
+    return found
 
 
 def filled(costs: np.ndarray) -> np.ndarray:

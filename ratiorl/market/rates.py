@@ -11,6 +11,7 @@ from ratiorl.market.dates import (
     DAYS_PER_YEAR,
     day_numbers,
     period_before,
+    period_ends,
     periods_per_year,
     usual_gap,
 )
@@ -71,12 +72,14 @@ class RiskFree:
 
     @classmethod
     def from_returns(cls, returns: pd.Series, description: str = "the given returns") -> "RiskFree":
-        """Cash's return over each period, as a decimal, dated at the period's end.
+        """Cash's return over each period, as a decimal, dated at the period's end. Months dated
+        on their first day, and weeks on Monday, are read as those periods.
 
         A bill's return is fixed when its period begins, so a date inside one earns its share.
         """
         returns = _observations(returns, None, "return")
-        days = day_numbers(returns.index.insert(0, period_before(returns.index)))
+        ends = pd.DatetimeIndex(_closes(day_numbers(returns.index)).astype("M8[D]"))
+        days = day_numbers(ends.insert(0, period_before(ends)))
         log_growth = np.r_[0, np.log1p(returns.to_numpy()).cumsum()]
         # Exchanges have shut for up to twelve days, and a return spans that.
         return cls(description, None, days, log_growth, _holes(days, max(_reach(days), 12), 0))
@@ -90,6 +93,8 @@ class RiskFree:
             earned[1:] = (1 + self.rate) ** (1 / periods_per_year(dates)) - 1
         else:
             days = day_numbers(dates)
+            # The last period may be unfinished, and the series need only reach its date.
+            days = np.minimum(_closes(days), np.maximum(days, int(self.days[-1])))
             self._check_cover(days)
             earned[1:] = np.expm1(np.diff(np.interp(days, self.days, self.log_growth)))
         return earned
@@ -113,6 +118,13 @@ class RiskFree:
                     f"The risk-free rate ({self.description}) does not cover {first} to {last}. "
                     "Give --risk-free a longer series or an annual rate, or leave those dates out."
                 )
+
+
+def _closes(days: np.ndarray) -> np.ndarray:
+    """The day on which each row's period ends. A rate moves too little for it to matter whether a
+    Monday is a day or names its week."""
+    mondays = usual_gap(days) == 7 and ((days + 3) % 7 == 0).all()
+    return days + 4 if mondays else period_ends(days)
 
 
 def _observations(series: pd.Series, per_year: float | None, kind: str) -> pd.Series:

@@ -9,7 +9,14 @@ import pandas as pd
 
 from ratiorl.checks import as_mix, by_asset, check_share
 from ratiorl.errors import InputError, listed
-from ratiorl.market.dates import GRACE_DAYS, day_numbers, usual_gap
+from ratiorl.market.dates import (
+    GRACE_DAYS,
+    day_numbers,
+    latest_rows,
+    period_ends,
+    same_period,
+    usual_gap,
+)
 from ratiorl.market.history import History
 from ratiorl.market.odd_moves import SPLIT, Move, likely_splits
 from ratiorl.market.prices import check_prices
@@ -18,7 +25,7 @@ from ratiorl.terms.calendar import period_starts
 
 _LAST_PRICE_DAYS = 4  # a long weekend
 _ROUNDING = 0.02  # how far from 1 a published row of index weights may add up
-_MOST_UNPRICED = 0.05  # of an index's weight, which then goes to its other members
+_MOST_UNPRICED = 0.05  # of an index's weight, on the date of a row
 
 
 @storable
@@ -155,7 +162,7 @@ class Benchmark:
             returns, priced = history.cached(held, self, rebalance)
             returns, priced = returns[first : history.length].copy(), priced[first : history.length]
         else:
-            returns, priced = self._own_returns(history.days[first:])
+            returns, priced = self._own_returns(history.days, first)
         if not priced.all():
             since, until = history.dates[first:][~priced][[0, -1]]
             raise InputError(
@@ -166,22 +173,29 @@ class Benchmark:
         returns[0] = 0
         return returns
 
-    def _own_returns(self, days: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        gap = usual_gap(days)
-        first, last = np.searchsorted(self.days, days[[0, -1]])
-        moved = np.diff(self.levels[first : last + 1], prepend=0) != 0  # Filling adds no price.
-        if (own := usual_gap(self.days[first : last + 1][moved])) > max(4, 2.5 * gap):
+    def priced_rows(self, history: History) -> np.ndarray:
+        """Whether it has a price of its own on each row, and not only an earlier one."""
+        if not self.levels.size:
+            return np.ones(history.length, dtype=bool)
+        return np.diff(latest_rows(self.days, history.days), prepend=-1) > 0
+
+    def _own_returns(self, days: np.ndarray, first: int) -> tuple[np.ndarray, np.ndarray]:
+        latest, gap = latest_rows(self.days, days)[first:], usual_gap(days[first:])
+        own_rows = slice(max(latest[0], 0), latest[-1] + 1)
+        moved = np.diff(self.levels[own_rows], prepend=0) != 0  # Filling adds no price.
+        if (own := usual_gap(self.days[own_rows][moved])) > max(4, 2.5 * gap):
             raise InputError(
                 f"The benchmark ({self.name}) has a price about every {own:.0f} days, and the "
                 f"assets every {gap:.0f}. Give both at one frequency."
             )
-        # Monthly tables date one month by its last trading day or by its last day.
-        month_ends = day_numbers(days.astype("M8[D]").astype("M8[M]") + 1) - 1
-        dated = np.minimum(days + 3, month_ends) if min(own, gap) > 25 else days
-        latest = np.searchsorted(self.days, dated, "right") - 1
-        priced = (latest >= 0) & (days - self.days[latest] <= GRACE_DAYS)
-        if days[-1] > self.days[-1] + _LAST_PRICE_DAYS:
-            priced &= days <= self.days[-1]
+        # A period's own price covers it, on whichever of its days each is dated.
+        ends, step = period_ends(days)[first:], usual_gap(days)
+        by_period = (usual_gap(self.days) > 0.8 * step) | (ends > days[first:])
+        age = ends - self.days[latest]
+        age[by_period & same_period(self.days[latest], ends, step)] = 0
+        priced = (latest >= 0) & (age <= GRACE_DAYS)
+        if age[-1] > _LAST_PRICE_DAYS and latest[-1] == len(self.days) - 1:
+            priced &= (latest < latest[-1]) | (age <= 0)
         levels = self.levels[latest]
         return np.r_[0, levels[1:] / levels[:-1] - 1], priced
 
@@ -212,28 +226,28 @@ class _Index(NamedTuple):
 def _index_on_rows(history: History, benchmark: Benchmark) -> _Index:
     benchmark.mix(history.assets)
     days, dated = history.days, benchmark.days
-    known = days.searchsorted(dated)
+    known = latest_rows(dated, days).searchsorted(np.arange(len(dated)))
     # Weights dated on a weekend or a holiday are those of the close before it.
-    closed = (known > 0) & (dated != days[np.minimum(known, len(days) - 1)])
-    if usual_gap(days) > _LAST_PRICE_DAYS:
-        between = ((x + 1).astype("M8[D]") for x in (days[known - 1], dated))
-        closed &= np.busday_count(*between) == 0
+    gap, row = usual_gap(days), np.minimum(known, len(days) - 1)
+    closed = (known > 0) & (dated < days[row]) & (gap <= _LAST_PRICE_DAYS)
     used = (known < len(days)) & (dated >= days[0] - GRACE_DAYS)
     shape = len(dated), len(benchmark.members)  # A stored table with no rows has lost its width.
     table = pd.DataFrame(benchmark.table.reshape(shape), columns=benchmark.members)
     weights = table.reindex(columns=history.assets, fill_value=0.0).to_numpy()[used]
     bought = (known - closed)[used]
-    return _Index(bought, known[used], weights * history.alive[bought])
+    return _Index(bought, known[used], weights)
 
 
 def _index_returns(history: History, benchmark: Benchmark, _: str) -> tuple[np.ndarray, np.ndarray]:
     index = history.cached(_index_on_rows, benchmark)
     returns, priced = np.zeros(history.length), np.zeros(history.length, dtype=bool)
+    listed = np.where(history.fresh.any(axis=0), history.fresh.argmax(axis=0), history.length)
     ends = np.r_[index.bought[1:], history.length - 1]
     for start, end, weights in zip(index.bought, ends, index.weights, strict=False):
-        priced[start:] = weights.sum() >= 1 - _MOST_UNPRICED
+        priced[start:] = weights @ history.alive[start] >= 1 - _MOST_UNPRICED
         if not priced[start]:
             continue
+        weights = weights * (listed <= start)  # A halted member stays in.
         growth = np.cumprod(1 + history.booked_returns[start + 1 : end + 1], axis=0)
         values = np.r_[weights.sum(), growth @ weights]
         returns[start + 1 : end + 1] = values[1:] / values[:-1] - 1

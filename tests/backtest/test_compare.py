@@ -46,6 +46,8 @@ def test_rewriting_the_future_changes_nothing_before_it(market, cut):
     rewritten = prices.copy()
     rewritten.iloc[cut + 1 :] = random_market(len(prices) - cut - 2, prices.shape[1], 9).to_numpy()
     rewritten.iloc[cut + 1 :, 0] = np.nan
+    # A holder knows that it has been paid out, so what was delisted by then stays so.
+    rewritten.loc[:, prices[cut - 10 :].isna().all()] = prices
     real, other = (
         rr.compare(table, every_strategy(), splits="real") for table in (prices, rewritten)
     )
