@@ -20,6 +20,7 @@ from ratiorl.optimise.risk_model import Exposure, RiskModel, risk_rows
 from ratiorl.stats.metrics import cvar
 from ratiorl.stats.performance import crisis_returns
 from ratiorl.strategies.protocol import one_thread
+from ratiorl.strategies.views import standard_scores
 from ratiorl.terms.context import Context
 from ratiorl.terms.mandate import as_sectors
 from ratiorl.terms.options import MAX_LEVERAGE
@@ -115,7 +116,9 @@ class Risk:
         context: Context,
         shocks: Any = None,
         sectors: Any = None,
+        bets: np.ndarray | None = None,
     ) -> "Risk":
+        """`bets` are those of the strategy that chose the weights, if they are known."""
         shocks = _checked_shocks(shocks)
         # What is held has risk even if no strategy may buy it.
         needed = (np.abs(weights) > _DUST) | np.isin(history.assets, list(shocks))
@@ -124,7 +127,13 @@ class Risk:
             raise InputError(
                 f"Risk is measured on at least {_LEAST_ROWS} returns of prices that move."
             )
-        benchmark = None if context.benchmark is None else model.benchmark(context)
+        benchmark = None
+        if context.benchmark is not None:
+            if bets is None:  # Without them, tracking error would be understated by up to a third.
+                styles = (scores * model.volatilities for scores in _styles(model).values())
+                bets = np.array([weights - model.benchmark(context).weights, *styles])
+            model = model.along(bets)
+            benchmark = model.benchmark(context)
         found = cls(weights, model, context, benchmark, _labels(sectors, history.assets), shocks)
         for name in shocks:
             found._shocked_exposure(name)
@@ -141,7 +150,7 @@ class Risk:
 
     @property
     def tracking_error(self) -> float | None:
-        """The figure that `max_tracking_error` limits. None with no benchmark."""
+        """None with no benchmark."""
         return self.benchmark and self.model.tracking_error(self.weights, self.benchmark)
 
     @property
@@ -238,7 +247,7 @@ class Risk:
 
     def _factors(self) -> dict[str, list[np.ndarray]]:
         """Portfolios that stand for each factor. The market is all assets, in equal parts."""
-        model, history = self.model, self.model.history
+        model = self.model
         equal = self._of_weights(1.0 * model.moving)
         factors = {"market": [equal]}
         if self.benchmark is not None:  # In an index by capitalisation, the second is mostly size.
@@ -248,13 +257,7 @@ class Risk:
             factors["sectors"] = [
                 self._of_weights(model.moving * (self.sectors == x)) for x in names
             ]
-        if np.count_nonzero(model.moving) >= _LEAST_FOR_STYLES:
-            year = history.returns[-history.rows_in(365) : -history.rows_in(30)]
-            styles = {"momentum": (1 + year).prod(axis=0), "volatility": model.volatilities}
-            for name, scores in styles.items():
-                ranks = pd.Series(scores).where(model.moving).rank()
-                factors[name] = [self._of_weights((ranks - ranks.mean()).fillna(0).to_numpy())]
-        return factors
+        return factors | {name: [self._of_weights(x)] for name, x in _styles(model).items()}
 
     @cached_property
     def crises(self) -> pd.DataFrame:
@@ -386,6 +389,22 @@ class Risk:
 def figure(measure: str, value: float) -> str:
     """One of `HEADINGS`, as people read it."""
     return format(value, "z.2f" if measure == "beta" else "z.2%")
+
+
+def _styles(model: RiskModel) -> dict[str, np.ndarray]:
+    """Each asset's standard score on the styles that prices alone show."""
+    if np.count_nonzero(model.moving) < _LEAST_FOR_STYLES:
+        return {}
+    growth, month = (
+        1 + model.history.returns[-model.history.rows_in(365) :],
+        model.history.rows_in(30),
+    )
+    styles = {
+        "momentum": growth[:-month].prod(axis=0),
+        "last month": growth[-month:].prod(axis=0),
+        "volatility": model.volatilities,
+    }
+    return {name: standard_scores(np.where(model.moving, x, np.nan)) for name, x in styles.items()}
 
 
 def _per_length(vector: np.ndarray) -> float:

@@ -230,7 +230,7 @@ def orders_to(
     table = {"asset": account.assets, "shares": shares, "price": account.price, "value": value}
     table |= account.local_prices()
     reasons = [_reason(account, decision, i, sales_alone) for i in traded]
-    risk = _risk_of(weights, history, context, notes)
+    risk = _risk_of(weights, history, context, decision.bets, notes)
     exception = decision.exception and f"Note: {decision.exception}."
     return Orders(
         pd.DataFrame(table).iloc[traded].reset_index(drop=True),
@@ -249,18 +249,22 @@ def orders_to(
 
 
 def _risk_of(
-    weights: pd.DataFrame, history: History, context: Context, notes: list[str]
+    weights: pd.DataFrame,
+    history: History,
+    context: Context,
+    bets: np.ndarray | None,
+    notes: list[str],
 ) -> pd.DataFrame | None:
     """Before and after the trades. What cannot be measured is left out, and stops no order."""
     try:
         both = {
-            name: Risk.of(weights[column].to_numpy(), history, context)
+            name: Risk.of(weights[column].to_numpy(), history, context, bets=bets)
             for name, column in [("before", "held"), ("after", "after")]
         }
     except InputError as error:
         if context.benchmark is None:
             return None
-        if (risk := _risk_of(weights, history, Context(), notes)) is not None:
+        if (risk := _risk_of(weights, history, Context(), None, notes)) is not None:
             notes.append(f"Tracking error is not shown. {error}")
         return risk
     notes += dict.fromkeys(note for each in both.values() for note in each.notes)

@@ -33,8 +33,9 @@ def todays_risk(result: Comparison, name: str) -> RiskPart:
     if not (held := result.holdings[name].to_numpy()[-1]).any():
         return RiskPart(["It holds nothing but cash."], [])
     shocks = None if context.benchmark is None else {BENCHMARK: _SHOCK}
+    bets = result.run(name).decisions[-1].bets
     try:
-        risk = Risk.of(held, history, context, shocks, context.mandate.sectors)
+        risk = Risk.of(held, history, context, shocks, context.mandate.sectors, bets)
     except InputError as error:
         return RiskPart([f"It cannot be measured. {error}"], [])
     assets = risk.by_asset

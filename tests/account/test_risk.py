@@ -241,3 +241,13 @@ def test_the_command_takes_target_weights_as_text_or_a_file(files):
     assert text.exit_code == 0 and text.output == file.output and " before, " in text.output
     assert "is an input" in run("orders", "target.csv", "--out", "target.csv").output
     assert "as a number" in run("orders", "sectors.csv", "--cash", "9").output
+
+
+def test_orders_give_the_tracking_error_that_the_limit_was_set_on():
+    prices, index, _ = one_factor(120, 600)
+    prices, index = recent(prices), recent(index)
+    market = rr.Market(prices, signals={"score": prices / prices.shift(200)})
+    context = rr.Context(benchmark=index, max_tracking_error=0.03)
+    fitted = rr.MeanRisk(scores="score", ic=0.2).fit(market, context)
+    found = rr.orders(fitted, market, cash=1e6, fractional=True, min_trade=0)
+    assert found.risk.after.tracking_error == pytest.approx(0.03, rel=1e-3)
