@@ -10,7 +10,7 @@ import pandas as pd
 from ratiorl.auditing.audit import Audit
 from ratiorl.backtest import wording
 from ratiorl.backtest.analysis import STRESS_LOSS
-from ratiorl.backtest.formats import RELATIVE
+from ratiorl.backtest.formats import RELATIVE, written
 from ratiorl.backtest.further_tests import FurtherTest
 from ratiorl.backtest.result import Comparison
 from ratiorl.backtest.verdict import BENCHMARK, seen_from
@@ -26,6 +26,13 @@ MOST_ASSETS = 20
 MOST_HOLDINGS = 15
 MOST_EVENTS = 40
 _TOTAL = {"Total": "total"}
+_LIMIT_FORMS = {"max_names": ",.0f", "min_beta": ".2f", "max_beta": ".2f"}  # Others are shares.
+_LIMIT_WORDS = {
+    "max_active": "Maximum active weight",
+    "max_active_sector": "Maximum active weight in a sector",
+    "max_names": "Maximum number of holdings",
+    "net": "Net exposure",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,7 +143,13 @@ class Focus:
     def mandate(self) -> PageTable:
         limits = self.shared.mandate
         own = limits[limits.index.get_level_values("strategy") == self.name]
-        return table(own.droplevel("strategy").rename(index=_limit_in_words), missing="")
+        own = own.droplevel("strategy")
+        forms = [_LIMIT_FORMS.get(limit, ".1%") for limit in own.index]
+        figures = {
+            column: [written(*each, missing="") for each in zip(own[column], forms, strict=True)]
+            for column in ("setting", "realised")
+        }
+        return table(own.assign(**figures).rename(index=_limit_in_words), missing="")
 
     def has_risk_floor(self) -> bool:
         return (self.name, "risk_floor") in self.shared.mandate.index
@@ -149,7 +162,7 @@ class Focus:
 def _limit_in_words(limit: str) -> str:
     group, _, kind = limit.rpartition(" ")
     words = kind.replace("max_", "maximum ").replace("min_", "minimum ").replace("_", " ")
-    return words.capitalize() + f" in {group}" * bool(group)
+    return _LIMIT_WORDS.get(limit) or words.capitalize() + f" in {group}" * bool(group)
 
 
 def _sources(frame: pd.DataFrame) -> PageTable:

@@ -265,3 +265,10 @@ def test_a_risk_floor_that_binds_is_explained(tmp_path):
 def test_charts_drawn_by_a_second_process_make_the_same_page(result, folder, tmp_path):
     page = rr.write_report(result, tmp_path, title=TITLE, cores=2)
     assert page.read_bytes() == (folder / "report.html").read_bytes()
+
+
+def test_a_count_and_a_beta_are_not_shown_as_percentages(tmp_path):
+    terms = {"benchmark": "A0", "mandate": rr.Mandate(max_names=4, beta=(0, 1.5)), "warmup": 370}
+    page = page_of(rr.compare(random_market(400), {"s": rr.EqualWeight()}, **terms), tmp_path)
+    assert "Maximum number of holdings</th><td>4</td><td>4</td>" in page
+    assert "Maximum beta</th><td>1.50</td>" in page
