@@ -143,10 +143,10 @@ class Risk:
     def date(self) -> pd.Timestamp:
         return self.model.history.dates[-1]
 
-    @property
+    @cached_property
     def volatility(self) -> float:
-        """The model's, scaled by how calm or stormy the last quarter was."""
-        return self.model.regime * self.model.volatility(self.weights)
+        """Over the coming month."""
+        return self.model.coming_volatility(self.weights)
 
     @property
     def tracking_error(self) -> float | None:
@@ -197,8 +197,8 @@ class Risk:
     def _parts(self) -> pd.DataFrame:
         """By asset and then cash: Euler's contributions, which add up to the whole."""
         weights, history = np.r_[self.weights, 1 - self.weights.sum()], self.model.history
-        marginal = np.r_[self._covariances(self._own), 0] * _per_length(self._own)
-        parts = {"weight": weights, "volatility": self.model.regime * weights * marginal}
+        marginal = np.r_[self._covariances(self._own), 0] * _per_length(self._own) ** 2
+        parts = {"weight": weights, "volatility": self.volatility * weights * marginal}
         if self.benchmark is not None:
             index = self._coordinates(self.benchmark)
             mix = self.context.benchmark.weights_on(history)
@@ -227,7 +227,7 @@ class Risk:
     @cached_property
     def by_factor(self) -> pd.DataFrame:
         """The parts that the market, sectors and styles explain, each after those before it."""
-        wholes = {"volatility": self.model.regime * self._own}
+        wholes = {"volatility": self.volatility * _per_length(self._own) * self._own}
         if self.benchmark is not None:
             wholes["tracking_error"] = self._own - self._coordinates(self.benchmark)
         whole = left = np.column_stack(list(wholes.values()))

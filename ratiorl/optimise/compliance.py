@@ -93,6 +93,7 @@ def comply(wish: Decision, rulebook: Rulebook, day: Day) -> Decision:
         exceptions=tuple(exceptions),
         trades=trades or bool(np.abs(target - held).max() > TOLERANCE),
         bound=tuple(bound),
+        bets=day.bets,
     )
 
 
@@ -114,7 +115,7 @@ def _conflicts(
 def _off_volatility(weights: np.ndarray, day: Day) -> bool:
     if (wanted := day.context.target_volatility) is None or day.risk is None:
         return False
-    return abs(day.risk.regime * day.risk.volatility(weights) / wanted - 1) > _NEAR_VOLATILITY
+    return abs(day.risk.coming_volatility(weights) / wanted - 1) > _NEAR_VOLATILITY
 
 
 def _drift(target: np.ndarray, held: np.ndarray) -> float:
@@ -127,7 +128,7 @@ def _volatility_scale(weights: np.ndarray, limits: Limits, day: Day) -> float:
         return 1.0
     if day.context.net:  # Scaling would change it.
         return 1.0
-    if (estimate := day.risk.regime * day.risk.volatility(weights)) < 1e-9:
+    if (estimate := day.risk.coming_volatility(weights)) < 1e-9:
         return 1.0
     return min(wanted / estimate, max(limits.room(weights), 1))
 

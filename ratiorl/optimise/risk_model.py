@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ratiorl.market.dates import DAYS_PER_YEAR, periods_per_year
+from ratiorl.market.dates import DAYS_PER_YEAR
 from ratiorl.market.history import History
 from ratiorl.optimise.stand_in import stand_in
 from ratiorl.terms.benchmark import Benchmark
@@ -23,7 +23,7 @@ COMPONENTS = 15
 MOSTLY = 0.8  # of an index must be investable, for its own weights to stand for it
 _DAYS, _ROWS = 365, 36
 _FACTOR_DAYS, _HALF_LIVES = 730, 4
-_REGIME_DAYS = 91
+_RECENT, _RECENT_HALF_LIFE_DAYS = 0.65, 21  # the latest returns' share of the coming variance
 # Components fit their own window better than the next month, which leaves more to each asset.
 _OUT_OF_SAMPLE = 1.15
 _UNHEDGED, _BET_HALF_LIFE_DAYS = 0.2, 30  # the share of a bet's variance that no hedge removes
@@ -89,17 +89,14 @@ class RiskModel:
         exposures = weights @ self.loadings
         return float(np.sqrt(exposures @ exposures + self.specific @ weights**2))
 
-    @cached_property
-    def regime(self) -> float:
-        """Equal weight's volatility in the last quarter, over the model's. Volatility clusters, so
-        the coming month's is best forecast as `regime * volatility(weights)`."""
-        history, equal = self.history, self.moving / np.count_nonzero(self.moving)
-        if (rows := history.rows_in(_REGIME_DAYS, at_least=12)) < 2:
-            return 1.0
-        recent = (history.returns[-rows:] @ equal).std(ddof=1) * np.sqrt(
-            periods_per_year(history.dates)
-        )
-        return float(recent / max(self.volatility(equal), 1e-12))
+    def coming_volatility(self, weights: np.ndarray) -> float:
+        """The coming month's. Volatility clusters, so these weights' latest returns count most."""
+        history = self.history
+        returns = history.returns[-history.rows_in(_DAYS, _ROWS) :] @ (weights * self.moving)
+        half_life = history.rows_in(_RECENT_HALF_LIFE_DAYS, at_least=6)
+        emphasis = np.exp2(np.arange(1 - len(returns), 1) / half_life)
+        recent = (returns - returns.mean()) ** 2 @ emphasis / emphasis.sum() * self.rows_a_year
+        return float(np.sqrt(_RECENT * recent + (1 - _RECENT) * self.volatility(weights) ** 2))
 
     def tracking_error(self, weights: np.ndarray, benchmark: Exposure) -> float:
         active = weights @ self.loadings - benchmark.factors

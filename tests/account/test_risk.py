@@ -77,9 +77,10 @@ def test_the_parts_add_up(assets, kind):
 
 
 def test_an_assets_part_is_what_a_little_more_of_it_would_add():
-    more = rr.risk(WEIGHTS * [1.0001, 1, 1, 1, 1, 1], PRICES).volatility
+    more = (YEAR @ (WEIGHTS * [1.0001, 1, 1, 1, 1, 1])).std() / (YEAR @ WEIGHTS).std() - 1
     found = rr.risk(WEIGHTS, PRICES)
-    assert pytest.approx((more - found.volatility) * 1e4, rel=1e-3) == found.by_asset.volatility.A0
+    assert found.by_asset.volatility["A0"] == pytest.approx(found.volatility * more * 1e4, rel=1e-3)
+    assert rr.risk(WEIGHTS[:4], PRICES.iloc[:, :4]).volatility == pytest.approx(found.volatility)
     assert found.tracking_error is found.beta is found.by_sector is found.shock_return is None
 
 

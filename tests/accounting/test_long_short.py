@@ -106,12 +106,11 @@ def test_a_volatility_target_scales_weights_within_the_limits(target, cap, reach
     prices = random_market(400)
     context = rr.Context(target_volatility=target, max_leverage=cap)
     weights = rr.EqualWeight().fit(prices, context).weights(prices)
-    recent = prices.pct_change(fill_method=None)[
-        prices.index > prices.index[-1] - pd.Timedelta("91D")
-    ]
+    year = prices.pct_change(fill_method=None)[-261:] @ weights
+    recent = ((year - year.mean()) ** 2).ewm(halflife=15).mean().iloc[-1]  # three weeks
     assert weights.nunique() == 1
     if reached:
-        assert (recent @ weights).std() * 261**0.5 == pytest.approx(target, rel=2e-3)
+        assert (261 * (0.65 * recent + 0.35 * year.var())) ** 0.5 == pytest.approx(target, rel=2e-3)
     else:
         assert weights.sum() == pytest.approx(cap)
 
