@@ -321,8 +321,8 @@ class Analysis(Record):
         name: A learner without a menu.
         """
         self._check_asset_learner(name)
-        made = [each.views for each in self.run(name).decisions if each.views is not None]
-        return made[-1].table() if made else pd.DataFrame()
+        made = [each for each in self.run(name).decisions if each.views is not None]
+        return made[-1].views.table().assign(weight=made[-1].weights) if made else pd.DataFrame()
 
     def current_holdings(self, name: str) -> pd.DataFrame:
         """What is held at the last close, largest first, beside the last target.

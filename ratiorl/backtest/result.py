@@ -50,10 +50,9 @@ class Comparison(Analysis):
         self.run(name)
         if self.benchmark_returns is not None:
             return verdict.BENCHMARK
-        others = verdict.seen_from(self._verdict, name).index
-        return next(
-            (other for other in [*others, *self.runs] if other in self.runs.keys() - {name}), None
-        )
+        pairs = verdict.comparisons(self.strategies)
+        others = [b for a, b in pairs if a == name] + [a for a, b in pairs if b == name]
+        return next((other for other in [*others, *self.runs] if other != name), None)
 
     def factors(
         self, name: str, returns: pd.DataFrame | pd.Series, against: str | None = None

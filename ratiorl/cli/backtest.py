@@ -66,6 +66,7 @@ def run(flags: dict[str, Any], audited: bool) -> None:
             excel=config.excel,
             verdict=config.verdict,
             factors=factors,
+            cores=options["cores"],
         )
 
     for table in result.text_tables():
@@ -77,6 +78,8 @@ def run(flags: dict[str, Any], audited: bool) -> None:
     for title, how, table in outcome.sections() if isinstance(outcome, Audit) else []:
         say(f"{title}. {how}")
         show(table)
+    if isinstance(outcome, Audit):
+        say(outcome.in_words(), "")
     warn([*notes, *result.notes()])
     say(f"Report: {page}")
     if failed := failures(outcome):

@@ -7,12 +7,13 @@ import numpy as np
 from ratiorl.backtest import charts
 from ratiorl.backtest.result import Comparison
 from ratiorl.learners.asset.conditions import EVERY_REGIME
+from ratiorl.learners.asset.signals import BETA
 from ratiorl.learners.menu.learner import RegimePolicy
 from ratiorl.report.overlay import Easel, Overlay
 from ratiorl.report.tables import PageTable, heat_table, table
 
 MOST_VIEWS = 20
-_FORMS = {"band": ".3f", "view": "+.3f", "weight": ".1%"}
+_FORMS = {BETA: ".2f", "band": ".3f", "view": "+.3f", "weight": ".1%"}
 _BAND = " A holding is kept while its view is within the band of the view that would suit it."
 
 
@@ -33,14 +34,16 @@ class LearnedPart:
 def learned_sections(result: Comparison, easel: Easel) -> list[LearnedPart]:
     fits, sections = result.fitted, []
     on_assets = {k: name for k, name in enumerate(fits) if name in result.asset_learners}
-    if on_assets:
-        by_refit = {
-            k: charts.effects_by_refit(result.effects(name), EVERY_REGIME, result.dates[-1])
-            for k, name in on_assets.items()
-        }
-        curves = {k: charts.learning(fits[name].learned.curve()) for k, name in on_assets.items()}
-        learners = {k: _on_assets(result, name) for k, name in on_assets.items()}
-        sections.append(LearnedPart(learners, [easel.overlay(by_refit), easel.overlay(curves)]))
+    by_refit = {
+        k: charts.effects_by_refit(result.effects(name), EVERY_REGIME, result.dates[-1])
+        for k, name in on_assets.items()
+    }
+    # A chart's rows are named once, so only learners with the same signals share one.
+    for signals in dict.fromkeys(tuple(chart.table) for chart in by_refit.values()):
+        alike = {k: chart for k, chart in by_refit.items() if tuple(chart.table) == signals}
+        curves = {k: charts.learning(fits[on_assets[k]].learned.curve()) for k in alike}
+        learners = {k: _on_assets(result, on_assets[k]) for k in alike}
+        sections.append(LearnedPart(learners, [easel.overlay(alike), easel.overlay(curves)]))
     menus = {
         k: x.learned for k, x in enumerate(fits.values()) if isinstance(x.learned, RegimePolicy)
     }
@@ -58,7 +61,8 @@ def _on_assets(result: Comparison, name: str) -> Findings:
         (
             effects.title,
             "What one standard deviation of the signal adds to an asset's monthly Sharpe ratio, "
-            "± its standard error. The deeper the colour, the surer.",
+            "± its standard error; for beta, what a beta of 1 adds. "
+            "The deeper the colour, the surer.",
             heat_table(effects),
         )
     ]
@@ -75,13 +79,15 @@ def _on_assets(result: Comparison, name: str) -> Findings:
         shown = views.iloc[np.argsort(-np.abs(views.weight.to_numpy()), kind="stable")[:MOST_VIEWS]]
         some = f" These are the {len(shown)} largest of {len(views):,}." * (len(shown) < len(views))
         forms = dict.fromkeys(views.columns, "+.1f") | _FORMS
-        scores = dict.fromkeys(learned.names, 3.0)
+        scores = {signal: 3.0 for signal in learned.names if signal != BETA}
         band = _BAND if "band" in views else ""
         tables.append(
             (
                 "Signals, views and weights at the last decision",
-                "Signals are in standard deviations from the average asset. The view is the "
-                f"monthly Sharpe ratio expected above that asset's.{band}{some}",
+                "Signals are in standard deviations from the average asset, except beta: that is "
+                "how closely an asset follows the market for its own risk, and is about 1 on "
+                "average. The view is the monthly Sharpe ratio expected above the average "
+                f"asset's, and the weight is the target within all limits.{band}{some}",
                 table(shown, forms, shaded=scores, barred=["weight"]),
             )
         )

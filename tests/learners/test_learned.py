@@ -247,3 +247,10 @@ def test_the_documented_settings_fit_or_say_why_not():
         rr.OmegaRL().fit(random_market(100))
     with pytest.raises(rr.InputError, match="risk_floor"):
         rr.OmegaRL(risk_floor=60)
+
+
+def test_the_views_show_the_weights_that_were_traded():
+    prices, terms = rr.sample_prices()["2016":], {"target_volatility": 0.08, "start": "2022-10-01"}
+    result = rr.compare(prices, {"s": rr.OmegaRL()}, **terms)
+    traded = result.weights["s"].iloc[-1]
+    assert traded.sum() < 0.9 and result.views("s").weight.to_dict() == traded.to_dict()
