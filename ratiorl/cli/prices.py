@@ -18,7 +18,6 @@ def command(files: tuple[str, ...], **options: Any) -> None:
     Notes and suspicious moves go to standard error.
     """
     from ratiorl.io.csv_out import to_csv
-    from ratiorl.io.files import what_it_gave
     from ratiorl.io.source import Source
     from ratiorl.market.currencies import currency_of, implied_by_name
     from ratiorl.market.odd_moves import describe_events, suspicious_moves
@@ -31,5 +30,4 @@ def command(files: tuple[str, ...], **options: Any) -> None:
     ):
         header += "\nCurrency" + f",{code}" * inputs.prices.shape[1]
     click.echo(f"{header}\n{rows}".encode(), nl=False)
-    gave = what_it_gave(files, inputs.prices, "prices")
-    say(*inputs.notes, gave, *describe_events(suspicious_moves(inputs.prices)), err=True)
+    say(*inputs.notes, *describe_events(suspicious_moves(inputs.prices)), err=True)

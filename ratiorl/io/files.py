@@ -71,7 +71,7 @@ def counted(number: int, noun: str) -> str:
 def what_it_gave(sources: Sources, table: pd.DataFrame, what: str) -> str:
     """A line such as "fx.csv gave rates for EUR, GBP on 250 dates, from ... to ..."."""
     names = [x.name if isinstance(x, Path) else "the DataFrame" for x in expand(sources)]
-    columns = listed(table.columns) if table.shape[1] <= 3 else f"{table.shape[1]:,} names"
+    columns = listed(table.columns, 3)
     first, last = (f"{date:%Y-%m-%d}" for date in table.index[[0, -1]])
     dates = counted(len(table), "date")
     return f"{listed(names, 3)} gave {what} for {columns} on {dates}, from {first} to {last}."

@@ -5,10 +5,12 @@ import re
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ratiorl.checks import check_choice
 from ratiorl.errors import InputError, listed
+from ratiorl.io.files import log_notes
 from ratiorl.io.reading import RATE_UNITS, Reading
 from ratiorl.io.tables.content import RATES
 from ratiorl.io.tables.dated import read_dated
@@ -71,6 +73,9 @@ def read_risk_free(
         rates = columns[names[0]].dropna().rename(column or names[0])
         if len(rates) < 2:
             raise InputError("It needs at least two dated rates.")
+        if len(endless := rates.index[np.isinf(rates)]):
+            raise InputError(f"The rate on {endless[0]:%Y-%m-%d} is infinite. Correct it.")
+        log_notes(f"In {file.name}, {note}" for note in dict.fromkeys(table.notes))
         signed = any(cell.endswith("%") for row in table.head[1:] for cell in row)
         french = "mktrf" in map(key, parts[0].header)
         kind, scale = (unit or _unit(rates, signed or french)).split("-")

@@ -9,7 +9,17 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from ratiorl.errors import InputError, listed
-from ratiorl.io.files import Sources, TableSource, counted, expand, join, log_notes, read_files
+from ratiorl.io.csv_out import unescape
+from ratiorl.io.files import (
+    Sources,
+    TableSource,
+    counted,
+    expand,
+    join,
+    log_notes,
+    read_files,
+    what_it_gave,
+)
 from ratiorl.io.reading import Reading, split_name
 from ratiorl.io.tables import headings
 from ratiorl.io.tables.content import AMOUNTS, MISSING_CODES, NUMBERS
@@ -69,7 +79,7 @@ def read_table(
             log_notes(notes)
             return amounts.groupby("date").sum().to_frame()
     table, notes = read_files(sources, reading, AMOUNTS, _without_lost_labels)
-    log_notes(notes)
+    log_notes([*notes, what_it_gave(sources, table, "numbers")])
     return table
 
 
@@ -289,23 +299,32 @@ def read_labels(path: Path, reading: Reading, what: str) -> dict[str, str]:
     """A label for each asset, such as its currency: the column headed `what`, or the second."""
     with open_table(path, reading.sheet, reading.encoding) as table:
         columns = [cells.to_pylist() for cells in table.columns(range(table.width), 0)]
-        rows = [[str(cell or "").strip() for cell in row] for row in zip(*columns, strict=True)]
+        rows = [[_tidy(cell) for cell in row] for row in zip(*columns, strict=True)]
         rows = [row for row in rows if sum(map(bool, row)) > 1]  # Titles have one cell.
         keys = [headings.key(cell) for cell in rows[0]] if rows else []
-        named = [i for i, key in enumerate(keys) if what in key]
+        named = [i for i, key in enumerate(keys) if what == key]
+        named = named or [i for i, key in enumerate(keys) if what in key]
+        if len(named) > 1:
+            either = listed(rows[0][i] for i in named)
+            raise InputError(f"It is not clear which of {either} to read. Head only one {what}.")
         if not named and sum(map(bool, keys)) != 2:
             raise InputError(f"Give two columns: the assets, and then a column headed {what}.")
         label = named[0] if named else max(i for i, key in enumerate(keys) if key)
-        symbols = [i for i, key in enumerate(keys) if key in headings.SYMBOL + headings.NAME]
+        ranked = headings.SYMBOL + headings.NAME
+        symbols = [keys.index(word) for word in ranked if word in keys]
         asset = (symbols or [i for i, key in enumerate(keys) if i != label and rows[-1][i]])[0]
+        rows = [row for row in rows[bool(named or symbols) :] if row[asset] and row[label]]
+        if not rows:
+            raise InputError(f"It gives no asset a {what}. Add a row for each.")
+        texts = [row[label] for row in rows]
+        # Energy and ENERGY are one sector, but GBp and GBP are not one currency.
+        texts = texts if what == "currency" else headings.usual_spellings(texts)
         labels: dict[str, str] = {}
-        for row in rows[bool(named or symbols) :]:
-            if (
-                row[asset]
-                and row[label]
-                and labels.setdefault(row[asset], row[label]) != row[label]
-            ):
-                raise InputError(
-                    f"{row[asset]} has both {labels[row[asset]]} and {row[label]}. Keep one row."
-                )
+        for name, text in zip((unescape(row[asset]) for row in rows), texts, strict=True):
+            if labels.setdefault(name, text) != text:
+                raise InputError(f"{name} has both {labels[name]} and {text}. Keep one row.")
     return labels
+
+
+def _tidy(cell: Any) -> str:
+    return " ".join(str("" if cell is None else cell).replace("\0", "").split())

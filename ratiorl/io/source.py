@@ -86,6 +86,7 @@ class Source(TableOptions, PriceFileOptions, PriceOptions):
                     "--currency converts prices, and the files do not say what theirs are in. Say "
                     "so with --currencies, and give the rates with --fx."
                 )
+            notes.append(what_it_gave(self.prices, local.prices, "prices"))
             prices = local.converted(
                 self._currencies(local.prices.columns), self._fx(notes), self.currency
             )

@@ -34,6 +34,9 @@ _BY_SUFFIX = {suffix: code for code, suffixes in _EXCHANGES.items() for suffix i
 _KNOWN = {*_EXCHANGES, *MINOR_UNITS, *(code for code, _ in MINOR_UNITS.values())}
 _LABELLED = re.compile(r"[(\[](?:in )?(\w{3})[)\]]$")
 _US_TICKER = re.compile(r"[A-Z]{2,5}")
+# One of the first buys more than one of the second, which shows a rate that is inverted.
+_LARGE = ["USD", "EUR", "GBP", "CHF", "CAD", "AUD"]
+_SMALL = ["JPY", "KRW", "INR", "IDR", "HUF", "TWD", "THB", "CZK", "SEK", "NOK", "DKK", "HKD"]
 _OLDEST_RATE_DAYS = 7
 _HOW = (
     "Say what each is priced in, and give the rates: --currencies VOD.L=GBp,SAP.DE=EUR --fx FILE "
@@ -118,6 +121,19 @@ def converted(prices: pd.DataFrame, currencies: Any, fx: Any, currency: str | No
         )
     if not codes and (stated := currency_of(prices)):
         raise InputError(f"The prices were read in {stated}, not in {base}. {_HOW}")
+
+    if stated := currency_of(prices):
+        known = provenance(prices).quoted_in
+        changed = (
+            x
+            for x, code in codes.items()
+            if code in MINOR_UNITS or not could_be_one({code, stated})
+        )
+        if again := [asset for asset in changed if asset in known]:
+            raise InputError(
+                f"The prices of {listed(again)} are in {stated} already, and would be converted "
+                f"twice. Leave them out of currencies (--currencies), or give them as {stated}."
+            )
 
     foreign = {x: code for x, code in majors.items() if not could_be_one({code, base})}
     rates = _checked_rates(fx, foreign, base) if foreign else None
@@ -204,6 +220,12 @@ def _checked_rates(fx: Any, foreign: Mapping[str, str], base: str) -> pd.DataFra
             f"fx (--fx) must be in units of {base}, and its own column {base} is not 1. Divide the "
             "table by that column."
         )
+    for code in table.columns.intersection(_SMALL if base in _LARGE else _LARGE * (base in _SMALL)):
+        if (table[code].median() - 1) * (1 if code in _SMALL else -1) > 0:
+            raise InputError(
+                f"fx (--fx) has {code} at {table[code].median():g}, which is the {code} that one "
+                f"{base} buys. Give the {base} that one unit of each currency buys: 1 over these."
+            )
     table = table[sorted(set(foreign.values()))]
     if (bad := np.argwhere(((table <= 0) | np.isinf(table)).to_numpy())).size:
         row, column = bad[0]

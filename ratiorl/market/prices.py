@@ -77,11 +77,14 @@ def check_prices(frame: pd.DataFrame | pd.Series) -> pd.DataFrame:
             "them with --returns decimal. If they are prices, say so with --column all (in Python, "
             "returns= and column= in rr.read_prices)."
         )
-    if low <= 0 or np.isinf(high):
-        asset, date, value = _first(prices, (values <= 0) | np.isinf(values))
+    if np.isinf(high):
+        asset, date, value = _first(prices, np.isinf(values))
+        raise InputError(f"{asset} has a price of {value:g} on {date}. Correct it, or empty it.")
+    if low <= 0:
+        asset, date, value = _first(prices, values <= 0)
         # Emptying the last price of an asset that failed would erase its loss.
         raise InputError(
-            f"{asset} has a price of {value:g} on {date}. Prices must be positive and finite. If "
+            f"{asset} has a price of {value:g} on {date}. Prices must be positive. If "
             "it became worthless, write a small price such as 0.0001; if it only had no price, "
             "leave the cell empty." + " For returns, use --returns." * bool(value < 0 or high < 1)
         )

@@ -35,7 +35,6 @@ def sorted_out(entries: list[Entry], known: AssetNames, notes: list[str]) -> lis
             if entry.fault and counted:
                 raise entry.fault
             entry.kind, entry.texts["symbol"] = "cash", _cash_label(entry, labels) or entry.label
-            notes.append(f"{entry.symbol} ({entry.line}) was taken for cash.")
         elif entry.role == "total" or (not claimed and _is_total(entry, labels, lots, since_total)):
             entry.kind, since_total = "total", len(lots)
             if words.NO_BALANCE.search(entry.label) or not (entry["value"] or _is_pair(entry)):
@@ -93,9 +92,9 @@ def _without_quantity(entry: Entry, name: str, notes: list[str]) -> str:
         return "left out"
     if words.NO_BALANCE.search(entry.label) and not entry["value"] and not name.isupper():
         return "title"
-    if abs(entry.value) > 0:
+    if abs(entry.value) > 0 and not abs(entry.price - 1) > 0:
         return "unknown"
-    if _is_remark(entry, name) or (entry.value == 0 and " " in name):
+    if (_is_remark(entry, name) and not abs(entry.value) > 0) or (entry.value == 0 and " " in name):
         return "title"
     raise _no_quantity(entry)
 

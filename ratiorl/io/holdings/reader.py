@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ratiorl.account.statement import AssetNames, Position, as_holdings, is_cash_entry
@@ -197,11 +196,14 @@ def _with_balances(
     table: Table, entries: list[Entry], asides: list[Section], spelling: Spelling
 ) -> list[Entry]:
     """The rows of the positions, and the amounts that stand apart, in the file's order."""
-    inside = [entry for entry in entries if entry.kind == "cash"]
+    inside = [entry for entry in entries if entry.kind == "cash" and math.isfinite(entry.worth)]
     apart = [x for aside in asides for x in balances(table, aside, spelling, bool(inside))]
+    for entry in entries if apart else ():
+        if entry.kind == "cash" and sum(map(bool, entry.cells)) == 1:
+            entry.kind = "title"  # over the table of cash
     named = any(entry.role == "cash" for entry in apart)
     cash = [entry for entry in apart if entry.kind == "cash"]
-    again = abs(np.nansum([x.worth for x in inside]) - sum(x.worth for x in cash)) < 0.01
+    again = abs(sum(x.worth for x in inside) - sum(x.worth for x in cash)) < 0.01
     for entry in apart:
         if entry.role == "cash" and math.isnan(entry.value):
             raise InputError(
@@ -213,9 +215,11 @@ def _with_balances(
             entry.kind = "left out"
         elif entry.kind == "cash" and inside and not entry.role:
             entry.kind = "title" if again else "unknown"
-        elif entry.kind == "cash":
-            table.notes.append(f"{entry.symbol} ({entry.line}) was taken for cash.")
-    return sorted([*entries, *apart], key=lambda entry: entry.row)
+    entries = sorted([*entries, *apart], key=lambda entry: entry.row)
+    table.notes += [
+        f"{x.symbol} ({x.line}) was taken for cash." for x in entries if x.kind == "cash"
+    ]
+    return entries
 
 
 def _settle_unknown(table: Table, entries: list[Entry], said: Roles, known: AssetNames) -> None:
@@ -241,15 +245,15 @@ def _settle_unknown(table: Table, entries: list[Entry], said: Roles, known: Asse
             unknown.append(entry)
     if not unknown:
         return
-    first, section = unknown[0], unknown[0].section
+    section = unknown[0].section
     names = [x.label if x.section.places else x.line for x in unknown]
     remedies = {
         "If it is not cash": dict.fromkeys(names, IGNORE) if len(names) < 4 else {REST: IGNORE}
     }
-    if math.isfinite(first.value):
-        remedies[f"If {first.label} is cash"] = {names[0]: "cash"} | (
-            {REST: IGNORE} if names[1:] else {}
-        )
+    rest = {REST: IGNORE} if names[1:] else {}
+    for name, entry in zip(names[:4], unknown, strict=False):
+        if math.isfinite(entry.value):
+            remedies[f"If {entry.label} is the cash"] = {name: "cash"} | rest
     raise section.unclear(
         table,
         f"The money in {listed((f'{x.label} ({x.line})' for x in unknown), 4)} has no quantity, "

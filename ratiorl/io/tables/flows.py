@@ -59,13 +59,14 @@ def read_amounts(table: Table, reading: Reading) -> pd.Series:
     if not dated:
         raise listing.unclear("No row has a date, such as 2024-12-31.", {})
     places = _find_amounts(listing, dated)
-    decimal = spelling.decimal_mark(table, [listing.columns[i] for i in places], listing.start)
+    money = [listing.columns[i] for i in places]
+    decimal = spelling.decimal_mark(table, money, listing.start, counts=True)
     numbers = np.column_stack([_numbers(listing, i, decimal, dated) for i in places])
     _check_undated(listing, numbers, dated, [i for i in rows if np.isnat(days[i])])
     _check_currencies(listing, places, dated)
     _check_repeats(listing, cells, dated)
 
-    labelled = _directions(listing, dated, row_roles, signed=bool((numbers[dated] < 0).any()))
+    labelled = _directions(listing, dated, row_roles, signed=bool((numbers < 0).any()))
     flows = pd.concat(
         pd.Series(_signed(listing, place, column, labelled, dated), days[dated].astype("M8[us]"))
         for place, column in zip(places, numbers.T, strict=True)
@@ -110,6 +111,7 @@ def _find_amounts(listing: Listing, rows: list[int]) -> list[int]:
             listing.roles[doubtful.pop()] = "amount"
     if doubtful:
         name, rest = listing.name(doubtful[0]), {listing.name(i): IGNORE for i in doubtful[1:]}
+        rest |= {listing.name(i): "amount" for i in listing.having("amount")}
         remedies = {
             f"If {name} is paid in": {name: "in"} | rest,
             f"If {name} is taken out": {name: "out"} | rest,
@@ -173,13 +175,15 @@ def _check_currencies(listing: Listing, places: list[int], rows: list[int]) -> N
 
 def _check_repeats(listing: Listing, cells: list[list[str]], rows: list[int]) -> None:
     first: dict[tuple[str, ...], int] = {}
-    named = {row - listing.start for role in _SIGNS for row in listing.said.lines(role)}
+    named = {row - listing.start for role in (*_SIGNS, "keep") for row in listing.said.lines(role)}
     repeats = [i for i in rows if first.setdefault(tuple(cells[i]), i) != i and i not in named]
     if repeats:
         raise listing.unclear(
-            f"The row on {listing.line(repeats[0])} repeats another. Add them up, if they are two "
-            "payments.",
-            {"If it is a copy": dict.fromkeys(map(listing.line, repeats), IGNORE)},
+            f"The row on {listing.line(repeats[0])} repeats another. Add them up, or drop one.",
+            {
+                "If it is a copy": dict.fromkeys(map(listing.line, repeats), IGNORE),
+                "If it is another payment": dict.fromkeys(map(listing.line, repeats), "keep"),
+            },
             rows=repeats,
         )
 
@@ -204,7 +208,9 @@ def _directions(listing: Listing, rows: list[int], said: list[str], signed: bool
     signs, unknown = np.zeros(len(rows)), {}
     for k, row in enumerate(rows):
         labels = [listing.row(row)[i] for i in typed]
-        found = {said[row]} if said[row] else {_direction(listing, x) for x in labels} - {""}
+        found = {said[row]} & _SIGNS.keys() or {
+            _direction(listing, x) for x in labels
+        } & _SIGNS.keys()
         if len(found) == 1:
             signs[k] = _SIGNS[found.pop()]
         elif found or (labels and not (signed and all(map(is_missing, labels)))):

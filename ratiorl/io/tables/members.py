@@ -17,7 +17,7 @@ from ratiorl.io.tables.dated import read_dated
 from ratiorl.io.tables.grids import LongGrid
 from ratiorl.io.tables.headings import key
 from ratiorl.io.tables.number_text import flags_as_numbers, is_missing, parse_numbers
-from ratiorl.io.tables.roles import IGNORE, Listing, Roles
+from ratiorl.io.tables.roles import IGNORE, Listing, Roles, kind_of
 from ratiorl.io.tables.spelling import Spelling
 from ratiorl.io.tables.table import Table
 
@@ -57,30 +57,37 @@ def read_membership(table: Table, reading: Reading) -> pd.DataFrame:
 
 
 def _has_a_column_for_each_asset(listing: Listing) -> bool:
-    if listing.having("asset", "start"):
-        return False
+    """Told from the first rows alone, since such a table may be very large."""
     body = [row for row in listing.table.head[listing.start :] if sum(map(bool, row)) > 1]
-    others = [
-        i
-        for i in range(len(listing.header))
-        if not all(_FLAG.fullmatch(row[i]) or is_missing(row[i]) for row in body)
-    ]
-    if any(key(listing.header[i]) in _HEADINGS["asset"] for i in others):
+    if listing.having("asset", "start") or not any(listing.header) or not body:
         return False
-    # Beside the dates there may be weights, but no names and no other dates.
-    weights = [i for i in others if all(re.fullmatch(r"[\d.,]*%?|\W*", row[i]) for row in body)]
-    dated = [i for i in others if key(listing.header[i]) in headings.START + headings.END]
-    return any(listing.header) and not dated and len(others) - len(weights) <= 1
+    flags, others = [], {}
+    for i, heading in enumerate(listing.header):
+        labels = [cell for cell in {row[i] for row in body} if not is_missing(cell)]
+        if all(map(_FLAG.fullmatch, labels)):
+            flags += [i] * bool(labels)
+        elif key(heading) in _HEADINGS["asset"] + headings.START + headings.END:
+            return False
+        else:
+            others[i] = "dates" if key(heading) in headings.DATE else kind_of(labels)
+    dates = [i for i, kind in others.items() if kind == "dates"]
+    if len(dates) > 1 or "text" not in others.values():
+        return len(dates) < 2
+    return len(flags) > 1 and all(len({row[i] for row in body}) == len(body) for i in dates)
 
 
 def _flags(listing: Listing, reading: Reading) -> pd.DataFrame:
     table, dates = listing.table, listing.place("date")
     reading = replace(reading, date_column=dates if dates is None else listing.header[dates])
-    numbers, *more = (part.numbers for part in read_dated(table, "asset", reading, NUMBERS))
+    parts = read_dated(table, "asset", reading, NUMBERS)
+    numbers, *more = (part.numbers for part in parts)
     numbers = numbers.drop(columns=map(listing.name, listing.having(IGNORE)), errors="ignore")
     if more or (numbers < 0).any(axis=None):
         raise InputError(_LAYOUTS)
-    if lost := [i for i in listing.free("text") if unescape(listing.header[i]) not in numbers]:
+    left_out = {name for part in parts for name in part.left_out if not headings.describes(name)}
+    if lost := [
+        i for i, x in enumerate(listing.header) if x in left_out and i not in listing.roles
+    ]:
         raise listing.unclear(
             f"{listing.names(lost)} is neither true nor false. Write 1 and 0.",
             {"If it is no asset": {listing.name(i): IGNORE for i in lost}},
@@ -94,11 +101,13 @@ def _rows_meant(listing: Listing) -> np.ndarray:
     filled = sum(pc.not_equal(cells, "").to_numpy().astype(int) for cells in listing.columns)
     meant, kept = np.asarray(filled) > 0, np.zeros(len(listing.columns[0]), bool)
     for row in np.flatnonzero(np.asarray(filled) == 1).tolist():
-        meant[row] = " " not in max(listing.row(row))
+        meant[row] = bool(re.fullmatch(r"\S*\w\S*", max(listing.row(row))))
     repeats = [pc.equal(x, name) for x, name in zip(listing.columns, listing.header, strict=True)]
     meant &= ~np.all([each.to_numpy() for each in repeats], axis=0)
+    rows = np.count_nonzero(meant)
     for i, cells in enumerate(listing.columns):
-        for label in listing.labels(i):
+        # An asset that is ignored in the holdings, say, is still a member.
+        for label in listing.labels(i) if listing.said and listing.roles.get(i) != "asset" else ():
             if (role := listing.said.of_label(label)) == IGNORE:
                 meant &= pc.not_equal(cells, label).to_numpy()
             elif role:
@@ -108,6 +117,8 @@ def _rows_meant(listing: Listing) -> np.ndarray:
     meant[[row for row in lines if 0 <= row < len(meant)]] = False
     if not (meant := meant & (kept | ~kept.any())).any():
         raise InputError(f"It has no rows. {_LAYOUTS}")
+    if left_out := rows - np.count_nonzero(meant):
+        listing.table.notes.append(f"the roles left out {left_out:,} of {rows:,} rows.")
     return np.flatnonzero(meant)
 
 
@@ -125,7 +136,9 @@ def _find_assets(listing: Listing, rows: np.ndarray) -> None:
     remedies = {f"If it is {listing.name(i)}": {listing.name(i): "asset"} for i in texts[:3]}
     problem = "It is not clear which column names the assets."
     if len(listing.free("dates", rows)) + len(listing.having("date", "start", "end")) < 2:
-        problem, remedies = f"{problem} {_CHANGES}", {}
+        problem = f"{problem} {_CHANGES}"
+        if any(key(listing.header[i]).startswith(("add", "remov")) for i in texts):
+            remedies = {}
     raise listing.unclear(problem, remedies, texts)
 
 
@@ -167,7 +180,7 @@ def _check_labels(listing: Listing, rows: np.ndarray, still_in: np.ndarray | Non
     """Stop at a column that sorts the rows into kinds, since only some may be members."""
     for i in [*listing.free("text", rows), *listing.free("numbers", rows)]:
         cells = listing.columns[i].take(rows)
-        labels = pc.unique(cells).to_pylist()
+        labels = pc.unique(cells)[: _FEW + 1].to_pylist()
         if not 1 < len(labels) <= _FEW or headings.describes(listing.header[i]):
             continue
         if not any(listing.header) or len(labels) < len(rows) or _FLAG.fullmatch(labels[0]):

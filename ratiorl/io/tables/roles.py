@@ -25,7 +25,7 @@ REST = "*"  # whatever is not understood
 # By kind of file, which is also the name of its reader: the roles of columns, and those of rows.
 ROLES = {
     "members": ("asset start end through date member", "keep"),
-    "flows": ("date amount in out type", "in out"),
+    "flows": ("date amount in out type", "in out keep"),
     "holdings": (
         "asset quantity price value currency account date acquired side",
         "holding cash total long short",
@@ -34,6 +34,8 @@ ROLES = {
 }
 _WORDS = {kind: {*" ".join(roles).split(), IGNORE} for kind, roles in ROLES.items()}
 _PAIR = re.compile(r"\s*(.+?)\s*=\s*(\w+)\s*(?:,|$)")
+# Any file of a run has a line 3, so its kind may stand in front: "flows line 3".
+_PLACE = re.compile(rf"(?:({'|'.join(ROLES)}) )?((?:line|row|column) \d+)", re.IGNORECASE)
 _SAMPLE = 200
 _ROWS_SHOWN, _COLUMNS_SHOWN, _CELL_SHOWN = 8, 8, 24
 
@@ -65,10 +67,18 @@ class Roles:
 
     def __init__(self, given: Any, kind: str) -> None:
         self.kind = kind
-        self._given = {x: role for x, role in as_roles(given).items() if role in _WORDS[kind]}
+        self._given = {
+            place[2] if place else name: role
+            for name, role in as_roles(given).items()
+            if role in _WORDS[kind]
+            and (not (place := _PLACE.fullmatch(name)) or (place[1] or kind).lower() == kind)
+        }
         self._by_key = {key(name): name for name in self._given if key(name)}
         self._of_columns, self._of_rows = ({*each.split(), IGNORE} for each in ROLES[kind])
         self._used = {REST}
+
+    def __bool__(self) -> bool:
+        return bool(self._given)
 
     @property
     def ignore_rest(self) -> bool:
@@ -119,6 +129,12 @@ class Roles:
                 return self._given[found]
         return ""
 
+    def _written(self, roles: Mapping[str, str]) -> str:
+        # A shell would expand or end the quotes at these. Names match without their punctuation.
+        names = (re.sub(r'["$`\\!\n=]', "", name) for name in roles)
+        names = (f"{self.kind} {name}" if _PLACE.fullmatch(name) else name for name in names)
+        return ",".join(map("{}={}".format, names, roles.values()))
+
     def unclear(
         self,
         problem: str,
@@ -139,7 +155,7 @@ class Roles:
         lines = [[_short(cell) for cell in line] for line in lines]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         shown = ("  " + "  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
-        advice = [f'{case}: --roles "{_written(each)}"' for case, each in remedies.items()]
+        advice = [f'{case}: --roles "{self._written(each)}"' for case, each in remedies.items()]
         of_columns, of_rows = (", ".join(each.split()) for each in ROLES[self.kind])
         advice.append(
             f"--roles (roles= in rr.read_{self.kind}) takes NAME=ROLE. A column may be "
@@ -151,11 +167,6 @@ class Roles:
 def _short(cell: str) -> str:
     cell = " ".join(cell.split())
     return cell if len(cell) <= _CELL_SHOWN else f"{cell[: _CELL_SHOWN - 1]}…"
-
-
-def _written(roles: Mapping[str, str]) -> str:
-    # A shell would expand or end the quotes at these. Names match without their punctuation.
-    return ",".join(re.sub(r'["$`\\!\n]', "", name) + f"={role}" for name, role in roles.items())
 
 
 @dataclass
@@ -241,7 +252,7 @@ class Listing:
         return [cell for cell in found if not is_missing(cell) and cell != self.header[column]]
 
     def kind(self, column: int, rows: Any = None) -> str:
-        return _kind(self.labels(column, rows))
+        return kind_of(self.labels(column, rows))
 
     def free(self, kind: str, rows: Any = None) -> list[int]:
         """The columns with no role that hold "dates", "numbers" or "text"."""
@@ -277,7 +288,8 @@ def _is_day(cell: str) -> bool:
     return is_date(cell) if compact else is_spelt_date(cell)
 
 
-def _kind(labels: list[str]) -> str:
+def kind_of(labels: list[str]) -> str:
+    """What most of these cells are."""
     if not labels:
         return "empty"
     if 2 * sum(map(_is_day, labels)) >= len(labels):
