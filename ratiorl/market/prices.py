@@ -191,7 +191,7 @@ def _check_returns(table: pd.DataFrame, unit: str) -> None:
             f"--returns {unit} was given, but {listed(table.columns[priced])} never falls below "
             "zero: these look like prices. Leave out --returns if they are."
         )
-    volatility = returns.mask(np.isinf(returns)).std() * np.sqrt(yearly)
+    volatility = returns.mask(np.isinf(returns) | (returns == -1)).std() * np.sqrt(yearly)
     if unit == "decimal" and (volatility.median() > 4 or (returns < -1).sum().sum() > 2):
         raise InputError("These returns are too large for decimals. Use --returns percent.")
     if unit == "log" and volatility.median() > 4:

@@ -49,7 +49,7 @@ def test_a_delisting_loss_in_the_newer_format_is_counted_once(row, extra, level)
     with pytest.raises(rr.InputError, match=r"delisting returns of 8.*--returns decimal"):
         rr.read_prices(ciz(row, extra))
     prices = rr.read_prices("XYZ.csv", returns="decimal")
-    assert prices["8"].tolist() == pytest.approx([100, 80, level])
+    assert prices["8"].dropna().tolist() == pytest.approx([100, 80, level])
 
 
 def test_a_delisting_price_needs_no_return():
@@ -128,13 +128,25 @@ def test_a_fund_named_after_a_rate_is_an_asset_and_an_empty_column_is_none():
 @pytest.mark.parametrize(
     ("text", "dates", "values"),
     [
-        ("Date,X\n2001.09,1\n2001.1,2\n2001.11,3\n", ["2001-09-30", "2001-10-31", "2001-11-30"], [1, 2, 3]),
-        ("sasdate,X\nTransform:,5\n1/13/2001,1.5\n2/13/2001,2.5\n", ["2001-01-13", "2001-02-13"], [1.5, 2.5]),
+        (
+            "Date,X\n2001.09,1\n2001.1,2\n2001.11,3\n",
+            ["2001-09-30", "2001-10-31", "2001-11-30"],
+            [1, 2, 3],
+        ),
+        (
+            "sasdate,X\nTransform:,5\n1/13/2001,1.5\n2/13/2001,2.5\n",
+            ["2001-01-13", "2001-02-13"],
+            [1.5, 2.5],
+        ),
         (",X\n195101,-99.99\n195102,2.75\n", ["1951-02-28"], [2.75]),
         (",X\n195101,-999\n195102,-1200\n", ["1951-01-31", "1951-02-28"], [-999, -1200]),
-        ("Date,X\n200601,1\n200602,2\n,\nAnnual Factors,\n,X\n2006,9\n", ["2006-01-31", "2006-02-28"], [1, 2]),
+        (
+            "Date,X\n200601,1\n200602,2\n,\nAnnual Factors,\n,X\n2006,9\n",
+            ["2006-01-31", "2006-02-28"],
+            [1, 2],
+        ),
     ],
-)  # fmt: skip
+)
 def test_researchers_tables_are_signals(text, dates, values):
     signal = rr.read_signals(saved(text), ["A"])["X"]
     assert signal.to_dict() == dict(zip(pd.to_datetime(dates), values, strict=True))
@@ -151,7 +163,6 @@ def test_headers_in_two_scripts_or_with_codes_give_one_asset(text):
     assert rr.read_prices(saved(text)).to_dict("list") == {"XYZ": [1.5, 2.5]}
 
 
-TWICE = "date,line,A\n2024-01-15,701,1.5\n2024-01-15,702,2.5\n"
 LONG = "date,ticker,x,y\n2024-01-15,A,9,1.5\n2024-01-16,A,9,2.5\n"
 
 
@@ -170,12 +181,12 @@ LONG = "date,ticker,x,y\n2024-01-15,A,9,1.5\n2024-01-16,A,9,2.5\n"
         ("prices", "x,when,A\n,45303,1.5\n,45307,2.5\n", "when"),
         ("volumes", LONG, "y"),
         ("volumes", "x,when,A\n,45303,15\n,45307,25\n", "when"),
-        ("spreads", "date;A\n2024-01-15;0,001\n01/02/2024;0,002\n".replace("2024-01-15", "01/03/2024"), ""),
+        ("spreads", "date;A\n01/03/2024;0,001\n01/02/2024;0,002\n", ""),
         ("signals", "x,when,A\n,45303,15\n,45307,25\n", "when"),
         ("benchmark", LONG, "y"),
         ("benchmark", "date,DGS10\n2024-01-15,4.1\n2024-01-16,4.2\n", ""),
     ],
-)  # fmt: skip
+)
 def test_every_option_that_an_error_names_reads_the_file(key, text, name):
     settings = {"prices": saved("date,A\n2024-01-15,1.5\n2024-01-16,2.5\n", "p.csv")}
     settings[key] = saved(text)
@@ -214,3 +225,12 @@ def test_rates_that_are_upside_down_or_applied_twice_are_refused():
     assert converted.A.tolist() == pytest.approx([80, 88])
     with pytest.raises(rr.InputError, match="converted twice"):
         rr.Market(converted, **terms)
+
+
+def test_dates_before_1900_are_read_from_a_workbook_as_text():
+    table = pd.DataFrame({"A": [1.5, 2.5]}, pd.to_datetime(["1871-01-31", "1900-03-31"]))
+    table.to_excel("old.xlsx")
+    with pytest.raises(rr.InputError, match=r"row 2 is before 1900.*as text"):
+        rr.read_prices("old.xlsx")
+    table.set_axis(table.index.astype(str)).to_excel("old.xlsx")
+    assert rr.read_prices("old.xlsx").A.to_dict() == table.A.to_dict()

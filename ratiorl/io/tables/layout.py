@@ -157,6 +157,7 @@ def _by_field(
         column is not None
         or len(known) == len(numeric) == 1
         or (keys[price] in headings.ADJUSTED + headings.CLOSE and not side)
+        or (keys[price] in headings.VOLUME and not set(known).isdisjoint(headings.CLOSE))
         or ("volume" in known and (not side or len(known) == len(numeric)))
     )
     if not (sure or mostly_known) and symbol is None:

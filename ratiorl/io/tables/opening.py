@@ -1,6 +1,7 @@
 """Opening text, workbooks, Parquet files and DataFrames as grids of cells."""
 
 import csv
+import datetime as dt
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -27,6 +28,8 @@ from ratiorl.market.prices import check_size
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET_SUFFIXES = (".parquet", ".pq")
 SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".zip", *WORKBOOK_SUFFIXES, *PARQUET_SUFFIXES)
+
+_MIDNIGHT = dt.time()
 
 
 class FrameTable(Table):
@@ -84,6 +87,12 @@ class SheetTable(Table):
             raise InputError(
                 f"It is not a readable workbook ({error}). Open it, and save it again as .xlsx."
             ) from error
+        # A date before 1900 is a negative number in a sheet, which comes out as a bare midnight.
+        if early := [i for i, row in enumerate(self._cells) if row[0] == _MIDNIGHT]:
+            raise InputError(
+                f"The date on {self.line(early[0])} is before 1900, which a workbook cannot hold. "
+                "Write the dates as text, such as 1871-01-31, or save the table as CSV."
+            )
         self.width, self.rows = len(self._cells[0]), len(self._cells)
         self._set_head([[_as_text(cell) for cell in row] for row in self._cells[:HEAD_ROWS]])
 
