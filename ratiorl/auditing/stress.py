@@ -122,8 +122,10 @@ def _break_even(
 
     @cache
     def omega(level: float, name: str | None) -> float:
-        if name not in result.runs:
-            return 1.0 if name is None else result.summary().omega[name]
+        if name is None:
+            return 1.0
+        if name not in result.runs:  # The benchmark pays no costs.
+            return result.summary().omega[name]
         return _rebooked_omega(result, engine_at(level), name)
 
     def lead(name: str, baseline: str | None, level: float) -> float:

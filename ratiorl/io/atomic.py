@@ -48,7 +48,7 @@ def write_files(contents: Mapping[Path, str | bytes], removing: Iterable[Path] =
             leftover.unlink()
 
 
-def _swap(drafts: Mapping[Path, Path], gone: list[Path]) -> None:
+def _swap(drafts: dict[Path, Path], gone: list[Path]) -> None:
     """All old files step aside before a new one comes, so even a kill cannot mix the two."""
     old = [*reversed(drafts), *gone] if len(drafts) + len(gone) > 1 else []  # One rename is atomic.
     aside = {path: _beside(path) for path in old if os.path.lexists(path)}
