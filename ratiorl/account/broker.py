@@ -128,7 +128,7 @@ class BrokerAccount:
         if self.wealth <= 0:
             also = ""
             if statement.outside:
-                also = f" ({listed(statement.outside)} is not among the policy's assets)"
+                also = f" ({listed(statement.outside)} is not among the assets)"
             if (self.quantity < 0).any():
                 also = " (the cash must include what the short sales brought in)"
             raise InputError(f"There is nothing to invest{also}. Give holdings or cash (--cash).")
@@ -194,7 +194,7 @@ def _notes(history: History, statement: Statement) -> list[str]:
         notes.append(f"The price of {listed(frozen)} has not changed for over two weeks.")
     if statement.outside:
         outside = ", ".join(statement.outside)
-        notes.append(f"Not among the policy's assets, so not counted or sold: {outside}.")
+        notes.append(f"Not among the assets, so not counted or sold: {outside}.")
     if (age := age_in_days(history)) > _STALE_DAYS:
         notes.append(
             f"The prices are stale: they end on {history.dates[-1]:%Y-%m-%d}, {age} days ago."

@@ -20,6 +20,7 @@ _TITLES = {
     "max-sharpe": "max-Sharpe",
     "equal-weight": "equal weight",
     "neutral": "neutral",
+    "mean-risk": "mean-risk",
     "regression": "the regression",
     "risk-parity": "risk parity",
     "min-variance": "minimum variance",

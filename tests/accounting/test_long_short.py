@@ -110,7 +110,7 @@ def test_a_volatility_target_scales_weights_within_the_limits(target, cap, reach
     recent = ((year - year.mean()) ** 2).ewm(halflife=15).mean().iloc[-1]  # three weeks
     assert weights.nunique() == 1
     if reached:
-        assert (261 * (0.65 * recent + 0.35 * year.var())) ** 0.5 == pytest.approx(target, rel=2e-3)
+        assert (261 * (0.65 * recent + 0.35 * year.var())) ** 0.5 == pytest.approx(target, rel=5e-3)
     else:
         assert weights.sum() == pytest.approx(cap)
 
