@@ -9,7 +9,9 @@ from ratiorl.errors import InputError, listed
 from ratiorl.market.dates import (
     GRACE_DAYS,
     day_numbers,
+    latest_rows,
     period_before,
+    period_ends,
     periods_per_year,
     usual_gap,
 )
@@ -20,7 +22,7 @@ ALPHA, R_SQUARED = "alpha", "r_squared"
 _CASH = re.compile(r"rf|risk.?free", re.IGNORECASE)
 _SPARE_PERIODS = 12  # beyond one for each term
 _WILDEST_VOLATILITY = 2.0  # a year
-_MONTH_DAYS = 26
+_HOLIDAY_DAYS = 7
 
 
 def cash_columns(table: pd.DataFrame) -> list[str]:
@@ -86,7 +88,7 @@ def regressions(
     if wealth.shape[1] > 1:
         targets["lead_"] = returns[:, 0] - returns[:, 1]
     yearly = np.r_[periods_per_year(ends), np.ones(factors.shape[1])]
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for prefix, target in targets.items():
         fit = regress(target, factors.to_numpy())
         columns |= {
@@ -106,16 +108,13 @@ def _same_periods(
     before = pd.DataFrame(0.0, [period_before(factors.index)], factors.columns)
     tables = [wealth, (1 + pd.concat([before, factors])).cumprod()]
     gaps = [usual_gap(day_numbers(table.index)) for table in tables]
-    days = [
-        _month_ends(x.index) if gap >= _MONTH_DAYS else day_numbers(x.index)
-        for x, gap in zip(tables, gaps, strict=True)
-    ]
-    ends = np.intersect1d(*days) if max(gaps) <= 4 else days[int(np.argmax(gaps))]
+    days = [period_ends(day_numbers(table.index)) for table in tables]
+    ends = np.intersect1d(days[0], days[1]) if max(gaps) <= 4 else days[int(np.argmax(gaps))]
     returns, whole = [], np.ones(max(len(ends) - 1, 0), bool)
     for table, own, gap in zip(tables, days, gaps, strict=True):
-        rows = np.searchsorted(own, ends, "right") - 1
+        rows = latest_rows(own, ends)
         # A period may end on a holiday, but not after a table does.
-        covered = (rows >= 0) & (ends - own[rows] <= GRACE_DAYS) & (ends <= own[-1] + 3)
+        covered = (rows >= 0) & (np.abs(ends - own[rows]) <= _HOLIDAY_DAYS) & (ends <= own[-1] + 3)
         skips = np.diff(own, prepend=own[0]) > max(GRACE_DAYS, 1.5 * gap)
         holes = np.cumsum(skips | table.isna().to_numpy().any(axis=1))[rows]
         whole &= covered[:-1] & covered[1:] & (np.diff(rows) > 0) & (np.diff(holes) == 0)
@@ -124,9 +123,3 @@ def _same_periods(
             pd.DataFrame(levels[1:] / levels[:-1] - 1, ends[1:].astype("M8[D]"), table.columns)
         )
     return returns[0][whole], returns[1][whole], ends.astype("M8[D]")
-
-
-def _month_ends(dates: pd.DatetimeIndex) -> np.ndarray:
-    """A month may be dated on its first day, or on its last trading day."""
-    stands_for_end = (dates.day >= _MONTH_DAYS) | (np.mean(dates.day == 1) > 0.9)
-    return day_numbers(dates.where(~stands_for_end, dates + pd.offsets.MonthEnd(0)))

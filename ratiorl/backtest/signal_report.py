@@ -260,7 +260,7 @@ class SignalReport:
         """
         name = self._chosen(name)
         ax = Lines("IC by periods ahead", self.decay[[name]], level=0).plot(ax, name)
-        ax.legend_.remove()
+        ax.legend(handles=[]).remove()  # The title names the one line.
         reach = self.summary.high[name] - self.summary.ic[name]
         if self._periods.horizon == 1 and reach > 0:
             ax.axhspan(-reach, reach, color=GREY, alpha=0.3, linewidth=0, zorder=0)

@@ -53,9 +53,11 @@ def test_an_asset_is_its_own_factor_however_the_factors_are_dated(result, factor
     assert table.lead_coefficient.tolist() == pytest.approx([0, 1, -1, 1], abs=1e-9)
 
 
-def test_daily_factors_are_compounded_to_a_monthly_run():
-    result = rr.compare(PRICES.resample("BME").last().iloc[:-1], HELD, **FREE)
-    table = result.factors("a", RETURNS[["A0", "A1"]])
+@pytest.mark.parametrize("dated", ["BME", "MS"])
+@pytest.mark.parametrize("factors", [RETURNS, MONTHLY])
+def test_a_monthly_run_is_matched_with_the_factors_by_month(dated, factors):
+    result = rr.compare(PRICES.resample(dated).last().iloc[:-1], HELD, **FREE)
+    table = result.factors("a", factors[["A0", "A1"]])
     assert table.coefficient.tolist() == pytest.approx([0, 1, 0, 1], abs=1e-9)
 
 

@@ -4,6 +4,7 @@ import sys
 import time
 from contextlib import suppress
 
+import numpy as np
 import pandas as pd
 import psutil
 import pytest
@@ -187,3 +188,18 @@ def test_two_cores_give_the_tables_of_one_and_leave_no_process(folder):
     sweep(folder, SMALL, "shared", "--jobs", 2)
     assert tables(folder / "shared") == tables(folder / "alone")
     assert multiprocessing.active_children() == before
+
+
+def test_a_ruined_trial_has_no_omega_and_no_gap(folder):
+    prices = PRICES.copy()
+    prices.iloc[1200:, 0] *= 1.6 ** np.arange(201).clip(max=6)
+    prices.to_csv(folder / "soaring.csv", index_label="date")
+    study = 'prices = "soaring.csv"\nstrategies = ["equal-weight", "buy-and-hold"]\nsplits = "real"'
+    study += "\nmix = { A0 = -0.5, A1 = 1.5 }\nmin_weight = -1\nmax_leverage = 2"
+    sweep(folder, study, "ruin")
+    for name in ("verdict", "overall"):
+        table = pd.read_csv(folder / f"ruin/{name}.csv")
+        ruined = (table.strategy == "fixed-mix").tolist()
+        for column in ("omega_diff", "p_value"):
+            assert table[column].isna().tolist() == ruined == [True, True, False]
+        assert table.edge_ratio[:2].isna().all()
