@@ -17,7 +17,7 @@ from ratiorl.accounting.books import (
     spread_flow,
 )
 from ratiorl.accounting.fills import Close
-from ratiorl.accounting.halts import halts
+from ratiorl.accounting.halts import around_halted, halts, without_halted
 from ratiorl.market.history import History
 from ratiorl.optimise.constraints import Day
 from ratiorl.optimise.decision import Decision
@@ -87,7 +87,7 @@ class LedgerTerms:
 class Ledger:
     """Opens on the first trade row, in cash or with a `position`, and moves on only when asked.
 
-    A halted holding is set aside: decisions see, and targets divide, the rest of the account.
+    Decisions are not shown a halted holding, and their targets are fitted around it.
     With `detailed`, it also keeps each asset's profit, trades and weight on every row.
     """
 
@@ -114,7 +114,7 @@ class Ledger:
             float(terms.delisting_loss),
         )
         self._checked = False
-        if terms.checks_fills:
+        if position is not None or terms.checks_fills:
             self._start_checking()
         self._from_cash = position is None or not position[:-1].any()
         self.account = Account(
@@ -174,7 +174,28 @@ class Ledger:
                 untouched &= np.abs(self._latest - held) > _SAME
             self._leave(number, untouched)
         self.order(number, decision.weights, decision.trades)
+        if self.context.lag == 0 and self.untouched[number].any():
+            self._restate(row, number)
         return decision
+
+    def _restate(self, row: int, number: int) -> None:
+        """A target is a share of the wealth left after costs, of which an untouched holding is a
+        little more. Where a target is traded at once and in full, it is recorded so."""
+        close, target = self._close(row), self.targets[number]
+        if close.tradable[(target != 0) | (close.start != 0)].all():
+            terms = self.untouched[number], self.terms.rulebook.limits, target != 0
+            filled, reached, _ = close.tried(target, *terms)
+            if filled.met:
+                self.targets[number] = reached
+
+    def _close(self, row: int) -> Close:
+        account, market = self.account, self.terms.market
+        wealth, (linear, impact) = account.books["wealth"][row], self.costs.at(row)
+        rates = linear, impact * np.sqrt(wealth * (1 - account.status["spent"][0]))
+        unmoved = np.empty(len(linear))
+        account.owed[:] = 0  # The order takes over from a deposit.
+        growth = spread_flow(row, market, account, unmoved)
+        return Close.of(account.position / wealth, unmoved, growth, market.tradable[row], rates)
 
     @property
     def ruined(self) -> bool:
@@ -185,13 +206,10 @@ class Ledger:
 
     def _held(self, row: int) -> np.ndarray:
         """The weights before that row's trade. A deposit that its decision sees is part cash."""
-        money = self.account.position[:-1]
-        if self._checked:
-            money = money * ~self._halted(row)
-        wealth = np.add.reduce(money) + self.account.position[-1] - self._idle.item(0)
-        return (
-            money / wealth if wealth > _SAME * np.add.reduce(self.account.position) else 0 * money
-        )
+        position = self.account.position
+        wealth = np.add.reduce(position) - self._idle.item(0)
+        held = position[:-1] / wealth if wealth > 0 else 0 * position[:-1]
+        return without_halted(held, self._halted(row)) if self._checked else held
 
     def _leave(self, numbers: int | slice, untouched: np.ndarray) -> None:
         self.untouched[numbers] = untouched
@@ -259,10 +277,7 @@ class Ledger:
             return
         target, untouched = self.targets[number], self.untouched[number]
         held = account.position[:-1] / wealth
-        if (halted := self._halted(row) & (held != 0)).any():
-            # The order may be older than the halt, and have a weight for it.
-            rest = max(1 - held[halted].sum(), 0) / max(1 - target[halted].sum(), _SAME)
-            target = np.where(halted, held, target * rest)
+        target = around_halted(target, held, self._halted(row))
         stuck = (((target != 0) | (held != 0)) & ~tradable).any()
         coupled = self.terms.couples_assets and (stuck or untouched.any())
         if (
@@ -277,14 +292,8 @@ class Ledger:
         self, row: int, number: int, target: np.ndarray, untouched: np.ndarray, stuck: bool
     ) -> tuple[np.ndarray, np.ndarray]:
         """A part of an order that waited for a price shares its limit on turnover."""
-        account, market, rulebook = self.account, self.terms.market, self.terms.rulebook
-        new, wealth = self.trade_rows[number] == row, account.books["wealth"][row]
-        linear, impact = self.costs.at(row)
-        rates = linear, impact * np.sqrt(wealth * (1 - account.status["spent"][0]))
-        unmoved = np.empty(len(target))
-        account.owed[:] = 0  # The order takes over from a deposit.
-        growth = spread_flow(row, market, account, unmoved)
-        close = Close.of(account.position / wealth, unmoved, growth, market.tradable[row], rates)
+        account, rulebook, close = self.account, self.terms.rulebook, self._close(row)
+        new = self.trade_rows[number] == row
         past = self.history.until(max(self.trade_rows[number] - self.context.lag, 0))
         allowed = past.investable[-1] & self.history.member[row]
         if new:

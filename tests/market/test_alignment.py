@@ -66,3 +66,12 @@ def test_a_benchmarks_missing_days_create_no_tracking_error():
     index = index.drop(["2001-01-01", DAILY.index[-1]], errors="ignore")
     result = rr.compare(DAILY, ONLY_A0, benchmark=index, threshold="benchmark", **TERMS)
     assert not result.excess_returns.s.any()
+    for table in (result.summary().loc["s"], result.rolling().xs("s", level=1, axis=1).iloc[-1]):
+        assert (table.beta, table.tracking_error) == pytest.approx((1, 0), abs=1e-7)
+
+
+def test_nor_do_they_add_to_the_forecast_of_it():
+    index = DAILY.mean(axis=1)
+    gappy = index[np.random.default_rng(0).random(len(DAILY)) > 0.05]
+    whole, lacking = (rr.risk({"A0": 0.3, "A1": 0.3, "A2": 0.4}, DAILY, x) for x in (index, gappy))
+    assert lacking.tracking_error == pytest.approx(whole.tracking_error, rel=0.1)
