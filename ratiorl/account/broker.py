@@ -202,7 +202,11 @@ def _notes(history: History, statement: Statement) -> list[str]:
     for i in np.flatnonzero(~history.fresh[-1] & (history.alive[-1] | (statement.quantity != 0))):
         last = history.dates[np.flatnonzero(history.fresh[:, i])[-1]]
         uncounted = not history.alive[-1, i] and statement.quantity[i] > 0
-        gone = " It looks delisted, so its value is not counted." if uncounted else ""
+        gone = (
+            " It looks delisted or halted, so its value is not counted as money to invest."
+            if uncounted
+            else ""
+        )
         notes.append(
             f"{history.assets[i]} is not traded: its price is stale, from {last:%Y-%m-%d}.{gone}"
         )

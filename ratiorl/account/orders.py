@@ -172,7 +172,7 @@ def step_account(
     history, last = account.history, account.history.length - 1
     flows = np.r_[np.zeros(last), -(account.withdraw or 0.0)]
     terms = LedgerTerms(history, replace(context, lag=0, capital=1.0), np.array([last]), flows)
-    ledger = Ledger(terms, np.r_[account.values, account.cash])
+    ledger = Ledger(terms, np.r_[account.quantity * account.price, account.cash])
     decision = ledger.step(0, decide)
     assert decision
     ledger.advance(2 * last + 1)
@@ -221,8 +221,11 @@ def orders_to(
         )
 
     after = (account.values + value) / max(account.wealth - fees - withdraw, 1e-9)
+    target, halted = decision.weights, account.quantity * account.price - account.values
+    if halted.any():  # Its value is in none of the weights that are shown.
+        target = (position[:-1] - halted) / max(position.sum() - halted.sum(), 1e-9)
     weights = pd.DataFrame(
-        {"held": account.weights, "target": decision.weights, "after": after},
+        {"held": account.weights, "target": target, "after": after},
         pd.Index(account.assets, name="asset"),
     )
     notes += _not_rebalanced(weights, limits) if sales_alone else _unmet(weights[tradable])

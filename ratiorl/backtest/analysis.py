@@ -83,8 +83,10 @@ class Analysis(Record):
             "exposure": [each.exposure.mean() for each in books] + [1.0] * free,
         }
         if free:
-            cash = engine.context.cash_returns(self.dates)[1:]
-            found |= metrics.relative(returns, returns[:, -1], cash, self.per_year)
+            cash, paired = map(
+                engine.paired, (engine.context.cash_returns(self.dates)[1:], returns)
+            )
+            found |= metrics.relative(paired, paired[:, -1], cash, self.per_year)
         if engine.context.relative:
             found["omega"][-1] = 1.0
         summary = pd.DataFrame(found, table.columns.rename("strategy"))
@@ -126,6 +128,7 @@ class Analysis(Record):
     def _sharpe_verdict(self, measure: str) -> pd.DataFrame:
         """The information ratio is the Sharpe ratio over the benchmark."""
         engine, unmeasured = self.engine, list(self.ruined)
+        paired = np.asarray if measure == "sharpe" else engine.paired
         if measure == "sharpe":
             hurdle = engine.context.sharpe_hurdle(engine.history, engine.trade_rows[0])[1:, None]
             caution = self._caution
@@ -134,13 +137,14 @@ class Analysis(Record):
         else:
             hurdle, caution = self.benchmark_returns.to_numpy()[:, None], 0 * self._caution
             unmeasured += self._trackers()
-        excess = self.with_benchmark() - hurdle
+        table, hurdle = self.with_benchmark(), paired(hurdle)
+        excess = pd.DataFrame(paired(table.to_numpy()) - hurdle, *table.axes)
         excess[unmeasured] = np.nan
         fixed = {}
         for name, strategy in self.strategies.items():
             if not strategy.baseline and (actions := strategy.fixed_actions(engine.history.assets)):
                 returns = {k: engine.walk(k, each).books.returns for k, each in actions.items()}
-                fixed[name] = pd.DataFrame(returns) - hurdle
+                fixed[name] = pd.DataFrame({k: paired(x) for k, x in returns.items()}) - hurdle
         ratio = mean_over_deviation(measure, self.per_year)
         return judge(ratio, self.strategies, excess, fixed, caution, engine.context.seed)
 
@@ -154,9 +158,10 @@ class Analysis(Record):
 
     def _trackers(self) -> list[str]:
         """The strategies that are the benchmark but for their costs, and so take no active risk."""
-        active = self.returns.sub(self.benchmark_returns, axis=0).abs()
+        paired = self.engine.paired(self.with_benchmark().to_numpy())
+        active = pd.DataFrame(np.abs(paired[:, :-1] - paired[:, -1:]), *self.returns.axes)
         # Costs are a share of the wealth that they were paid from, and not quite of the return.
-        costs = np.column_stack([run.books.costs for run in self.runs.values()])
+        costs = self.engine.paired(np.column_stack([x.books.costs for x in self.runs.values()]))
         risk = np.sqrt(((active - 1.5 * costs).clip(lower=0) ** 2).mean() * self.per_year)
         return list(risk.index[risk < _LEAST_ACTIVE_RISK])
 
@@ -211,9 +216,9 @@ class Analysis(Record):
         With a benchmark it has tracking error and beta too.
         """
         table, window = self.with_benchmark(), self.rolling_window
-        benchmark = None if self.benchmark_returns is None else table[BENCHMARK].to_numpy()
+        paired = None if self.benchmark_returns is None else self.engine.paired(table.to_numpy())
         excess = self.with_benchmark(excess=True).to_numpy()
-        found = metrics.rolling(table.to_numpy(), excess, benchmark, window, self.per_year)
+        found = metrics.rolling(table.to_numpy(), excess, paired, window, self.per_year)
         columns = pd.MultiIndex.from_product([found, table.columns], names=["measure", "strategy"])
         return pd.DataFrame(np.hstack(list(found.values())), table.index[window - 1 :], columns)
 

@@ -155,6 +155,12 @@ class RiskModel:
             returns = (
                 context.benchmark_returns(history, first - 1)[1:] * ~history.spans_hole[first:]
             )
+            priced = context.benchmark.priced_rows(history)[first - 1 :]
+            if not (own := priced[1:] & priced[:-1]).all() and own.sum() > 2:
+                # A day that it lacks is no tracking error, so the assets fill in for it.
+                assets = past[:, self.moving]
+                copy, _ = stand_in(assets[own], returns[own], _emphasis(history)[own])
+                returns = np.where(own, returns, assets @ copy)
         if self.components is None:
             return self.replicating(returns)
         emphasis = _emphasis(history)

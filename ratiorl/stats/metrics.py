@@ -85,11 +85,12 @@ def _capture(returns: np.ndarray, benchmark: np.ndarray, sign: int) -> np.ndarra
 def rolling(
     returns: np.ndarray,
     excess: np.ndarray,
-    benchmark: np.ndarray | None,
+    paired: np.ndarray | None,
     window: int,
     per_year: float,
 ) -> dict[str, np.ndarray]:
-    """Measures [last period, series] over each run of `window` periods. `excess` is for Omega."""
+    """Measures [last period, series] over each run of `window` periods. `excess` is for Omega,
+    and `paired`, with the benchmark last, for the measures against that."""
 
     def mean(values: np.ndarray) -> np.ndarray:
         totals = np.cumsum(np.insert(values, 0, 0, axis=0), axis=0)
@@ -107,9 +108,9 @@ def rolling(
         "volatility": volatility(returns),
         "omega": quotient(mean(gain(excess)), mean(loss(excess))),
     }
-    if benchmark is not None:
-        market = benchmark[:, None]
-        found["tracking_error"] = volatility(returns - market)
-        found["beta"] = quotient(covariance(returns, market), covariance(market, market))
+    if paired is not None:
+        market = paired[:, -1:]
+        found["tracking_error"] = volatility(paired - market)
+        found["beta"] = quotient(covariance(paired, market), covariance(market, market))
     ended = np.maximum.accumulate(returns <= -1)[window - 1 :]
     return {measure: np.where(ended, np.nan, values) for measure, values in found.items()}
