@@ -19,10 +19,10 @@ from ratiorl.market.currencies import currency_of
 from ratiorl.market.data import Market
 from ratiorl.market.dates import usual_gap
 from ratiorl.market.history import History
-from ratiorl.market.signals import plain_delay
 from ratiorl.market.listings import SEASONING_DAYS
 from ratiorl.market.non_prices import check_assets
 from ratiorl.market.provenance import provenance
+from ratiorl.market.signals import plain_delay
 from ratiorl.market.spacing import check_one_frequency
 from ratiorl.optimise.compliance import comply
 from ratiorl.optimise.constraints import Day
