@@ -90,10 +90,7 @@ def weights_of(
 ) -> tuple[dict[str, float], list[str]]:
     """An account's weights, with notes. Nothing is traded, so doubtful prices only get a note."""
     account = BrokerAccount.of(History.of(market), holdings, cash, Request(confirm_prices=True))
-    notes = [
-        note.removeprefix("Confirmed by you: ").replace("the policy's assets", "the prices")
-        for note in account.notes
-    ]
+    notes = [note.removeprefix("Confirmed by you: ") for note in account.notes]
     return dict(zip(account.assets, account.weights.tolist(), strict=True)), notes
 
 

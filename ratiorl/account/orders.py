@@ -291,7 +291,8 @@ def _reason(account: BrokerAccount, decision: Decision, i: int, sales_alone: boo
     else:
         above = held > target * (1 - (account.withdraw or 0) / account.wealth)
         why = "Above its target." if above else "Below its target."
-    return f"{held:.1%} held, {target:.1%} wanted. {why}"
+    form = ".2%" if 0 < abs(target - held) < 0.001 else ".1%"
+    return f"{held:{form}} held, {target:{form}} wanted. {why}"
 
 
 def _decide(fitted: Fitted, history: History, held: np.ndarray) -> Decision:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -158,7 +159,7 @@ class MeanRisk(BuiltIn):
                 *decision.exceptions,
                 *(f"the signal {x} was stale or missing" for x in stale),
             ),
-            asset_reasons=found.reason,
+            asset_reasons=partial(found.reason, decision.weights - held),
             views=found,
         )
 

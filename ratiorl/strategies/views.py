@@ -149,7 +149,8 @@ class Expectations:
         columns = {"prior": self.prior, "score": self.scores, "expected": self.expected}
         return pd.DataFrame(columns, pd.Index(self.assets, name="asset"))
 
-    def reason(self, asset: int) -> str:
+    def reason(self, trades: np.ndarray, asset: int) -> str:
+        """Why one asset is traded, given each one's change of weight."""
         expected, prior, views = self.expected[asset], self.prior[asset], self.views
         named = np.flatnonzero((views.long == asset) | (views.short == asset))
         causes = [f"score {self.scores[asset]:+.1f} sd"] * bool(self.scores[asset])
@@ -158,7 +159,9 @@ class Expectations:
             if abs(expected - prior) < _NOTICEABLE:
                 return "No view either way: its weight is set by risk, costs and limits."
             causes = ["it moves with assets that you have views on"]
-        return f"Expects {expected:.1%} a year, not {prior:.1%}: {', '.join(causes)}."
+        against = trades[asset] * (expected - prior) < 0
+        but = " Risk, limits or better uses of the money outweigh that." if against else ""
+        return f"Expects {expected:.1%} a year, not {prior:.1%}: {', '.join(causes)}.{but}"
 
     def _in_words(self, view: int) -> str:
         long, short, size, _ = (column[view] for column in self.views)

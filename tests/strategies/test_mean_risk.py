@@ -153,6 +153,8 @@ def test_each_trade_has_a_reason_and_a_saved_policy_trades_the_same(tmp_path):
     assert loaded.strategy == views and found.weights.target.equals(fitted.weights(market))
     assert "your view of 8.0%" in found.reasons.A0 and "score +1.0 sd" in found.reasons.A2
     assert "A4 over A3 by 2.0%" in found.reasons.A4 and "moves with" in found.reasons.A5
+    assert "outweigh" in rr.orders(loaded, market, {"A2": 1000}).reasons.A2
+    assert "outweigh" not in found.reasons.A2
     with pytest.raises(rr.InputError, match="signal score is needed"):
         rr.orders(loaded, prices, cash=1e6)
 
