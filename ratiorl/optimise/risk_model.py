@@ -165,13 +165,14 @@ class RiskModel:
             return self.replicating(returns)
         emphasis = _emphasis(history)
         if weights.sum() > MOSTLY:  # The rest are too young to buy, say, or have frozen.
-            rest = returns - past @ weights
+            rest = np.tile(returns - past @ weights, (2, 1))
         else:
             weights = np.zeros(len(mix))
             weights[self.moving], rest = stand_in(past[:, self.moving], returns, emphasis)
-        rest = (rest - rest.mean()) * emphasis * np.sqrt(self.rows_a_year / len(rest))
-        factors = rest @ self.components
-        return Exposure(weights @ loadings + factors, weights, rest @ rest - factors @ factors)
+        rest -= rest.mean(axis=1, keepdims=True)
+        fitted, expected = rest * emphasis * np.sqrt(self.rows_a_year / len(returns))
+        expected -= self.components @ (expected @ self.components)
+        return Exposure(weights @ loadings + fitted @ self.components, weights, expected @ expected)
 
     def replicating(self, returns: np.ndarray) -> Exposure:
         """The exposure of a series of returns that ends on the last row."""

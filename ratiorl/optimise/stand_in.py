@@ -14,7 +14,8 @@ def stand_in(
     """Today's long weights whose shares, had they been held, best followed the index's returns.
 
     It is a ridge regression with no negative weights, on `returns` [row, asset] whose rows count by
-    the square of `emphasis`. Also gives the misses to expect, from leaving out each row in turn.
+    the square of `emphasis`. Also gives its misses [2, row]: as fitted, and as to be expected of
+    new rows, found by leaving out each row in turn.
     """
     from scipy.linalg import cho_factor, cho_solve, solve_triangular
 
@@ -33,4 +34,5 @@ def stand_in(
         held, found = weights > 0, found / found.sum()
         doubt = _LEAST_DOUBT + (1 - _LEAST_DOUBT) * assets * found  # Large weights vary more.
     unexplained = (solve_triangular(root[0], np.eye(rows), lower=True) ** 2).sum(axis=0)
-    return found, -_LATER * unit * misses / total / unexplained / emphasis
+    misses *= -unit / total / emphasis
+    return found, np.array([misses, _LATER * misses / unexplained])
