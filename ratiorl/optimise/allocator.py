@@ -15,7 +15,7 @@ from ratiorl.optimise.decision import Decision
 from ratiorl.optimise.limits import Limits
 from ratiorl.optimise.names import with_few_names
 from ratiorl.optimise.problem import minimise, with_forced_trades
-from ratiorl.optimise.program import TOTAL, Objective, Total, as_program, optimum
+from ratiorl.optimise.program import TOTAL, Objective, Total, as_program, optimum, without_dust
 from ratiorl.optimise.risk_model import MOSTLY, RiskModel
 from ratiorl.optimise.rulebook import Rulebook
 from ratiorl.optimise.solver import Frontier, climb
@@ -157,7 +157,9 @@ def allocate(forecast: Forecast, rulebook: Rulebook, day: Day, risk_floor: float
         limits = with_few_names(fixed, limits, allowed, budget, relaxed).limits
         tolerance, settled, floored = tangent(limits)
     return Decision(
-        weights + 0.0, exceptions=() if settled else (UNSETTLED,), bound=("risk_floor",) * floored
+        without_dust(weights),
+        exceptions=() if settled else (UNSETTLED,),
+        bound=("risk_floor",) * floored,
     )
 
 

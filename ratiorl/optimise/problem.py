@@ -92,7 +92,7 @@ def _project(weights: np.ndarray, net: float, limits: Limits, allowed: np.ndarra
     if limits.shorts and not at_rest.met_by(found, allowed):
         turned = minimise(objective, limits, allowed, totals[:1])
         found = turned if at_rest.met_by(turned, allowed) else found
-    return np.where(np.abs(found) > 1e-12, found, 0)
+    return found
 
 
 def reachable(limits: Limits, allowed: np.ndarray) -> tuple[np.ndarray, Limits]:

@@ -120,7 +120,11 @@ def _solved(program: Program, pull: np.ndarray, stiffness: float, prices: np.nda
         raise RatioRLError(
             "No portfolio was found inside the limits. Loosen those that nearly conflict."
         )
-    return Solution(weights + 0.0, program, pull, prices)  # Adding zero clears a negative zero.
+    return Solution(without_dust(weights), program, pull, prices)
+
+
+def without_dust(weights: np.ndarray) -> np.ndarray:
+    return np.where(np.abs(weights) > 1e-12, weights, 0.0)
 
 
 def _tracking(
