@@ -42,7 +42,7 @@ def first_three(prices):
 
 @pytest.mark.parametrize("seed", range(16))
 def test_a_target_moves_to_cvxpys_nearest_under_any_mix_of_the_limits(seed):
-    rng, (covariance, betas) = np.random.default_rng(seed), covariance_and_betas(PRICES)
+    rng, betas = np.random.default_rng(seed), covariance_and_betas(PRICES)[1]
     limits = {name: x for name, x in FUND.items() if name == "sectors" or rng.random() < 0.6}
     limits.pop("max_tracking_error", None)  # A target meets it in a second move.
     context = rr.Context(benchmark=INDEX, mandate=rr.Mandate(**limits, net=1))
@@ -180,4 +180,4 @@ def test_a_mandate_goes_through_a_config_and_a_saved_policy(tmp_path):
     rr.save(fitted, tmp_path / "policy.json")
     loaded = rr.load(tmp_path / "policy.json")
     assert loaded.context == context and loaded.weights(PRICES).equals(fitted.weights(PRICES))
-    assert loaded.weights(PRICES).A9 == pytest.approx(INDEX.A9, abs=0.01 + 1e-9)
+    assert abs(loaded.weights(PRICES) - INDEX)["A9"] <= 0.01 + 1e-9
