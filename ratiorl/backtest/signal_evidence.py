@@ -69,8 +69,24 @@ class Periods:
         return np.multiply.reduceat(1 + by_row[1 : rows[-1] + 1], rows[:-1]) - 1
 
     @cached_property
-    def returns(self) -> np.ndarray:
+    def _booked(self) -> np.ndarray:
         return self._compounded(self.engine.history.booked_returns[self.engine.trade_rows[0] :])
+
+    @cached_property
+    def _until_sold(self) -> np.ndarray:
+        """What an asset that is halted at a period's end is multiplied by when it trades again."""
+        history, ends = self.engine.history, self.engine.trade_rows[1:]
+        priced, growth = history.fresh & ~history.frozen, np.ones(self._booked.shape)
+        for i in np.flatnonzero(~priced[ends].all(axis=0)):
+            rows = np.flatnonzero(priced[:, i])
+            following = rows.searchsorted(ends)
+            halted = ~priced[ends, i] & (following < len(rows))
+            growth[halted, i] += history.booked_returns[rows[following[halted]], i]
+        return growth
+
+    @cached_property
+    def returns(self) -> np.ndarray:
+        return (1 + self._booked) * self._until_sold - 1
 
     def _over_horizon(self, returns: np.ndarray) -> np.ndarray:
         """The return from each period's start through `horizon` periods; NaN past the last."""
@@ -85,7 +101,8 @@ class Periods:
 
     @cached_property
     def _through_horizon(self) -> Sorted:
-        return Sorted.of(self._over_horizon(self.returns))
+        last = np.roll(self._until_sold, 1 - self.horizon, axis=0)
+        return Sorted.of((1 + self._over_horizon(self._booked)) * last - 1)
 
     @cached_property
     def _rates(self) -> tuple[np.ndarray, np.ndarray, float]:

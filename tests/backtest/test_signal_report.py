@@ -116,6 +116,14 @@ def test_an_asset_that_crashes_and_is_delisted_stays_in_its_quintile():
     assert report.summary.gross_spread.x == pytest.approx(-0.4 / 2 * 12)
 
 
+def test_a_halted_asset_is_held_until_it_trades_again():
+    prices = as_prices(np.zeros((130, 5)) + np.linspace(-1e-9, 1e-9, 130)[:, None])
+    prices.iloc[30:100, 4] = np.nan
+    prices.iloc[100:, 4] *= 0.13
+    report = report_on(prices, 0 * prices + np.arange(5), rebalance="monthly", splits="real")
+    assert report.summary.gross_spread.x == pytest.approx(-0.87 / 6 * 12)
+
+
 def test_a_market_wide_signal_ranks_dates():
     prices = random_market(500, 4)
     market = prices.pct_change().mean(axis=1).shift(-1)
