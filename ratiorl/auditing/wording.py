@@ -111,17 +111,22 @@ def findings(result: Comparison, tables: Mapping[str, pd.DataFrame], name: str) 
     def leads(table: pd.DataFrame) -> pd.Series:
         """Where a side was ruined or failed, its Omega counts as 0."""
         rows = table.drop(RANGE, errors="ignore").fillna(0)
-        return rows[name] - rows.get(other, theirs) if name in rows else pd.Series(dtype=float)
+        return rows[name] - rows.get(other, theirs)
 
-    days, seeds = tables["rebalance_days"], leads(tables["seeds"]) / lead
-    days = leads(days.loc["omega"] if len(days) else days) / lead
+    def worst(table: pd.DataFrame, what: str) -> str:
+        """Nothing is said of a change that the strategy does not feel."""
+        if name not in table or table[name].drop(RANGE).nunique(dropna=False) < 2:
+            return ""
+        return f"The worst of {len(table) - 1} {what} {_effect(leads(table).min() / lead)}."
+
+    days = tables["rebalance_days"]
     parts, pair = leads(tables["sub_periods"]), (name, other or BREAKING_EVEN)
     sentences = [
         f"The lead over {rival} is {lead:.3f} of Omega, and there is one in {(parts > 0).sum()} of "
         f"{len(parts)} parts of the run.",
         _delay(leads(tables["lags"]) / lead, _ROWS.get(period_name(result.dates), "row")),
-        f"The worst of {len(days)} rebalance days {_effect(days.min())}." if len(days) > 1 else "",
-        f"The worst of {len(seeds)} seeds {_effect(seeds.min())}." if seeds.nunique() > 1 else "",
+        worst(days.loc["omega"] if len(days) else days, "rebalance days"),
+        worst(tables["seeds"], "seeds"),
         _limit(tables["break_even_fees"], pair, "a fee of {} bp"),
         _limit(tables["capacity"], pair, "a capital of {}"),
     ]
