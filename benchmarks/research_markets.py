@@ -21,18 +21,18 @@ OTHERS = ["ind10", "ind49", "size25", "countries40", "etf8", "etf37", "funds11",
 PEERS = ["HRP", "Max-div.", "cvxportfolio"]
 
 
-def _table(name: str) -> pd.DataFrame:
+def table(name: str) -> pd.DataFrame:
     return pd.read_csv(next(FOLDER.glob(f"{name}.csv*")), index_col=0, parse_dates=True)
 
 
 @cache
 def risk_free() -> rr.RiskFree:
-    return rr.RiskFree.from_returns(_table("rf").rf)
+    return rr.RiskFree.from_returns(table("rf").rf)
 
 
 def history(name: str) -> History:
     members = FOLDER / f"{name}_members.csv"
-    prices = _table(name).loc["1970-01-02":"2025-05-30"]
+    prices = table(name).loc["1970-01-02":"2025-05-30"]
     return History.of(
         rr.Market(prices, members=rr.read_members(members) if members.exists() else None)
     )

@@ -1,4 +1,7 @@
-"""Prints the table of docs/results.md: python -m benchmarks.results [folder for peers' orders]"""
+"""Prints the first tables of docs/results.md: python -m benchmarks.results [peers' folder]
+
+The peers run only if a folder is named, in which their orders are then kept.
+"""
 
 import sys
 from pathlib import Path
@@ -16,7 +19,7 @@ from ratiorl.stats.significance import omega_differences
 RESEARCH = SURVIVORS + OTHERS
 UNSEEN = ["etf27", "crypto13"]
 LEARNERS = {"CARVI": rr.OmegaRL(rr.CARVI()), "CAAC": rr.OmegaRL(rr.CAAC())}
-AWARE_OF_FEES = {**LEARNERS, "Neutral": rr.Neutral()}
+AWARE_OF_FEES = {**LEARNERS, "Regression": rr.Regression(), "Neutral": rr.Neutral()}
 BASELINES = {
     "Max-Omega": rr.MaxOmega(),
     "Max-Sharpe": rr.MaxSharpe(),
@@ -38,26 +41,25 @@ def measure(on: Engine, books: Books) -> dict[str, object]:
     }
 
 
-def study(name: str, kept: Path) -> dict[tuple[str, str, str], dict[str, object]]:
+def study(name: str, kept: Path | None) -> dict[tuple[str, str, str], dict[str, object]]:
     """One market's measures, by market, terms and strategy."""
-    market = history(name)
-    usual, dear, cash = (engine(market, **x) for x in ({}, {"fee_bps": 40}, {"min_exposure": 0.5}))
+    market, peers = history(name), PEERS if kept else []
+    usual, dear = engine(market), engine(market, fee_bps=40)
     runs = {label: usual.walk(label, each) for label, each in (AWARE_OF_FEES | BASELINES).items()}
     books = {("10 bp", label): (usual, run.books) for label, run in runs.items()}
-    books |= {("10 bp", peer): (usual, peer_books(peer, usual, kept)) for peer in PEERS}
+    books |= {("10 bp", peer): (usual, peer_books(peer, usual, kept)) for peer in peers}
     if name in RESEARCH:
         books |= {("40 bp", x): (dear, dear.walk(x, s).books) for x, s in AWARE_OF_FEES.items()}
         books |= {("40 bp", label): (dear, dear.rebook(runs[label])) for label in BASELINES}
-        books |= {("40 bp", peer): (dear, peer_books(peer, dear, kept)) for peer in PEERS}
+        books |= {("40 bp", peer): (dear, peer_books(peer, dear, kept)) for peer in peers}
         late = engine(market, offset=10)
         books |= {("late", x): (late, late.walk(x, run.strategy).books) for x, run in runs.items()}
-        books |= {("cash", x): (cash, cash.walk(x, s).books) for x, s in LEARNERS.items()}
     return {(name, *key): measure(*pair) for key, pair in books.items()}
 
 
 def report(found: pd.DataFrame) -> None:
     """`found` has a row for each market, terms and strategy."""
-    columns = [*AWARE_OF_FEES, *BASELINES, *PEERS]
+    columns = list(found.index.unique(2))
 
     def table(measure: str, terms: str = "10 bp") -> pd.DataFrame:
         return found[measure].xs(terms, level=1).unstack().reindex(columns=columns).astype(float)
@@ -69,7 +71,7 @@ def report(found: pd.DataFrame) -> None:
         print(f"| {label} | {' | '.join(cells)} |")
 
     def edge(label: str, markets: list[str], measure: str = "edge", terms: str = "10 bp") -> None:
-        unit = table(measure, terms.replace("cash", "10 bp"))["Max-Omega"][markets].mean()
+        unit = table(measure, terms)["Max-Omega"][markets].mean()
         row(label, table(measure, terms).loc[markets].mean() / unit, ".2f")
 
     print(f"| | {' | '.join(columns)} |\n{'|---' * (len(columns) + 1)}|")
@@ -79,11 +81,8 @@ def report(found: pd.DataFrame) -> None:
     edge("… from 2010", RESEARCH, "edge from 2010")
     edge("… at 40 bp", RESEARCH, terms="40 bp")
     edge("… trading mid-month", RESEARCH, terms="late")
-    edge("… down to half in cash", RESEARCH, terms="cash")
     for label, form in (("growth", ".1%"), ("drawdown", ".0%"), ("turnover", ".0%")):
         row(f"**Mean {label}**", table(label).loc[RESEARCH].mean(), form)
-        if label != "turnover":
-            row("… down to half in cash", table(label, "cash").loc[RESEARCH].mean(), form)
     groups = {
         "survivor panels": SURVIVORS,
         "the other 8": OTHERS,
@@ -108,7 +107,7 @@ def report(found: pd.DataFrame) -> None:
 
 
 if __name__ == "__main__":
-    kept, found = Path(sys.argv[1] if len(sys.argv) > 1 else "ratiorl-peers"), {}
+    kept, found = Path(sys.argv[1]) if len(sys.argv) > 1 else None, {}
     for name in [*RESEARCH, "us593", *UNSEEN]:
         found |= study(name, kept)
     report(pd.DataFrame.from_dict(found, orient="index"))

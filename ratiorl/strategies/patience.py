@@ -11,7 +11,8 @@ from ratiorl.terms.context import Context
 from ratiorl.terms.options import PERIODS_A_YEAR
 
 DRIFT = 0.0065  # how far an asset's appeal wanders in a month, in monthly Sharpe ratio
-USUAL_TRADE = 0.25  # as a share of an equal weight
+_WIDENING = 1 / 12  # a power of the trading dates in a month
+USUAL_TRADE = 0.06  # as a share of an equal weight
 
 
 def days_a_row(history: History) -> float:
@@ -43,10 +44,20 @@ def switching_costs(day: Day, months: float) -> np.ndarray:
     return cost * np.sqrt(12) / (months * risk.typical)
 
 
-def cost_share(switching: np.ndarray, months: float) -> np.ndarray:
-    """The best no-trade band for a random walk, over the band of one who looks a period ahead.
+def risk_renewal(switching: np.ndarray, months: float) -> np.ndarray:
+    """The share of a position's life that one period is, if risk and drift alone move it.
 
-    It is 1 for a small cost. For a large one, the band grows as the cube root of the cost
-    (de Lataillade, Deremble, Potters and Bouchaud, 2012), however often one trades.
+    It is the best no-trade band for a random walk, over the band of one who looks a period ahead.
+    That is 1 for a small cost. For a large one, the band grows as the cube root of the cost.
     """
     return 1 / np.cbrt(1 + switching**2 / (1.5 * DRIFT**2 * months))
+
+
+def cost_share(switching: np.ndarray, months: float, renewal: Any = 0.0) -> np.ndarray:
+    """What one period must earn back of a trade's cost, if views renew positions at that rate.
+
+    A band's cube grows with the variance of what moves it, so the two causes add as cubes. A band
+    that is checked more often is crossed more often, so it is widened a little.
+    """
+    share = np.cbrt(renewal**3 + risk_renewal(switching, months) ** 3)
+    return np.minimum(share / min(months, 1) ** _WIDENING, 1)

@@ -9,25 +9,12 @@ from ratiorl.backtest.preparation import prepare
 from ratiorl.learners.asset.sweeps import SIDES
 from ratiorl.market.history import History
 from ratiorl.optimise.constraints import Day
-from ratiorl.strategies.patience import DRIFT, cost_share
+from ratiorl.strategies.patience import DRIFT, risk_renewal
+from tests.learners.planted import two_signal_market
 from tests.markets import as_prices, omega, planted_market, random_market
 
 LEARNERS = {"carvi": rr.OmegaRL(rr.CARVI()), "caac": rr.OmegaRL(rr.CAAC())}
 DEAR = rr.Context(fee_bps=50)
-
-
-def two_signal_market(rows=3000, assets=16, lasting=0.1, passing=0.1):
-    """Two signals add so much to the monthly Sharpe ratio. They halve in 250 rows and in 15."""
-    rng = np.random.default_rng(0)
-    kept = 0.5 ** (1 / np.array([[250], [15]]))
-    scores = rng.normal(size=(rows + 1, 2, assets))
-    for t in range(rows):
-        scores[t + 1] = kept * scores[t] + np.sqrt(1 - kept**2) * scores[t + 1]
-    drift = 0.025 + [lasting, passing] @ scores[:-1] / np.sqrt(21)
-    shocks = 0.6 * rng.normal(size=(rows, 1)) + 0.8 * rng.normal(size=(rows, assets))
-    prices = as_prices(0.015 * (drift + shocks))
-    tables = (pd.DataFrame(x, prices.index, prices.columns) for x in scores.swapaxes(0, 1))
-    return rr.Market(prices, signals=dict(zip(("lasting", "passing"), tables, strict=True)))
 
 
 MARKET = two_signal_market()
@@ -125,9 +112,9 @@ def test_cash_is_a_position_that_is_kept_until_changing_it_pays():
     assert 0 < changes(rr.OmegaRL()) < 0.7 * changes(rr.Regression())
 
 
-def test_neutrals_band_grows_as_the_cube_root_of_the_cost_however_often_it_trades():
+def test_a_random_walks_band_grows_as_the_cube_root_of_the_cost():
     for months in (0.05, 0.25, 1):
-        band = cost_share(np.array(0.2 / months), months) * 0.2 / months
+        band = risk_renewal(np.array(0.2 / months), months) * 0.2 / months
         assert band == pytest.approx(np.cbrt(1.5 * DRIFT**2 * 0.2), rel=0.01)
     day = Day(History.of(random_market()), rr.Context(fee_bps=0.01), np.zeros(6))
     assert rr.Neutral().forecast(day).cost_share == pytest.approx(np.ones(6), abs=1e-3)

@@ -10,9 +10,10 @@ from ratiorl.learners.asset.training import learn_advantage
 from ratiorl.rl.caac import CAAC
 from ratiorl.rl.carvi import CARVI
 from ratiorl.storable import storable
-from ratiorl.strategies.patience import cost_share
+from ratiorl.strategies.patience import cost_share, risk_renewal
 
 _COST_LEVELS = np.linspace(0.02, 0.98, 7)  # quantiles
+_SHORT_PERIODS = 1 / 4  # a power; it keeps weekly and daily turnover near monthly's
 
 
 class Observed(NamedTuple):
@@ -47,7 +48,7 @@ class Replay(NamedTuple):
 
 def _lasting(switching: np.ndarray, months: float) -> np.ndarray:
     """How many further periods a position tends to last, at that cost."""
-    return 1 / cost_share(switching, months) - 1
+    return 1 / risk_renewal(switching, months) - 1
 
 
 @storable
@@ -96,10 +97,8 @@ class Foresight:
             return self.months * np.log(2) / np.abs(np.log(self.persistence.clip(0, 1)))
 
     def cost_share(self, switching: np.ndarray) -> np.ndarray:
-        """By asset: what one period must earn back of a trade's cost. Changes of risk make trades
-        too, as they do for neutral, and a band's cube grows with the variance of what moves it."""
-        cubes = self.renewal(switching) ** 3 + cost_share(switching, self.months) ** 3
-        return np.cbrt(cubes.clip(max=1))
+        """By asset: what one period must earn back of a trade's cost."""
+        return cost_share(switching, self.months, self.renewal(switching))
 
     def effects(self, usual: np.ndarray, today: np.ndarray, switching: np.ndarray) -> np.ndarray:
         """[asset, signal]: what each unit of a score adds to the advantage."""
@@ -108,5 +107,9 @@ class Foresight:
         return weights[:, :-1] + weights[:, -1:] * (today - usual)
 
     def renewal(self, switching: np.ndarray) -> np.ndarray:
-        """By asset: the chance that a period's state sets the position afresh."""
-        return 1 - np.interp(switching, self.costs, self.kept)
+        """By asset: the chance that a period's state sets the position afresh.
+
+        One swing beyond the band lasts several short periods, so they count for less.
+        """
+        beyond = 1 - np.interp(switching, self.costs, self.kept)
+        return beyond * min(self.months, 1) ** _SHORT_PERIODS

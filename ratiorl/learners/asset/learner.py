@@ -172,7 +172,8 @@ class AssetLearner(Learning):
         context, day = fitted.context, Day(history, fitted.context, held)
         codes, regime = policy.conditions.today(self.regimes, history)
         scores = policy.scores(history, Panel.of(history, context))
-        effects, band, share = codes @ policy.weights, None, 1.0
+        effects, band = codes @ policy.weights, None
+        share: np.ndarray | float = 1.0
         if foresight := policy.foresight:
             # Risk and the common return last as long as the position does, so its worth and its
             # cost are both put on one period's footing.
