@@ -153,6 +153,11 @@ class Statement:
                 )
             if row.kind == "cash" and row.value is None:
                 notes.append(f"The row {row.symbol} has no amount. Give any such cash with --cash.")
+        if totals := [symbol for symbol in outside if symbol.casefold() == "total"]:
+            raise InputError(
+                f"The holdings' row {totals[0]} is no asset, and the other quantities do not add "
+                f'up to it. If none is missing, remove it, or give --roles "{totals[0]}=ignore".'
+            )
         _refuse_near_misses(outside, [a for a, q in zip(assets, quantity, strict=True) if not q])
         return cls(quantity, rows, cash, notes, outside)
 

@@ -77,6 +77,7 @@ def test_the_brokers_cash_is_used_unless_cash_is_given(order, text):
         ("Symbol,Quantity\nTYO:BB,5\n", "holds TYO:BB, and the policy trades BB.T"),
         ("Symbol,Quantity\nA:NYSE,5\n", "holds A:NYSE, and the policy trades A"),
         ("Symbol,Quantity\nA US,5\n", "holds A US, and the policy trades A"),
+        ("Symbol,Quantity\nA,5\nTotal,12\n", "do not add up to it"),
         ("Symbol,B/S,Quantity\nA,B,100\nA,S,60\n", "list of trades"),
         ("Symbol,Quantity,Price\nA,5,$10.00\nBB.T,9,¥3000\n", "several currencies"),
         ("Symbol,Quantity,Price,Currency\nA,5,10,USD\nBB.T,9,3000,JPY\n", "several currencies"),

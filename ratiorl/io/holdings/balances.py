@@ -37,8 +37,9 @@ def balances(table: Table, aside: Section, spelling: Spelling, has_cash: bool) -
         if entry.role:
             entry.kind = "left out" if entry.role == IGNORE else entry.role
         elif aside.is_tagged or len(dates) > 1:
-            entry.kind = "unknown" if words.MENTIONS_CASH.search(" ".join(cells)) else ""
-            entry.kind *= not has_cash
+            dated = aside.is_tagged and any(map(is_spelt_date, cells))
+            if words.MENTIONS_CASH.search(entry.symbol) and not (has_cash or dated):
+                entry.kind = "unknown"
         elif _is_cash(entry.symbol) and math.isfinite(entry.value):
             entry.kind = "cash"
         elif words.NO_BALANCE.search(entry.symbol) and not mentions_cash:
@@ -69,7 +70,9 @@ def _entry(
         and key(header[i]) not in words.HEADINGS["account"]
     ]
     if not places:
-        return None
+        if not (label := next(filter(words.CASH_IN_WORDS.search, cells), "")):
+            return None
+        return _balance(table, aside, row, label, math.nan, "")
     headed = [i for i in places if words.CASH.fullmatch(header[i])]
     valued = [i for i in places if key(header[i]) in words.HEADINGS["value"]]
     places = headed or valued or places
@@ -78,7 +81,9 @@ def _entry(
     if not found:
         return None
     texts = [cell for cell in cells if cell and not is_number(cell) and not is_spelt_date(cell)]
-    label = next(filter(_is_cash, texts), max(texts, key=len, default=header[places[0]]))
+    texts = texts[aside.is_tagged :]
+    telling = [*filter(_is_cash, texts), *filter(words.MENTIONS_CASH.search, texts)]
+    label = telling[0] if telling else max(texts, key=len, default=header[places[0]])
     if cash := header[headed[0]] if headed else aside.title * _is_cash(aside.title):
         if words.TOTAL.fullmatch(label):
             label = "Total cash"
@@ -87,8 +92,24 @@ def _entry(
     codes = [cell for cell in cells if cell in words.CURRENCIES]
     currency = codes[0] if codes else code_of(currency_marks(amounts)[0].as_py() or "")
     value = float(found.pop()) if len(found) == 1 else math.nan
-    role = aside.said.of_row(row, [label, *texts])
+    return _balance(table, aside, row, label, value, currency)
+
+
+def _balance(
+    table: Table, aside: Section, row: int, label: str, value: float, currency: str
+) -> Entry:
+    cells = aside.rows[row]
     return Entry(
-        aside, row, table.line(row), cells, {"symbol": label}, [], math.nan, math.nan, value,
-        currency, None, role,
-    )  # fmt: skip
+        section=aside,
+        row=row,
+        line=table.line(row),
+        cells=cells,
+        texts={"symbol": label},
+        names=[],
+        quantity=math.nan,
+        price=math.nan,
+        value=value,
+        currency=currency,
+        fault=None,
+        role=aside.said.of_row(row, [label, *filter(None, cells)]),
+    )

@@ -50,7 +50,10 @@ def sorted_out(entries: list[Entry], known: AssetNames, notes: list[str]) -> lis
         elif any(words.DERIVATIVE.fullmatch(c) for c in entry.cells if c not in entry.names):
             notes.append(f"{name} ({entry.line}) is a derivative, not shares, and was left out.")
         elif not (name or claimed) and entry.names and not _continues(entry, lots):
-            notes.append(f"{entry.label} ({entry.line}) has no symbol, and was left out.")
+            if _at_par(entry):
+                entry.kind, entry.value = "unknown", entry.worth
+            else:
+                notes.append(f"{entry.label} ({entry.line}) has no symbol, and was left out.")
         elif (not name and (not claimed or _continues(entry, lots))) or _names_a_lot(name):
             entry.kind = "repeat"
             unnamed.append(entry)  # perhaps the lots of the row above
@@ -90,6 +93,8 @@ def _without_quantity(entry: Entry, name: str, notes: list[str]) -> str:
     if words.CREDIT.fullmatch(entry.label):
         notes.append(f"{entry.label} ({entry.line}) has no quantity, and was left out.")
         return "left out"
+    if words.CASH_IN_WORDS.search(entry.label):
+        return "unknown"
     if words.NO_BALANCE.search(entry.label) and not entry["value"] and not name.isupper():
         return "title"
     if abs(entry.value) > 0 and not abs(entry.price - 1) > 0:
@@ -110,10 +115,14 @@ def _check_detail(lots: list[Entry], unnamed: list[Entry]) -> None:
 
 
 def _is_cash(entry: Entry, name: str, labels: list[str]) -> bool:
-    # What has no symbol, and is worth its own quantity, is a deposit under a bank's name for it.
-    at_par = entry.price == 1 or (math.isnan(entry.price) and entry.value == entry.quantity)
-    deposit = not name and entry.names and math.isfinite(entry.quantity) and at_par
+    deposit = not name and _at_par(entry) and any(map(words.DEPOSIT.search, entry.names))
     return bool(deposit or _cash_label(entry, labels))
+
+
+def _at_par(entry: Entry) -> bool:
+    """Whether a row is worth its own quantity, as cash is."""
+    unpriced = math.isnan(entry.price) and entry.value == entry.quantity
+    return math.isfinite(entry.quantity) and (entry.price == 1 or unpriced)
 
 
 def _cash_label(entry: Entry, labels: list[str]) -> str:

@@ -236,11 +236,13 @@ def _settle_unknown(table: Table, entries: list[Entry], said: Roles, known: Asse
         if entry.kind != "unknown":
             continue
         ticker = entry.symbol.isupper() and " " not in entry.symbol
-        if not ticker and len(unknown) < _MOST_UNKNOWN and is_sum_of_others(entries, i):
+        may_be_total = not ticker and math.isnan(entry.quantity)
+        if may_be_total and len(unknown) < _MOST_UNKNOWN and is_sum_of_others(entries, i):
             entry.kind = "total"
         elif said.ignore_rest:
             entry.kind = "left out"
-            table.notes.append(f"{entry.label} ({entry.line}) has no quantity, and was left out.")
+            lacks = "symbol" if math.isfinite(entry.quantity) else "quantity"
+            table.notes.append(f"{entry.label} ({entry.line}) has no {lacks}, and was left out.")
         else:
             unknown.append(entry)
     if not unknown:
@@ -251,12 +253,12 @@ def _settle_unknown(table: Table, entries: list[Entry], said: Roles, known: Asse
         "If it is not cash": dict.fromkeys(names, IGNORE) if len(names) < 4 else {REST: IGNORE}
     }
     rest = {REST: IGNORE} if names[1:] else {}
-    for name, entry in zip(names[:4], unknown, strict=False):
-        if math.isfinite(entry.value):
+    for name, entry in zip(names, unknown, strict=True):
+        if math.isfinite(entry.value) and len(remedies) < 5:
             remedies[f"If {entry.label} is the cash"] = {name: "cash"} | rest
     raise section.unclear(
         table,
-        f"The money in {listed((f'{x.label} ({x.line})' for x in unknown), 4)} has no quantity, "
+        f"The money in {listed((f'{x.label} ({x.line})' for x in unknown), 4)} is not a holding, "
         "and may be cash. Give the account's whole cash with --cash, or name the row as below.",
         remedies,
         [entry for entry in unknown if entry.section is section],

@@ -64,9 +64,9 @@ class Entry:
 
     @property
     def worth(self) -> float:
-        if self.kind == "cash" and math.isnan(self.value):
-            return self.quantity
-        return self.value
+        if math.isfinite(self.value):
+            return self.value
+        return self.quantity * (1 if self.kind == "cash" else self.price)
 
 
 @dataclass
@@ -163,8 +163,13 @@ class Section:
         for place, heading in enumerate(self.header):
             kind, name = kinds.get(place), self.name(place)
             labels = [x for x in dict.fromkeys(cells[place] for cells in rows) if not is_missing(x)]
-            if given.get(place) == IGNORE or not labels:
+            if given.get(place) == IGNORE:
                 continue
+            amounts = filter(is_number, [*labels, *self.header[place + 1 : place + 2]])
+            cash = words.CASH.fullmatch(heading) and any(re.search("[1-9]", x) for x in amounts)
+            if cash and not (kind or self.said.ignore_rest):
+                problem = f"The column {name} may be the account's cash. Give that with --cash."
+                raise self.unclear(table, problem, {"If it is not": {name: IGNORE}}, column=place)
             unknown = [x for x in labels if not is_number(x) and not self.said.of_label(x)]
             remedies = {"If it changes nothing": {name: IGNORE}}
             if kind == "side":
@@ -304,8 +309,12 @@ def find_sections(
             title_date = ""
         elif len(filled) <= 2 and (date := _date_in_title(cells)):
             title_date = date
+            if words.CASH_IN_WORDS.search(" ".join(filled)):
+                parts.insert(-1, Section(row, [], {}, said, rows={row: cells}))
         elif cells[1:2] == ["Header"] or (last.places and last.tag not in ("", cells[0])):
             parts.append(Section(row, cells, {}, said, is_tagged=True))
+        elif len(filled) == 1 and is_number(filled[0]) and words.CASH.fullmatch(title):
+            parts.append(Section(row - 1, [title] * len(cells), {}, said, rows={row: cells}))
         elif not last.tag and _starts_a_table(grid, row, last):
             parts.append(Section(row, cells, {}, said, title=title, is_below=below))
         else:

@@ -25,7 +25,7 @@ def unmatched_total(entries: Sequence[Entry]) -> tuple[Entry, float] | None:
     unvalued = any(math.isnan(entry.worth) for entry in held if entry.kind == "holding")
     if unvalued or not could_be_one({entry.currency for entry in entries} - {""}):
         return None
-    sums = _RunningSums(entries)
+    sums = _RunningSums(entries, _COVERED)
     for i, entry in enumerate(entries):
         if entry.kind == "total" and math.isfinite(entry.value) and not sums.give(i):
             return entry, float(np.nansum([each.worth for each in held]))
@@ -34,17 +34,20 @@ def unmatched_total(entries: Sequence[Entry]) -> tuple[Entry, float] | None:
 
 def is_sum_of_others(entries: Sequence[Entry], place: int) -> bool:
     """Whether a row's value is that of the rows above or below it, whatever it is called."""
-    return _RunningSums(entries).give(place, exactly=True)
+    # Beside one holding, an equal sum of cash is as likely as a total.
+    several = sum(entry.kind in ("holding", "cash") for entry in entries) > 1
+    with_holdings = [kinds for kinds in _COVERED if "holding" in kinds]
+    return several and _RunningSums(entries, with_holdings).give(place, exactly=True)
 
 
 class _RunningSums:
-    def __init__(self, entries: Sequence[Entry]) -> None:
+    def __init__(self, entries: Sequence[Entry], scopes: list[set[str]]) -> None:
         self.entries = entries
         worth = np.nan_to_num([entry.worth for entry in entries])
         shorts = np.array([entry.quantity < 0 for entry in entries])
         # Some brokers write a short position's value without its sign.
         values = np.array([worth, np.where(shorts, -np.abs(worth), worth)])
-        covered = np.array([[entry.kind in kinds for entry in entries] for kinds in _COVERED])
+        covered = np.array([[entry.kind in kinds for entry in entries] for kinds in scopes])
         self.values = (values[:, None] * covered).reshape(-1, len(entries))
         self.sums = np.pad(self.values.cumsum(axis=1), [(0, 0), (1, 0)])
         self.edges = [0, len(entries)] + [

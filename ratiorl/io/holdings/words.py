@@ -101,9 +101,11 @@ CASH = re.compile(
     re.IGNORECASE,
 )
 MENTIONS_CASH = re.compile(r"\bcash\b", re.IGNORECASE)
+CASH_IN_WORDS = re.compile(r"\bcash( \w+)?[:=\s]+(\W|[A-Z]{3} )?\d", re.IGNORECASE)  # Cash: $5
+DEPOSIT = re.compile(r"\b(cash|deposits?|sweep|bank|money market)\b", re.IGNORECASE)
 # Labels of numbers that are not what an account holds.
 NO_BALANCE = re.compile(
-    r"gain|loss|change|return|cost|yield|income|p&l|number|\bno\b|#|\bid\b|page|^account:?$",
+    r"gain|loss|change|return|cost|\binvested|yield|income|p&l|number|\bno\b|#|\bid\b|page|^account:?$",
     re.IGNORECASE,
 )
 # What may be spent or drawn includes what the broker would lend.

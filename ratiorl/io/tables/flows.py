@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from ratiorl.errors import InputError, listed
@@ -27,6 +28,7 @@ _HEADINGS = {
 }
 _DIRECTIONS = dict.fromkeys(headings.PAID_IN, "in") | dict.fromkeys(headings.TAKEN_OUT, "out")
 _SIGNS = {"in": 1, "out": -1}
+_QUALIFIED = re.compile(r"[(\[](?!(in )?\D{1,3}[)\]])")  # Amount (withdrawn), but not Amount (EUR)
 _PLAINLY_FLOWS = re.compile(r"(cash)?(deposit|contribution|withdraw|withdrawal)s?")
 
 
@@ -54,7 +56,7 @@ def read_amounts(table: Table, reading: Reading) -> pd.Series:
     if not rows:
         raise InputError("It has no rows. Give a date and an amount on each.")
     spelling = Spelling(reading.date_order, reading.decimal, reading.timezone, binding=False)
-    days = spelling.times(table, listing.columns[_dates(listing, rows)]).astype("M8[D]")
+    days = spelling.times(table, _dates(listing, rows)).astype("M8[D]")
     dated = [i for i in rows if not np.isnat(days[i])]
     if not dated:
         raise listing.unclear("No row has a date, such as 2024-12-31.", {})
@@ -66,7 +68,11 @@ def read_amounts(table: Table, reading: Reading) -> pd.Series:
     _check_currencies(listing, places, dated)
     _check_repeats(listing, cells, dated)
 
-    labelled = _directions(listing, dated, row_roles, signed=bool((numbers < 0).any()))
+    signed = bool((numbers < 0).any()) or not listing.having("amount")
+    if not signed and not _type_column(listing, dated):
+        titled = _by_titles(listing, cells, dated[-1])
+        row_roles = [own if own in _SIGNS else titled[i] for i, own in enumerate(row_roles)]
+    labelled = _directions(listing, dated, row_roles, signed)
     flows = pd.concat(
         pd.Series(_signed(listing, place, column, labelled, dated), days[dated].astype("M8[us]"))
         for place, column in zip(places, numbers.T, strict=True)
@@ -75,6 +81,7 @@ def read_amounts(table: Table, reading: Reading) -> pd.Series:
         line = listing.line(dated[empty[0]])
         raise InputError(f"There is no amount on {line}. Add it, or remove the row.")
     said.check_used()
+    flows = flows.mask(flows == 0) if len(places) > 1 else flows
     return flows.dropna().sort_index(kind="stable").rename("amount").rename_axis("date")
 
 
@@ -82,15 +89,23 @@ def _has_digit(cell: str) -> bool:
     return any(map(str.isdigit, cell))
 
 
-def _dates(listing: Listing, rows: list[int]) -> int:
+def _dates(listing: Listing, rows: list[int]) -> pa.ChunkedArray:
+    keys = list(map(key, listing.header))
+    parts = [
+        [i for i, name in enumerate(keys) if name in words]
+        for words in (headings.YEAR, headings.MONTH, headings.DAY)
+    ]
+    if parts[0] and parts[1] and not (listing.having("date") or listing.free("dates", rows)):
+        places = [found[0] for found in parts if found]
+        listing.roles |= dict.fromkeys(places, "date")
+        return pc.binary_join_element_wise(*(listing.columns[i] for i in places), "-")
     listing.by_heading("date", _HEADINGS["date"])
-    if (place := listing.place("date")) is not None:
-        return place
-    if len(found := listing.free("dates", rows)) != 1:
-        remedies = {f"If it is {listing.name(i)}": {listing.name(i): "date"} for i in found[:3]}
-        raise listing.unclear("It is not clear which column dates the flows.", remedies, found)
-    listing.roles[found[0]] = "date"
-    return found[0]
+    if listing.place("date") is None:
+        if len(found := listing.free("dates", rows)) != 1:
+            remedies = {f"If it is {listing.name(i)}": {listing.name(i): "date"} for i in found[:3]}
+            raise listing.unclear("It is not clear which column dates the flows.", remedies, found)
+        listing.roles[found[0]] = "date"
+    return listing.columns[listing.having("date")[0]]
 
 
 def _find_amounts(listing: Listing, rows: list[int]) -> list[int]:
@@ -99,6 +114,9 @@ def _find_amounts(listing: Listing, rows: list[int]) -> list[int]:
         listing.by_heading(role, _HEADINGS[role], several=True)
     if not listing.having("in", "out"):
         listing.by_heading("amount", _HEADINGS["amount"])
+    for i in set(listing.having("amount")) - set(listing.said.of_columns(listing.header)):
+        if _QUALIFIED.search(listing.header[i]):
+            del listing.roles[i]
     for i in listing.free("numbers", rows):
         heading, counts = key(listing.header[i]), listing.labels(i, rows)[0] in ("0", "1")
         if heading in headings.BALANCE or (heading in ["", *headings.ROW_NUMBER] and counts):
@@ -201,10 +219,25 @@ def _type_column(listing: Listing, rows: list[int]) -> list[int]:
     return listing.having("type")
 
 
+def _by_titles(listing: Listing, cells: list[list[str]], last: int) -> list[str]:
+    """For each row, the direction that a title above it gives, such as Withdrawals."""
+    found, direction = [], ""
+    for row, line in enumerate([*listing.table.head[: listing.start], *cells], -listing.start):
+        if len(filled := list(filter(None, line))) == 1 and row < last:
+            title = filled[0]
+            direction = _direction(listing, title)
+            if not direction and (row > 0 or "withdraw" in title.casefold()):
+                raise listing.unclear(
+                    f"It is not clear what the title {title} says of the amounts below it.",
+                    {"If they are paid in": {title: "in"}, "If they are taken out": {title: "out"}},
+                )
+        found.append(direction)
+    return found[listing.start :]
+
+
 def _directions(listing: Listing, rows: list[int], said: list[str], signed: bool) -> np.ndarray:
     """For each of `rows`, 1 if it is labelled as paid in, -1 as taken out, or else 0."""
     typed = _type_column(listing, rows)
-    signed = signed or not listing.having("amount")
     signs, unknown = np.zeros(len(rows)), {}
     for k, row in enumerate(rows):
         labels = [listing.row(row)[i] for i in typed]
@@ -240,10 +273,10 @@ def _check_other_text(listing: Listing, rows: list[int], directed: bool) -> None
     """Words may give the direction, or say that a payment was cancelled."""
     for i in listing.free("text", rows):
         labels = listing.labels(i, rows)
-        if headings.describes(listing.header[i]):
-            if directed or not any("withdraw" in label.casefold() for label in labels):
-                continue
-        elif directed and len(pc.unique(listing.columns[i].take(rows))) == 1:
+        constant = len(pc.unique(listing.columns[i].take(rows))) == 1
+        if directed and (constant or headings.describes(listing.header[i])):
+            continue
+        if constant and key(listing.header[i]) == "account":
             continue
         remedies = {"If it changes nothing": {listing.name(i): IGNORE}}
         if len(labels) <= 5:

@@ -34,6 +34,7 @@ _LAYOUTS = (
 )
 _CHANGES = f"A list of changes lacks the first members, and so cannot be read. {_LAYOUTS}"
 _FLAG = re.compile(r"|[01](\.0*)?|true|false|yes|no|y|n|x|wahr|falsch", re.IGNORECASE)
+_CHANGE = re.compile(r"(add|remove|delete|drop)(e?d|ped|ition)?$", re.IGNORECASE)
 _FEW = 5  # A column of so few labels sorts the rows into kinds, such as added and removed.
 
 
@@ -130,15 +131,17 @@ def _find_assets(listing: Listing, rows: np.ndarray) -> None:
         if listing.kind(i, rows) == "text":
             raise InputError(_CHANGES)
     texts = listing.free("text", rows) or listing.free("numbers", rows)
+    texts = [i for i in texts if not headings.describes(listing.header[i])] or texts
     if len(texts) == 1:
         listing.roles[texts[0]] = "asset"
         return
+    texts.sort(key=lambda i: -len(listing.labels(i, rows)))
     remedies = {f"If it is {listing.name(i)}": {listing.name(i): "asset"} for i in texts[:3]}
     problem = "It is not clear which column names the assets."
-    if len(listing.free("dates", rows)) + len(listing.having("date", "start", "end")) < 2:
-        problem = f"{problem} {_CHANGES}"
-        if any(key(listing.header[i]).startswith(("add", "remov")) for i in texts):
-            remedies = {}
+    dates = [*listing.free("dates", rows), *listing.having("date", "start", "end", "through")]
+    # A row for each date, with names in several columns: no one of them has all the members.
+    if len(dates) == 1 and len(pc.unique(listing.columns[dates[0]].take(rows))) == len(rows):
+        problem, remedies = f"{problem} {_CHANGES}", {}
     raise listing.unclear(problem, remedies, texts)
 
 
@@ -183,7 +186,13 @@ def _check_labels(listing: Listing, rows: np.ndarray, still_in: np.ndarray | Non
         labels = pc.unique(cells)[: _FEW + 1].to_pylist()
         if not 1 < len(labels) <= _FEW or headings.describes(listing.header[i]):
             continue
-        if not any(listing.header) or len(labels) < len(rows) or _FLAG.fullmatch(labels[0]):
+        if still_in is None and any(map(_CHANGE.match, labels)):
+            raise listing.unclear(_CHANGES, {}, [i])
+        if (
+            len(labels) < len(rows)
+            or _FLAG.fullmatch(labels[0])
+            or "index" in key(listing.header[i])
+        ):
             if still_in is not None and still_in.any() and not still_in.all():
                 now, gone = (set(cells.filter(x).to_pylist()) for x in (still_in, ~still_in))
                 if len(now) == 1 and not now & gone - {""}:
@@ -236,6 +245,8 @@ def _spells(listing: Listing, rows: np.ndarray, spelling: Spelling) -> pd.DataFr
             )
         assets.append(unescape(asset))
     _check_labels(listing, rows, np.isnat(ends))
+    if len(places) == 2:
+        _check_endless(listing, rows, assets)
     if np.isnat(ends).all():
         listing.table.notes.append(
             "no member ever leaves. If it lists only today's members, those that failed are "
@@ -244,6 +255,27 @@ def _spells(listing: Listing, rows: np.ndarray, spelling: Spelling) -> pd.DataFr
     ends = ends + np.timedelta64(len(listing.having("through")), "D")
     dates = {"start": starts.astype("M8[us]"), "end": ends.astype("M8[us]")}
     return pd.DataFrame({"asset": headings.usual_spellings(assets), **dates})
+
+
+def _check_endless(listing: Listing, rows: np.ndarray, assets: list[str]) -> None:
+    """With no column of ends, nothing else may show that some members left."""
+    start = listing.having("start")[0]
+    if len(set(assets)) < len(assets) and start not in listing.said.of_columns(listing.header):
+        name = listing.name(start)
+        remedies = {
+            "If each date has its whole list": {name: "date"},
+            "If none ever left": {name: "start"},
+        }
+        raise listing.unclear("Some assets start more than once, and never end.", remedies, [start])
+    for i in [*listing.free("numbers", rows), *listing.free("text", rows)]:
+        ragged = any(map(is_missing, listing.columns[i].take(rows).to_pylist()))
+        if ragged and not headings.describes(listing.header[i]):
+            raise listing.unclear(
+                f"Only some rows have anything under {listing.name(i)}. If they are those that "
+                "left, write the dates on which they did.",
+                {"If it changes nothing": {listing.name(i): IGNORE}},
+                [i],
+            )
 
 
 def _lists(listing: Listing, rows: np.ndarray, spelling: Spelling) -> pd.DataFrame:
@@ -261,9 +293,9 @@ def _lists(listing: Listing, rows: np.ndarray, spelling: Spelling) -> pd.DataFra
     names = pa.chunked_array([pc.utf8_trim(lists.flatten(), " []'\"")])
     grid = LongGrid(times[owners], names, marks, lambda i: listing.line(rows[owners[i]]))
     table = grid.frame(marks)
+    _check_labels(listing, rows)
     if date not in listing.said.of_columns(listing.header):
         _check_whole_lists(listing, table.notna().to_numpy(), rows)
-    _check_labels(listing, rows)
     for i in listing.free("numbers", rows):
         if pc.any(pc.match_substring_regex(listing.columns[i].take(rows), r"^[0.,]*$")).as_py():
             name = listing.name(i)
