@@ -32,7 +32,11 @@ def _number(flag: str, text: str, kind: Number = NUMBER) -> Any:
     type=FOLDER,
     help="The folder for report.html, plan.json and the tables. [default: a new folder here]",
 )
-@click.option("--follow", metavar="PLAN", help="Give today's allocation under a saved plan.json.")
+@click.option(
+    "--follow",
+    metavar="PLAN",
+    help="Give today's allocation under a saved plan.json, or replay it on --history.",
+)
 @_number("--elapsed", "With --follow: years since the plan began.")
 @_number("--wealth", "With --follow: wealth now, as a multiple or in the plan's money.")
 @_number("--held", "With --follow: the share now in the risky portfolio.", SHARE)
@@ -42,13 +46,17 @@ def command(out: Path | None, follow: str | None, **flags: Any) -> None:
 
     \b
     ratiorl plan SPY EFA IEF --years 20 --capital 50,000 --deposit 1000 --goal 400,000
-    ratiorl plan SPY EFA IEF --years 30 --capital 800,000 --solve withdraw --chance 95%
+    ratiorl plan SPY EFA IEF --years 30 --capital 800,000 --solve withdraw --chance 90%
+    ratiorl plan SPY EFA IEF --years 30 --capital 800,000 --least-withdraw 1500
     ratiorl orders plan/plan.json --holdings holdings.csv
     """
     given = {name: value for name, value in flags.items() if value not in (None, ())}
     if follow is None:
         _refuse(given.keys() & FOLLOWING, "needs --follow")
         _make(given, out)
+    elif "history" in given:
+        _refuse(given.keys() - {"history"}, "does not go with --follow and --history")
+        _replay(follow, given["history"], out)
     else:
         _follow(follow, given, out)
 
@@ -69,17 +77,34 @@ def _make(given: dict[str, Any], out: Path | None) -> None:
 
     check_folder(out or ".")
     config, settings = read_plan_settings(given.pop("config", None), given)
-    if "risk_aversion" in settings and settings.get("objective") != "utility":
-        raise InputError("--risk-aversion needs --objective utility.")
+    has_utility = settings.get("objective") == "utility" or "least_withdraw" in settings
+    if "risk_aversion" in settings and not has_utility:
+        raise InputError("--risk-aversion needs --objective utility, or --least-withdraw.")
     market = config.load()
     made = plan(market.prices, risk_free=market.risk_free, **settings)
     notes = f"The prices are from {market.description}.", *market.notes, *made.notes
     made = replace(made, notes=notes)
     source = {"tickers": config.tickers, "currency": config.currency} if config.tickers else {}
-    files = plan_files(made, source)
-    out = write_folder(out or unused_folder("plan"), files, config.input_files())
+    files = plan_files(made, source, settings.get("history"))
+    inputs = [*config.input_files(), *filter(None, [given.get("history")])]
+    out = write_folder(out or unused_folder("plan"), files, inputs)
     say(plan_text(made))
     say(f"\nWrote {out / 'report.html'}, {out / 'plan.json'} and the tables.")
+
+
+def _replay(path: str, history: str, out: Path | None) -> None:
+    from ratiorl.io.atomic import write_folder
+    from ratiorl.io.csv_out import to_csv
+    from ratiorl.io.plan_config import read_history
+    from ratiorl.io.store.plans import load_plan
+    from ratiorl.report.plan_text import cohorts_text
+
+    saved, table = load_plan(path), read_history(Path(history).expanduser())
+    if out is not None:
+        write_folder(out, {"cohorts.csv": to_csv(saved.cohorts(table), index=False)}, [history])
+    say(cohorts_text(saved, table))
+    for note in saved.warnings_on_following():
+        say(note, err=True)
 
 
 def _follow(path: str, given: dict[str, Any], out: Path | None) -> None:
@@ -105,6 +130,6 @@ def _follow(path: str, given: dict[str, Any], out: Path | None) -> None:
     allocation = saved.follow(**position, prices=market and market.prices)
     if out is not None:
         write_folder(out, {"today.csv": to_csv(allocation.table())})
-    say(f"{saved.terms.describe()}\n\n{allocation_text(allocation)}")
+    say(allocation_text(saved, allocation))
     for note in [*(market.notes if market else ()), *allocation.notes]:
         say(note, err=True)

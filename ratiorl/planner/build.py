@@ -1,6 +1,5 @@
-"""Making a plan: fit on the earlier history, solve, and replay on the later history."""
+"""Making a plan: measure the portfolio's risk, solve, and set the rule beside the alternatives."""
 
-import datetime as dt
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -13,140 +12,167 @@ from ratiorl.market.data import Market
 from ratiorl.market.dates import DAYS_PER_YEAR, periods_per_year
 from ratiorl.market.history import History
 from ratiorl.market.non_prices import check_assets
-from ratiorl.market.regimes import SIGNALS, Regimes, count
 from ratiorl.market.spacing import check_spacing
-from ratiorl.market.splits import refuse_splits_that_matter, with_splits
-from ratiorl.planner.assumptions import assumed_cash_rate, assumed_inflation, assumed_premium
-from ratiorl.planner.cases import evidence_for
-from ratiorl.planner.damage import damage_notes
-from ratiorl.planner.evidence import Assumptions
-from ratiorl.planner.goal import Goal
-from ratiorl.planner.model import Model
-from ratiorl.planner.optimise import PlanProblem
+from ratiorl.market.splits import with_splits
+from ratiorl.planner.history import LongHistory
+from ratiorl.planner.model import PATHS, USUAL, Assumptions, Model, Paths, fits
 from ratiorl.planner.options import PlanOptions
-from ratiorl.planner.periods import PastWeights
-from ratiorl.planner.questions import solved
-from ratiorl.planner.record import MarketDay, as_table
+from ratiorl.planner.record import HIGH, HISTORY, LOW, US, WORLD, Answer, Case
+from ratiorl.planner.replay import PLAN, Replay
 from ratiorl.planner.result import Plan
-from ratiorl.planner.risky import SHARES, Risky
+from ratiorl.planner.risky import Past, Risky, damage_notes
+from ratiorl.planner.solve import Problem, answer
+from ratiorl.planner.terms import GOAL_CHANCE, Terms, check_request
 from ratiorl.terms.context import Context
-from ratiorl.terms.options import PERIODS_A_YEAR, takes_options
+from ratiorl.terms.options import takes_options
 
-MAX_STEPS = 960
-MAX_REGIMES = 9
 LEAST_VOLATILITY = 1e-4
+INFLATION, CASH_RATE = 0.02, 0.025  # today's, where they are not given
+SHARPE_SPREAD = 0.2  # how far a portfolio's true Sharpe ratio may be from that of stocks and bonds
+RANGE = 1.2816  # standard errors: one premium in ten is lower than this, and one is higher
 
 
 @takes_options(PlanOptions)
-def plan(
-    prices: pd.DataFrame | Market, *first: Any, regimes: Regimes | None = None, **options: Any
-) -> Plan:
-    """One rule for how much to put at risk, with the best chance of a goal under limits on loss.
+def plan(prices: pd.DataFrame | Market, *first: Any, **options: Any) -> Plan:
+    """One rule for how much to put at risk, and to spend, with chances that history bears out.
 
-    With a `capital`, every amount is in today's money. Without, wealth is a multiple of today's.
-    Raises `Infeasible`, and says what can be reached, if no rule meets the limits.
+    Every amount is in today's money. Without a `capital`, wealth is a multiple of today's.
+    Raises `Infeasible`, and says what can be reached, if no rule meets a limit that you set.
 
     prices: Adjusted closes, or an `rr.Market`. The plan starts on their last date.
-    regimes: An `rr.Regimes` of built-in signals.
     {options}
 
     Example:
     >>> prices = rr.sample_prices()[["JNJ", "KO", "XOM"]]
-    >>> plan = rr.plan(prices, years=3, goal=50_000, capital=10_000, deposit=1_000)
-    >>> plan.figures.loss_chance <= 0.05
+    >>> plan = rr.plan(prices, years=30, capital=800_000, withdraw=2_000)
+    >>> 0.7 < plan.figures.goal_chance < 0.95
     True
     """
     objects = {name: options.pop(name, None) for name in ("risk_free", "mandate")}
-    asked = Goal(
-        *first, **{k: x for k, x in options.items() if x is not None or k == "max_loss_chance"}
-    )
+    given = {k: x for k, x in options.items() if x is not None or k == "max_loss_chance"}
+    asked = PlanOptions(*first, **given)
+    check_request(asked)
     context = Context(asked.rebalance, asked.fee_bps, seed=asked.seed, **objects)
     risky = Risky(_named(asked.mix), asked.max_weight, context.mandate)
-    history, regimes = with_splits(History.of(prices), asked.splits), _savable(regimes)
-    asked = replace(asked, start=history.dates[-1].date())
-    terms = asked.terms()
+    history = with_splits(History.of(prices), asked.splits)
+    start = history.dates[-1].date()
+
+    def terms_for(amount: float) -> Terms:
+        return Terms.of(replace(asked, **{asked.solve: amount} if asked.solve else {}), start)  # type: ignore[arg-type]
+
+    terms = terms_for(1.0)
+    long_history = None if asked.history is None else LongHistory.of(asked.history)
     check_assets(history.prices)
     check_spacing(history)
-    steps = _steps(asked.years, context, history.dates)
-    inflation = assumed_inflation(asked.inflation, asked.capital is not None)
-
-    held = PastWeights.of(history, context, risky)
-    past, later, cuts = held.split(history, context, regimes, asked.holdout)
-    # After the split, which names all the dates that a rate lacks, and not just the last month's.
-    cash_rate, rate_source = assumed_cash_rate(
-        asked.cash_rate, context, history.dates, inflation, asked.years
-    )
-    if count(cuts) > MAX_REGIMES:
-        raise InputError(f"A plan takes {MAX_REGIMES} regimes at most. Use fewer signals or bins.")
-    if (volatility := past.volatility()) < LEAST_VOLATILITY:
+    past = risky.past(history, context, asked.splits)
+    if past.volatility < LEAST_VOLATILITY:
         raise InputError("The risky portfolio hardly moves against cash: there is nothing to plan.")
-    if asked.splits is None:
-        refuse_splits_that_matter(
-            history,
-            lambda x: np.array(
-                [p.premium() for p in held.split(x, context, regimes, asked.holdout)[:2]]
-            ),
-            "the risky portfolio's yearly growth",
-        )
-    today = MarketDay.last_of(history, risky, regimes, cuts, asked.splits)
-    assumed, source = assumed_premium(asked.premium, past.premium(), volatility)
-    facts = Assumptions(
-        premium=assumed,
-        premium_source=source,
-        fitted_premium=past.premium(),
-        volatility=volatility,
-        cash_rate=cash_rate,
-        cash_rate_source=rate_source,
-        inflation=inflation,
-        fee_bps=float(asked.fee_bps),
-        fitted_on=past.dates,
-        replayed_on=later.dates,
-        seed=int(asked.seed),
-    )
+    today = risky.today(history, asked.splits)
+    assumed = _assumed(asked, past, context, history.dates)
 
-    fitted = Model.fit(past, count(cuts), asked.years / steps, risky.most_moved).paying(
-        facts.real_rate
-    )
-    model = fitted.earning(assumed)
-    stressed = fitted.earning(0.0) if asked.stress and terms.limits and assumed > 0 else None
-    answer, problem, solution = solved(
-        PlanProblem(terms, model, stressed, steps, today.regime), asked
-    )
-    base, weights = (dict(zip(history.assets, x.tolist(), strict=True)) for x in today.weights)
-    return Plan(
+    model = Model(fits().world, past.volatility, assumed.premium, assumed.real_rate)
+    replay = Replay(terms, assumed, model.paths(terms.edges, PATHS, assumed.level, assumed.seed))
+    if asked.solve:
+        wanted = asked.chance or GOAL_CHANCE
+        amount, problem = answer(model, replay, terms_for, asked.solve, wanted)
+    else:
+        problem = Problem(model, replay)
+    best, frontier = problem.best_with_frontier()
+    constant, curve = (None, []) if terms.money.adapts else problem.constant_mixes()
+
+    base, weights = (dict(zip(history.assets, x.tolist(), strict=True)) for x in today)
+    made = Plan(
         terms=problem.terms,
-        assumptions=facts,
-        as_of=today.date,
+        assumptions=assumed,
+        as_of=start,
         risky=risky,
         risky_weights=weights,
         base_weights={asset: weight for asset, weight in base.items() if weight},
-        signals=tuple(map(str, regimes.signals)),
-        cuts=cuts,
-        regime=today.regime,
-        shares=tuple(SHARES.tolist()),
-        rule=as_table(problem.in_wealth(solution.rule)),
-        model=model,
-        answer=answer,
-        notes=_notes(asked.years, later.dates, context, today.weights[1].sum(), held),
+        rule=best.rule,
+        regime=USUAL if assumed.level is None else assumed.level,
+        cases=(),
+        constant_share=constant,
+        plan_frontier=tuple(frontier),
+        constant_frontier=tuple(curve),
+        answer=Answer(asked.solve, wanted, amount) if asked.solve else None,
+        notes=_notes(asked, context, past, today[1].sum()),
         price_notes=tuple(damage_notes(history)),
-        **evidence_for(problem, solution, later, facts),
+    )
+    return replace(made, cases=_cases(made, model, replay.paths, long_history, asked))
+
+
+def _assumed(
+    asked: PlanOptions, past: Past, context: Context, dates: pd.DatetimeIndex
+) -> Assumptions:
+    inflation = INFLATION if asked.inflation is None else asked.inflation
+    cash_rate = asked.cash_rate
+    if cash_rate is None and context.risk_free is not None:
+        rows = context.holding_rows(dates)
+        growth = (1 + context.cash_returns(dates[-rows - 1 :])).prod()
+        cash_rate = float(growth ** (periods_per_year(dates) / rows) - 1)
+    real = None if cash_rate is None else (cash_rate - inflation) / (1 + inflation)
+    premium, source = _premium(asked.premium, past)
+    return Assumptions(
+        premium=premium,
+        premium_source=source,
+        fitted_premium=past.premium,
+        volatility=past.volatility,
+        fee_bps=float(asked.fee_bps),
+        fitted_on=past.dates,
+        seed=int(asked.seed),
+        real_rate=None if asked.cash_rate is None else real,
+        recent_rate=None if asked.inflation is None and asked.cash_rate is None else real,
+        cash_rate=CASH_RATE if cash_rate is None else cash_rate,
+        inflation=inflation,
+        running_cost=past.running_cost,
+        base_risk=past.base_risk,
     )
 
 
-def _steps(years: float, context: Context, dates: pd.DatetimeIndex) -> int:
-    a_year = periods_per_year(dates) / context.holding_rows(dates)
-    calendar = PERIODS_A_YEAR[context.rebalance]
-    if a_year < 0.75 * calendar:
-        raise InputError(
-            f"The prices come {periods_per_year(dates):.3g} times a year, too seldom to rebalance "
-            f"{context.rebalance}. Give more frequent prices, or a slower --rebalance."
-        )
-    steps = round(years * (calendar if abs(a_year / calendar - 1) < 0.015 else a_year))
-    if steps > MAX_STEPS:
-        raise InputError(
-            f"That makes {steps} steps, and the most is {MAX_STEPS}. Rebalance less often."
-        )
-    return steps
+def _premium(asked: float | str | None, past: Past) -> tuple[float, str]:
+    """A good past is not counted on, since it flatters. A poor one is, the more the longer."""
+    if asked == "history":
+        return past.premium, "what its own prices paid"
+    if asked is not None:
+        return float(asked), "as you set it"
+    usual = Model(fits().world, past.volatility).premium
+    source = "what stocks and bonds with the same risk paid in world history"
+    if past.premium >= usual:
+        return usual, source
+    years = (past.dates[1] - past.dates[0]).days / DAYS_PER_YEAR
+    trust = SHARPE_SPREAD**2 / (SHARPE_SPREAD**2 + 1 / years)
+    lowered = f"between its own {past.premium:.1%} and {source}, {usual:.1%}"
+    return usual + trust * (past.premium - usual), lowered
+
+
+def _cases(
+    made: Plan, model: Model, own: Paths, history: LongHistory | None, asked: PlanOptions
+) -> tuple[Case, ...]:
+    assumed, edges = made.assumptions, made.terms.edges
+    drawn = edges, PATHS, assumed.level, assumed.seed
+    # What was set, or taken off the premium, holds in the US too.
+    lowered = Model(fits().world, assumed.volatility).premium - assumed.premium
+    premium = Model(fits().us, assumed.volatility).premium - lowered
+    premium = premium if asked.premium is None else assumed.premium
+    us = Model(fits().us, assumed.volatility, premium, assumed.real_rate)
+    markets = {
+        LOW: model.paths(*drawn, luck=-RANGE),
+        HIGH: model.paths(*drawn, luck=RANGE),
+        US: us.paths(*drawn),
+        WORLD: own,
+    }
+    if history is not None:
+        markets = {HISTORY: history.cohorts(edges, assumed.volatility)[1], **markets}
+
+    cases = []
+    for name, paths in markets.items():
+        policies = made.policies(paths)
+        lives = policies.pop(PLAN)()
+        others = {} if name in (LOW, HIGH) else policies
+        figures = {PLAN: lives.figures()} | {key: x().figures() for key, x in others.items()}
+        rates = np.log([paths.risky.mean(), np.exp(np.log(paths.cash).mean())]) / edges[1]
+        cases.append(Case(name, *np.expm1(rates).tolist(), figures, lives.fan()))  # type: ignore[call-arg]
+    return tuple(cases)
 
 
 def _named(mix: Mapping[str, float] | None) -> dict[str, float] | None:
@@ -156,31 +182,19 @@ def _named(mix: Mapping[str, float] | None) -> dict[str, float] | None:
         raise InputError("mix takes weights by asset, such as {'SPY': 0.6, 'IEF': 0.4}.") from error
 
 
-def _savable(regimes: Regimes | None) -> Regimes:
-    regimes = Regimes() if regimes is None else regimes
-    if type(regimes) is not Regimes or not all(x in SIGNALS for x in regimes.signals):
-        raise InputError("A plan's regimes must be an rr.Regimes of built-in signals, by name.")
-    return regimes
-
-
-def _notes(
-    years: float,
-    replayed: tuple[dt.date, dt.date],
-    context: Context,
-    invested: float,
-    held: PastWeights,
-) -> tuple[str, ...]:
-    span = (replayed[1] - replayed[0]).days / DAYS_PER_YEAR
-    notes = [
-        f"The replays reshuffle {span:.1f} years of history, {span / years:.1f} times the "
-        "plan's length. They hold no market that those years did not, and their chances are rough."
-    ]
-    if context.risk_free is None:
+def _notes(asked: PlanOptions, context: Context, past: Past, invested: float) -> tuple[str, ...]:
+    notes = []
+    if context.risk_free is None and asked.premium == "history":
         notes.append(
             "No risk-free rate was given, so cash is taken as having earned nothing. That "
-            "overstates past premiums. Give --risk-free."
+            "overstates the past premium. Give --risk-free."
         )
-    if invested < held.weights[:, 1].sum(axis=1).max() - 1e-4:
+    if asked.inflation is not None and asked.cash_rate is None and context.risk_free is None:
+        notes.append(
+            "Amounts are in today's money, so --inflation changes the chances only beside a rate "
+            "on cash. Give --risk-free or --cash-rate too."
+        )
+    if invested < past.invested - 1e-4:
         notes.append(
             f"Only {invested:.0%} of the risky portfolio can be bought today; the rest is cash, "
             "which the chances do not allow for."

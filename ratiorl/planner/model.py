@@ -1,119 +1,222 @@
-"""The market that the plan is solved in: a few outcomes for each regime, as a UtilityMDP."""
+"""The market that a plan is made for, fitted to the long history of 16 countries.
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any
+The real return on cash is random, and depends on its own recent level. The risky portfolio earns
+that return times its growth over cash, so inflation hurts both. Its premium is not known exactly.
+"""
 
+import datetime as dt
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import NamedTuple
+
+import msgspec
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ratiorl.planner.periods import Periods
-from ratiorl.planner.risky import SHARES
 from ratiorl.storable import storable
-from ratiorl.utility import UtilityMDP
 
-PRIOR_PERIODS = 12  # each regime borrows this many periods from the whole, crashes included
-BIN = 0.6  # returns within a bin of this many standard deviations become one outcome
-TRACE = 1e-30  # a chance that changes no figure, but makes the solver give a state a rule
+# The recent real rate is an exponential mean of cash's yearly log returns, in five levels.
+LATEST_WEIGHT = 0.35
+RATE_CUTS = (-0.05, -0.01, 0.015, 0.035)
+RATE_NAMES = tuple(
+    f"{level} real rates" for level in ("very low", "low", "usual", "high", "very high")
+)
+USUAL_RATE, USUAL = 0.005, 2
+
+STOCK_SHARES = np.linspace(0, 1, 21)
+BALANCED = 0.6  # the stocks in a 60/40 portfolio
+PATHS = 10_000  # so that sampling moves a chance by less than a point
+REVERSION_YEARS = 5
+SHOCK_GROUPS = (0, 2, 9, 20, 31, 38)  # the solver sees these runs of the 40 shocks as one each
+
+
+class Year(NamedTuple):
+    """One kind of year. `stocks` and `bonds` are mean growth over cash's, and the rest of logs."""
+
+    level: int
+    next_level: int
+    chance: float  # given the level
+    cash: float
+    stocks: float
+    bonds: float
+    stock_variance: float
+    bond_variance: float
+    covariance: float
+
+
+class Fit(msgspec.Struct):
+    """What benchmarks/planner_fit.py finds in a history."""
+
+    levels: list[float]  # how often each level of rates was seen
+    years: list[Year]
+    shocks: list[float]  # equally likely and rising, with a mean of 0 and a variance of 1
+    volatilities: list[float]  # of each of `STOCK_SHARES`
+    premium_error: float  # the premium's standard error, over the volatility
+    reversion: float = 0.0  # the part of a shock that later years undo
+
+
+class Fits(msgspec.Struct):
+    credit: str
+    world: Fit
+    us: Fit
+
+
+@cache
+def fits() -> Fits:
+    return msgspec.json.decode(files(__package__).joinpath("fits.json").read_bytes(), type=Fits)
+
+
+def recent_rates(cash: np.ndarray, years: float, start: float = USUAL_RATE) -> np.ndarray:
+    """The recent real rate at the start, and after each log return in `cash` of so many `years`."""
+    kept, rates = (1 - LATEST_WEIGHT) ** years, [start]
+    for each in cash.tolist():
+        rates.append(kept * rates[-1] + (1 - kept) * each / years)
+    return np.array(rates)
+
+
+def rate_level(recent: ArrayLike) -> np.ndarray:
+    return np.searchsorted(RATE_CUTS, recent)
+
+
+def stand_in(volatilities: ArrayLike, volatility: float) -> tuple[float, float]:
+    """The share of stocks in the mix with this risk, and the factor on its risk if none has it."""
+    known = np.asarray(volatilities)
+    rising = slice(int(known.argmin()), None)
+    reached = np.clip(volatility, known[rising][0], known[-1])
+    share = np.interp(reached, known[rising], STOCK_SHARES[rising])
+    return float(share), float(volatility / reached) if reached else 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Paths:
+    """Markets [step, path], simulated or as they happened."""
+
+    edges: np.ndarray  # the years at which the steps begin and end
+    levels: np.ndarray  # of rates, as known when the step begins
+    cash: np.ndarray  # real growth
+    risky: np.ndarray  # growth over cash's, before fees
+    balanced: np.ndarray  # the same for a 60/40 portfolio
 
 
 @storable
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True)
+class Assumptions:
+    """What a plan takes its portfolio to be. Rates are decimals a year."""
+
+    premium: float  # mean growth over cash's, before fees
+    premium_source: str
+    fitted_premium: float  # what the user's own prices paid
+    volatility: float
+    fee_bps: float
+    fitted_on: tuple[dt.date, dt.date]
+    seed: int = 0
+    real_rate: float | None = None  # cash's mean, where the user set it
+    recent_rate: float | None = None  # the real rate on the first day, where it is known
+    cash_rate: float = 0.025  # on the first day, before inflation
+    inflation: float | None = 0.02  # for the first year's orders; None in older, nominal plans
+    running_cost: float = 0.0  # of the risky portfolio's own trades
+    base_risk: float = 0.0  # of what a mandate's minimums require, over the risky portfolio's
+
+    @property
+    def level(self) -> int | None:
+        return None if self.recent_rate is None else int(rate_level(self.recent_rate))
+
+    def growth(self, risky: np.ndarray, share: ArrayLike, years: float) -> np.ndarray:
+        """The account's growth over cash's in a step, with this share at risk."""
+        exposure = self.base_risk + np.multiply(share, 1 - self.base_risk)
+        return np.maximum(1 + exposure * (risky * (1 - self.running_cost) ** years - 1), 1e-6)
+
+
 class Model:
-    """`outcomes` are the periods that can happen, each with its `chance` given its regime."""
+    """A fit, applied to a portfolio of this `volatility`. Arrays have an entry for each `Year`."""
 
-    outcomes: Periods
-    chance: np.ndarray
-    moves: np.ndarray  # [share held, share wanted]: the share that the mandate lets one trade to
-
-    @classmethod
-    def fit(cls, past: Periods, regimes: int, step_years: float, most_moved: int) -> "Model":
-        """Each regime keeps its own risk and transitions. `earning` then gives them all one mean.
-
-        Risk can be forecast from a regime, and mean returns barely can.
-        """
-        logs, parts = np.log([past.relative, past.base]), []
-        for regime in range(regimes):
-            weight = (past.regime == regime) + PRIOR_PERIODS * past.hop / len(past.regime)
-            weight /= weight.sum()
-            centred = logs - (logs @ weight)[:, None]
-            spread = np.sqrt(centred**2 @ weight)
-            # Bins widen in the tails, where outcomes are rare and need not be told apart finely.
-            bins = np.round(np.arcsinh(centred[0] / (2 * spread[0] or 1)) * 2 / BIN).astype(int)
-            width = np.ptp(bins) + 1
-            keys, group = np.unique(past.following * width + bins - bins.min(), return_inverse=True)
-            chance = np.bincount(group, weight)
-            means = np.array([np.bincount(group, weight * row) for row in centred]) / chance
-            restored = spread / np.sqrt(means**2 @ chance).clip(1e-300)  # what binning lost
-            fees = np.tile(np.tensordot(weight, past.fees, 1), (len(keys), 1, 1))
-            growth = np.exp(means * restored[:, None])
-            parts.append((np.full(len(keys), regime), keys // width, *growth, fees, chance))
-        labels, after, risky, base, fees, chance = map(np.concatenate, zip(*parts, strict=True))
-        facts = past.base_exposure, past.hop, step_years, past.dates
-        outcomes = Periods(labels, after, risky, base, np.ones(len(chance)), fees, *facts)
-
-        wanted = np.arange(len(SHARES))
-        moves = wanted.clip(wanted[:, None] - most_moved, wanted[:, None] + most_moved)
-        if not past.base_exposure:
-            moves[0] = wanted  # as in a backtest, a purchase from nothing is made whole
-        return cls(outcomes, chance, moves)
-
-    @property
-    def regimes(self) -> int:
-        return int(self.outcomes.regime[-1]) + 1
-
-    @property
-    def cash_growth(self) -> float:
-        return float(self.outcomes.cash[0])
-
-    def earning(self, premium: float) -> "Model":
-        return replace(self, outcomes=self.outcomes.earning(premium, self.chance))
-
-    def paying(self, rate: float) -> "Model":
-        return replace(self, outcomes=self.outcomes.paying(rate))
-
-    def mdp(
+    def __init__(
         self,
-        steps: int,
-        regime_today: int,
-        carry: Callable[[int, np.ndarray], np.ndarray] | None = None,
-    ) -> UtilityMDP:
-        """Two moves make a step: a trade, from `state(regime, held)`, then the market's.
+        fit: Fit,
+        volatility: float,
+        premium: float | None = None,
+        real_rate: float | None = None,
+    ) -> None:
+        self.fit, self.years = fit, Year(*map(np.array, zip(*fit.years, strict=True)))
+        self.level, self.next_level, self.chance, self.cash = map(np.asarray, self.years[:4])
+        self.chance = self.chance / np.bincount(self.level, self.chance)[self.level]  # as rounded
+        overall = self.chance * np.take(fit.levels, self.level)
+        overall /= overall.sum()
+        self.stock_share, scale = stand_in(fit.volatilities, volatility)
+        mean, spread = self._mix(self.stock_share)
+        self.mean, self.spread = 1 + min(scale, 1) * (mean - 1), scale * spread
+        if premium is not None:
+            self.mean *= (1 + premium) / (overall @ self.mean)
+        if real_rate is not None:
+            self.cash = self.cash + np.log1p(real_rate) - overall @ self.cash
+        self.premium = float(overall @ self.mean - 1)
+        self.real_rate = float(np.expm1(overall @ self.cash))
+        self.premium_error = fit.premium_error * volatility
 
-        Splitting them spares the solver from repeating the market's outcomes for every holding.
-        Each move gets half of cash's log growth, so that cash stays on the solver's grid.
+    def outcomes(self, level: int, years: float) -> tuple[np.ndarray, ...]:
+        """For the solver, each outcome of a step: chance, next level, cash and risky growth."""
+        sizes = np.diff([*SHOCK_GROUPS, len(self.fit.shocks)])
+        weights, shocks = (
+            sizes / sizes.sum(),
+            np.add.reduceat(self.fit.shocks, SHOCK_GROUPS) / sizes,
+        )
+        shocks /= np.sqrt(weights @ shocks**2)
+        mine = self.level == level
+        risky = _growth(self.mean[mine], self.spread[mine], years, shocks, weights)
+        following = self.next_level[mine] if years > 0.5 else self.level[mine]
+        columns = self.chance[mine, None] * weights, following[:, None]
+        cash = np.exp(years * self.cash[mine, None])
+        return tuple(x.ravel() for x in np.broadcast_arrays(*columns, cash, risky))
+
+    def paths(
+        self, edges: np.ndarray, count: int, level: int | None, seed: int, luck: float | None = None
+    ) -> Paths:
+        """Each path has a premium of its own, unless all are `luck` standard errors from the mean.
+
+        With no `level` of rates, paths start in each as often as history did.
         """
-        growth, half = np.log(self.outcomes.growth(SHARES)), np.log(self.cash_growth) / 2
-        shares = range(len(SHARES))
-        unseen = np.setdiff1d(np.arange(self.regimes), self.outcomes.following)
-        trades, markets = [], []
-        for regime in range(self.regimes):
-            mine = np.flatnonzero(self.outcomes.regime == regime)
-            kept = np.log1p(-self.outcomes.fees[mine[0]])
-            invested = state(self.regimes + regime, np.array(shares))
-            for k in shares:
-                trades.append([[(1, invested[a], half + kept[k, a])] for a in self.moves[k]])
-                following = state(self.outcomes.following[mine], k)
-                # Outcomes that differ in nothing, as cash's do, are one to the solver.
-                seen: dict[tuple[int, float], float] = {(state(r, k), 0.0): TRACE for r in unseen}
-                for j, x, chance in zip(following, growth[mine, k], self.chance[mine], strict=True):
-                    seen[j, x] = seen.get((j, x), 0) + chance
-                markets.append([[(chance, j, half + x) for (j, x), chance in seen.items()]])
-        start = np.r_[np.full(len(trades), TRACE), np.zeros(len(markets))]
-        start[state(regime_today, 0)] = 1
-        return UtilityMDP(trades + markets, start, horizon=2 * steps, carry=carry)
+        random, shocks = np.random.default_rng(seed), np.array(self.fit.shocks)
+        errors = random.standard_normal(count)
+        errors = errors if luck is None else np.full(count, luck)
+        balanced = self.fit.premium_error * np.interp(BALANCED, STOCK_SHARES, self.fit.volatilities)
+        errors = np.outer([self.premium_error, balanced], errors)
+        levels = random.choice(len(RATE_NAMES), count, p=self.fit.levels / np.sum(self.fit.levels))
+        levels = levels if level is None else np.full(count, level)
+        # The years that follow level k divide the interval from k to k + 1.
+        ends = self.chance.cumsum().round(12)
+        equal = np.full(len(shocks), 1 / len(shocks))
+        mixes = (self.mean, self.spread), self._mix(BALANCED)
+        steps, year_ends = [], -np.inf
+        for start, length in zip(edges, np.diff(edges), strict=False):
+            if start + length / 2 > year_ends:  # Shorter steps share their year's rate.
+                year = np.searchsorted(ends, levels + 1 - random.random(count))
+                known, levels, year_ends = levels, self.next_level[year], start + 1
+            drawn = year * len(shocks) + random.integers(len(shocks), size=count)
+            tables = np.log([_growth(*mix, length, shocks, equal).ravel() for mix in mixes])
+            steps.append((known, length * self.cash[year], *tables[:, drawn] + length * errors))
+        seen, *logs = map(np.array, zip(*steps, strict=True))
+        return Paths(edges, seen, *(np.exp(self._reverting(x, np.diff(edges))) for x in logs))
 
-    def paths(self, steps: int, count: int, regime: int, random: np.random.Generator) -> np.ndarray:
-        """Outcomes [step, path] drawn from the model, starting in `regime`."""
-        # Regime r's outcomes divide the interval from r to r + 1.
-        ends = self.chance.cumsum()
-        last = np.searchsorted(self.outcomes.regime, np.arange(self.regimes), "right") - 1
-        ends[last] = np.arange(1, self.regimes + 1)
-        paths, regimes = np.empty((steps, count), np.int32), np.full(count, regime)
-        for step in range(steps):
-            paths[step] = np.searchsorted(ends, regimes + 1 - random.random(count))
-            regimes = self.outcomes.following[paths[step]]
-        return paths
+    def _reverting(self, logs: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        to_undo = np.zeros(logs.shape[1])
+        for step, length in enumerate(lengths if self.fit.reversion else ()):
+            undone = to_undo * length / REVERSION_YEARS
+            to_undo += self.fit.reversion * (logs[step] - logs[step].mean()) - undone
+            logs[step] -= undone
+        return logs
+
+    def _mix(self, stocks: float) -> tuple[np.ndarray, np.ndarray]:
+        """A mix's mean growth over cash's, and the standard deviation of its log."""
+        years, bonds = self.years, 1 - stocks
+        variance = stocks**2 * years.stock_variance + bonds**2 * years.bond_variance
+        variance += 2 * stocks * bonds * years.covariance
+        return np.asarray(stocks * years.stocks + bonds * years.bonds), np.sqrt(variance)
 
 
-def state(regime: Any, held: Any) -> Any:
-    return regime * len(SHARES) + held
+def _growth(
+    mean: np.ndarray, spread: np.ndarray, years: float, shocks: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Growth [kind of year, shock] over a step, with exactly the mean."""
+    growth = np.exp(np.outer(spread * np.sqrt(years), shocks))
+    return growth * (mean**years / (growth @ weights))[:, None]

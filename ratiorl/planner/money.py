@@ -1,10 +1,11 @@
 """What is paid in and drawn out, in the money of the plan's first day."""
 
 import datetime as dt
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,18 +16,47 @@ from ratiorl.market.dates import DAYS_PER_YEAR, as_date
 from ratiorl.storable import storable
 from ratiorl.terms.options import MAX_MONEY
 
-RUINED = -np.inf  # the wealth of a path that could not pay a withdrawal; no deposit revives it
-ROUNDING = 1e-9  # of a withdrawal: paying out the very last cent is not running out
 _LAST_DAYS = 2 / DAYS_PER_YEAR  # leap days can put an anniversary just past the plan's end
 EARLY = 5 / DAYS_PER_YEAR  # a month's last trading day can come this long before its due date
+_RECURRING = (
+    "Give a monthly amount, its first date and, if it ends, its last: 1500:2040-01-01, or "
+    "-800:2030-01-01:2045-12-31 for a cost. In Python, a list of such tuples."
+)
 
 Flows = tuple[tuple[dt.date, float], ...]
 
 
 @storable
 @dataclass(frozen=True)
+class Recurring:
+    """A monthly amount, such as a pension. A cost is negative."""
+
+    amount: float
+    start: dt.date
+    end: dt.date | None = None
+
+    def describe(self) -> str:
+        verb, until = "receive" if self.amount > 0 else "pay", self.end and f" to {self.end}"
+        return f"{verb} {in_money(abs(self.amount))} a month from {self.start}{until or ''}"
+
+
+class Schedule(NamedTuple):
+    """The flows of each step. Each is shared between the step's start and end, by its date."""
+
+    early: np.ndarray
+    late: np.ndarray
+    retired: np.ndarray  # how many monthly withdrawals there are
+    income: np.ndarray  # what comes in during the retirement, to be spent
+
+
+@storable
+@dataclass(frozen=True)
 class Money:
-    """`deposit` and `withdraw` are monthly, before and after `retire`. `flows` are one-off."""
+    """`deposit` and `withdraw` are monthly, before and after `retire`. `flows` are one-off.
+
+    `withdraw` is all that is spent, whether a pension pays for it or the account. Where spending
+    adapts it is the least, and `most_withdraw` is the most, or None.
+    """
 
     start: dt.date
     capital: float
@@ -34,14 +64,16 @@ class Money:
     withdraw: float = 0.0
     retire: dt.date | None = None
     flows: Flows = ()
+    recurring: tuple[Recurring, ...] = ()
+    adapts: bool = False
+    most_withdraw: float | None = None
 
     def __post_init__(self) -> None:
         for name in ("capital", "deposit", "withdraw"):
-            hint = "Give it without a sign." if name != "capital" else ""
-            check_number(f"{name} (--{name})", getattr(self, name), 0, MAX_MONEY, hint)
-        if self.deposit and self.withdraw and self.retire is None:
+            check_number(f"{name} (--{name})", getattr(self, name), 0, MAX_MONEY)
+        if self.deposit and self.spends and self.retire is None:
             raise InputError(
-                "With both --deposit and --withdraw, give --retire: the date on which the "
+                "With both deposits and withdrawals, give --retire: the date on which the "
                 "deposits turn into withdrawals."
             )
 
@@ -55,9 +87,15 @@ class Money:
                     f"The flow of {amount:,.2f} on {date} is outside the plan. {runs} {remedy}, "
                     "or leave it out."
                 )
+        for each in self.recurring:
+            if not self._is_paid(each, _months(years)).any():
+                raise InputError(
+                    f"You {each.describe()}, but no month of that is in the plan. {runs} Correct "
+                    "its dates, or leave it out."
+                )
         if self.retire is None:
             return
-        if not 0 <= self.elapsed(self.retire) < years + _LAST_DAYS * (not self.withdraw):
+        if not 0 <= self.elapsed(self.retire) < years + (-1 / 12 if self.spends else _LAST_DAYS):
             raise InputError(
                 f"The retirement date, {self.retire}, is outside the plan. {runs} Let --years "
                 "cover the retirement too. If you have retired, leave out --retire."
@@ -67,84 +105,92 @@ class Money:
         return (date - self.start).days / DAYS_PER_YEAR
 
     @property
+    def spends(self) -> bool:
+        """Whether there is a retirement to pay for."""
+        return bool(self.withdraw) or self.adapts
+
+    @property
     def draws(self) -> bool:
         """Whether the money can run out."""
-        return bool(self.withdraw) or any(amount < 0 for _, amount in self.flows)
+        others = [*(amount for _, amount in self.flows), *(x.amount for x in self.recurring)]
+        return self.spends or min(others, default=0) < 0
 
-    def saving_months(self, years: float) -> float:
+    @property
+    def saving_months(self) -> float:
         """Whole months of deposits before the withdrawals begin."""
         if self.retire is not None:
-            return min(round(12 * self.elapsed(self.retire)), 12 * years)
-        return 0 if self.withdraw else 12 * years
+            return round(12 * self.elapsed(self.retire))
+        return 0 if self.spends else np.inf
 
-    def paid_in(self, years: float) -> float:
-        one_off = sum(amount for _, amount in self.flows)
-        return self.capital + self.deposit * self.saving_months(years) + one_off
+    def monthly(self, months: np.ndarray) -> np.ndarray:
+        """The net amount that falls due at the end of each of these months, counted from 1."""
+        own = np.where(months <= self.saving_months, self.deposit, -self.withdraw)
+        return own + sum(x.amount * self._is_paid(x, months) for x in self.recurring)
 
-    def months(self, years: float, steps: int) -> tuple[np.ndarray, np.ndarray]:
-        """How many months of saving, and of retirement, each step covers."""
-        ends = np.linspace(0, 12 * years, steps + 1)
-        saved = np.minimum(ends, self.saving_months(years))
-        return np.diff(saved), np.diff(ends - saved)
+    def dated(self, years: float) -> tuple[np.ndarray, np.ndarray]:
+        """Every flow: the years from the start, and the amount."""
+        months = _months(years)
+        times = [min(self.elapsed(date), years) for date, _ in self.flows]
+        amounts = [amount for _, amount in self.flows]
+        return np.r_[months / 12, times], np.r_[self.monthly(months), amounts]
 
-    def step_of(self, date: dt.date, years: float, steps: int) -> int:
-        """The rebalance at which a one-off flow is counted: the nearest, after the first."""
-        return min(max(round(self.elapsed(date) / years * steps), 1), steps)
+    def due(self, years: float, elapsed: float) -> np.ndarray:
+        """Which of the `dated` flows have fallen due."""
+        times, months = self.dated(years)[0], len(_months(years))
+        return times <= elapsed + EARLY * (np.arange(len(times)) < months)
 
-    def schedule(self, years: float, steps: int) -> np.ndarray:
-        """The net amount that arrives at the end of each step."""
-        saving, retired = self.months(years, steps)
-        amounts = self.deposit * saving - self.withdraw * retired
-        for date, amount in self.flows:
-            amounts[self.step_of(date, years, steps) - 1] += amount
-        return amounts
+    def schedule(self, years: float, edges: np.ndarray) -> Schedule:
+        """For the steps between `edges`, without what fell due by the first."""
+        (times, amounts), months = self.dated(years), _months(years)
+        step = (np.searchsorted(edges, times - 1e-9) - 1).clip(0, len(edges) - 2)
+        lateness = ((times - edges[step]) / np.diff(edges)[step]).clip(0, 1)
+        to_come = ~self.due(years, edges[0]) if edges[0] else np.full(len(times), True)
 
-    def counted_early(self, elapsed: float, step: int, years: float, steps: int) -> float:
-        """The net flows that a plan has counted by `step`, less those that are due by `elapsed`."""
-        months = np.array([12 * years * step / steps, min(months_due(elapsed), 12 * years)])
-        saved = np.minimum(months, self.saving_months(years))
-        counted, due = self.deposit * saved - self.withdraw * (months - saved)
-        return float(counted - due) + sum(
-            amount * ((self.step_of(date, years, steps) <= step) - (self.elapsed(date) <= elapsed))
-            for date, amount in self.flows
+        retired = self.spends & (times > self.saving_months / 12 + 1e-9)
+        is_monthly, one_off = np.arange(len(times)) < len(months), amounts[len(months) :]
+        pensions = np.zeros(len(months))
+        for each in self.recurring:
+            pensions += max(each.amount, 0) * self._is_paid(each, months)
+        # A pension may be listed row by row. More than a year's spending at once is capital.
+        small = (one_off > 0) & (one_off <= max(12 * self.withdraw, self.capital / 25))
+        parts = (
+            amounts * (1 - lateness),
+            amounts * lateness,
+            retired & is_monthly,
+            retired * np.r_[pensions, one_off * small],
         )
+        return Schedule(*(np.bincount(step, x * to_come, len(edges) - 1) for x in parts))
 
     def describe(self) -> str:
         parts = [f"You start with {in_money(self.capital)}"]
         if self.deposit:
             until = f" until {self.retire}" if self.retire else ""
             parts.append(f"pay in {in_money(self.deposit)} a month{until}")
-        if self.withdraw:
+        if self.spends:
+            amount = "at least " * self.adapts + in_money(self.withdraw)
+            if self.most_withdraw:
+                amount += f" and at most {in_money(self.most_withdraw)}"
             since = f" from {self.retire}" if self.retire else ""
-            parts.append(f"draw {in_money(self.withdraw)} a month{since}")
+            parts.append(f"spend {amount} a month{since}")
+        parts += [each.describe() for each in self.recurring]
         if self.flows:
             net, count = in_money(sum(amount for _, amount in self.flows)), len(self.flows)
             parts.append(f"have {count} one-off flow{'s' * (count > 1)} ({net} net)")
         return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]])) + "."
 
+    def _is_paid(self, flow: Recurring, months: np.ndarray) -> np.ndarray:
+        """Its dates are taken to the nearest of the plan's months."""
+        last = np.inf if flow.end is None else round(12 * self.elapsed(flow.end))
+        return (months >= round(12 * self.elapsed(flow.start))) & (months <= last)
+
+
+def _months(years: float) -> np.ndarray:
+    return np.arange(1, int(12 * years + 1e-9) + 1)
+
 
 def months_due(elapsed: float) -> int:
     """How many monthly amounts have fallen due."""
     return int(12 * (elapsed + EARLY))
-
-
-def after_flow(wealth: np.ndarray, flow: float) -> np.ndarray:
-    left = wealth + flow
-    return left if flow >= 0 else np.where(left < ROUNDING * flow, RUINED, np.maximum(left, 0))
-
-
-def cash_path(capital: float, schedule: np.ndarray, growth: float) -> np.ndarray:
-    """Wealth at each step if it all stays in cash. It goes below zero where the money runs out."""
-    grown = growth ** np.arange(len(schedule) + 1)
-    return grown * np.r_[capital, schedule / grown[1:]].cumsum()
-
-
-def cash_needed(target: float, schedule: np.ndarray, growth: float) -> np.ndarray:
-    """The least wealth at each step from which cash pays every withdrawal and ends at `target`."""
-    needed = [target]
-    for flow in schedule[::-1].tolist():
-        needed.append(max(needed[-1] - flow, 0) / growth)
-    return np.array(needed[::-1])
 
 
 def in_money(amount: float) -> str:
@@ -173,3 +219,20 @@ def dated_flows(flows: Any) -> Flows:
         check_number(f"The flow on {date}", amount, -MAX_MONEY, MAX_MONEY, hint)
         found.append((date, float(amount)))
     return tuple(sorted(found))
+
+
+def recurring_flows(given: Any) -> tuple[Recurring, ...]:
+    """Each is AMOUNT:START:END as text, those three as a tuple, or a dict with those keys."""
+    found = []
+    for each in [given] if isinstance(given, str | Mapping) else given or ():
+        parts = each.split(":") if isinstance(each, str) else each
+        try:
+            flow = Recurring(**parts) if isinstance(parts, Mapping) else Recurring(*parts)
+            amount = float(re.sub(r",(?=\d{3}\b)", "", str(flow.amount)))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"recurring (--recurring) is {quoted(each)}. {_RECURRING}") from error
+        check_number("A recurring amount", amount, -MAX_MONEY, MAX_MONEY)
+        start = as_date(flow.start, "A recurring flow's start").date()
+        end = as_date(flow.end, "A recurring flow's end").date() if flow.end else None
+        found.append(Recurring(amount, start, end))
+    return tuple(found)

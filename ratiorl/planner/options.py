@@ -19,7 +19,7 @@ class PlanOptions:
     )
     goal: float | None = option(
         None,
-        "The final wealth to reach: money with a capital, or else a multiple of today's.",
+        "The final wealth to reach, in today's money; with no capital, as a multiple.",
         "number",
         within=_MONEY,
         unset="1.4 times what is paid in; with withdrawals, 0",
@@ -37,11 +37,11 @@ class PlanOptions:
         "share",
         within=(0, 1),
         choices=("auto",),
-        unset="0.05, or 1 - chance for a question about never running out",
+        unset="0.05 if that can be met",
     )
     _: KW_ONLY
     capital: float | None = option(
-        None, "The starting amount. Every amount is then in today's money.", "number", within=_MONEY
+        None, "The starting amount. Without it, wealth is a multiple.", "number", within=_MONEY
     )
     deposit: float = option(
         0.0,
@@ -52,20 +52,38 @@ class PlanOptions:
     )
     withdraw: float = option(
         0.0,
-        "Drawn each month, from retirement.",
+        "Spent each month from retirement, with what a pension pays.",
+        "number",
+        within=_MONEY,
+        hint="Give the amount without a sign.",
+    )
+    least_withdraw: float | None = option(
+        None,
+        "Let the plan choose each year's spending: this much a month or more, up to any withdraw.",
         "number",
         within=_MONEY,
         hint="Give the amount without a sign.",
     )
     retire: Any = option(None, "The date on which deposits turn to withdrawals.", metavar="DATE")
     flows: Any = option(None, "One-off amounts by date, with withdrawals negative.", "file")
+    recurring: Any = option(
+        (),
+        "A monthly amount from one date to another, such as a pension. A cost is negative.",
+        "repeated",
+        metavar="AMOUNT:START[:END]",
+    )
+    history: Any = option(
+        None,
+        "Long returns of stocks, bonds, bills and inflation: replay the rule on every cohort.",
+        "file",
+    )
     inflation: float | None = option(
         None,
-        "A year.",
+        "Today's, a year. With a rate on cash, it says what cash really earns.",
         "share",
         within=(-0.05, 0.3),
         hint=_ANNUAL,
-        unset="2% with a capital, or else left out",
+        unset="0.02",
     )
     solve: str | None = option(
         None,
@@ -83,32 +101,31 @@ class PlanOptions:
     max_shortfall: float | None = option(
         None, "A limit on the mean of max(floor - final wealth, 0).", "number", within=_MONEY
     )
-    stress: bool = option(True, "Keep to the limits even if risk earns no premium.", "flag")
     objective: str = option(
         "goal",
         "Maximise the chance of the goal, expected wealth, or power utility.",
         choices=("goal", "wealth", "utility"),
     )
     risk_aversion: float = option(
-        3.0, "For the utility objective. 1 is log utility.", "number", within=(0, 100)
+        3.0, "For utility, and spending that adapts. 1 is log utility.", "number", within=(0, 10)
     )
     premium: float | str | None = option(
         None,
-        "The risky portfolio's mean return over cash, a year; history leaves it unshrunk.",
+        "The risky portfolio's mean return over cash, a year; history is what its prices paid.",
         "share",
         within=(-0.2, 0.5),
         hint=_ANNUAL,
         choices=("history",),
-        unset="0.04 at most",
+        unset="that of stocks and bonds with the same risk, at most",
         metavar="RATE|history",
     )
     cash_rate: float | None = option(
         None,
-        "What cash will earn a year, before inflation.",
+        "What cash will earn in a mean year, before inflation. It still varies.",
         "share",
         within=(-0.1, 0.5),
         hint=_ANNUAL,
-        unset="0.5% over inflation at most",
+        unset="as in world history",
     )
     mix: Any = option(
         None,
@@ -124,12 +141,33 @@ class PlanOptions:
     rebalance: str = option(
         "monthly", "How often to trade.", choices=("weekly", "monthly", "quarterly")
     )
-    holdout: float = option(
-        1 / 3,
-        "The last part of the history, kept out of the fit and replayed.",
-        "share",
-        within=(0.1, 0.7),
-        unset="a third",
-    )
     splits: str | None = option(None, _SPLITS.help, choices=_SPLITS.choices, unset=_SPLITS.unset)
-    seed: int = option(0, "For the simulated paths. The rule does not depend on it.", "count")
+    seed: int = option(0, "For the simulated paths.", "count")
+
+
+@dataclass(frozen=True, kw_only=True)
+class FollowOptions:
+    """What orders for a plan take, beside the account."""
+
+    elapsed: float | None = option(
+        None, "For a plan: the years since it began.", "number", unset="up to the last price"
+    )
+    capital: float | None = option(
+        None, "For a plan in multiples: the starting amount.", "number", within=(1e-9, MAX_MONEY)
+    )
+    inflation: float | None = option(
+        None,
+        "For a plan: the yearly inflation since it began. After a year, give this or cpi.",
+        "share",
+        within=(-0.2, 0.99),
+        hint=_ANNUAL,
+    )
+    cpi: Any = option(None, "For a plan: a consumer price index by date.", "file")
+    cash_rate: float | None = option(
+        None,
+        "For a plan: what cash has paid a year since it began.",
+        "share",
+        within=(-0.1, 0.99),
+        hint=_ANNUAL,
+        unset="the risk-free rate, or else the first day's",
+    )

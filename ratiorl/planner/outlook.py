@@ -4,23 +4,25 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.optimize import brentq
 
-from ratiorl.planner.evidence import Figures, chance
+from ratiorl.planner.model import PATHS, Model, fits
 from ratiorl.planner.money import in_money
-from ratiorl.planner.record import PlanRecord, Standing, as_rule
-from ratiorl.planner.replay import Replay, path_count
+from ratiorl.planner.record import PlanRecord
+from ratiorl.planner.replay import Figures, Replay
+from ratiorl.planner.words import chance
 
-SAMPLING_ERRORS = 3  # a smaller fall could be the simulation's own noise
+NOISE = 0.015  # a smaller fall in a chance could be the simulation's own
 TOLERANCE = 0.01  # of a restoring deposit
-DOUBLINGS = 12
+MOST_DRAWS = 800_000  # steps × paths: older plans have many short steps
 
 
 @dataclass(frozen=True)
 class Prospects:
-    """`now` is from a simulation of the saved rule in its model. Amounts are in the day's money.
+    """`now` is from a simulation of the saved rule in the model. Amounts are in the day's money.
 
-    Either deposit alone restores the chances: the first under the saved rule, the second under one
-    that counts on it. Both are 0 where they have not fallen.
+    Either deposit alone restores the goal's chance: the first under the saved rule, the second
+    under one that counts on it. Both are 0 where it has not fallen, and infinite if none would do.
     """
 
     aim: str
@@ -45,7 +47,7 @@ class Prospects:
             (self.loss, self.now.loss_chance, self.at_start.loss_chance),
         ]
         lines = [
-            f"In the model, the chance of {event} is now {chance(now)}; it began at {chance(then)}."
+            f"The chance of {event} is now {chance(now)}; it began at {chance(then)}."
             for event, now, then in pairs[: 1 + (self.aim != f"never {self.loss}")]
         ]
         ways = [
@@ -66,48 +68,44 @@ class Prospects:
         return lines
 
 
-def prospects(plan: PlanRecord, at: Standing, regime: int, unit: float = 1.0) -> Prospects | None:
-    """None for a version 1 plan, which kept no model. `unit` is the day's money per the plan's."""
-    if plan.model is None:
+def prospects(
+    plan: PlanRecord,
+    elapsed: float,
+    wealth: float,
+    held: float,
+    regime: int,
+    unit: float = 1.0,
+) -> Prospects | None:
+    """None for an older plan that left inflation out. `unit` is the day's money per the plan's."""
+    terms, assumed, start = plan.terms, plan.assumptions, plan.figures
+    if assumed.inflation is None:
         return None
-    terms, left, start = plan.terms, plan.steps - at.step, plan.figures
-    random, count = np.random.default_rng(plan.assumptions.seed), 2 * path_count(left)
-    paths, rule = plan.model.paths(left, count, regime, random), as_rule(plan.rule)
-    flows, months = terms.schedule(plan.steps)[at.step :], 12 * terms.years / plan.steps
-    replay = Replay(plan.model.outcomes, paths, flows, at.wealth, at.held)
-    most_lost = 1.0 if terms.max_loss_chance is None else terms.max_loss_chance
+    real_rate = None if plan.is_older else assumed.real_rate
+    model = Model(fits().world, assumed.volatility, assumed.premium, real_rate)
+    edges = np.r_[elapsed, plan.edges[:-1][plan.edges[:-1] > elapsed + 0.02], terms.years]
+    is_unknown = plan.is_older or (assumed.level is None and elapsed < 1 and regime == plan.regime)
+    count = min(PATHS, MOST_DRAWS // len(edges))
+    paths = model.paths(edges, count, None if is_unknown else regime, assumed.seed)
+    replay = replace(plan.replay(paths, regime), wealth=wealth, held=held)
 
-    def restored(wealth: np.ndarray, errors: float = 0.0) -> bool:
-        goal, loss = np.array([start.goal_chance, most_lost])
-        goal_noise, loss_noise = errors * np.sqrt(
-            [goal * (1 - goal), loss * (1 - loss)] / np.array(count)
-        )
-        reached, lost = terms.reached(wealth).mean(), terms.lost(wealth).mean()
-        return bool(reached >= goal - goal_noise - 1e-9 and lost <= loss + loss_noise)
+    def gain(changed: Replay) -> float:
+        return changed.following(plan.rule).chance_of(terms.goal) - start.goal_chance
 
-    final, once, monthly = replay.final(rule), 0.0, 0.0
-    if not restored(final, SAMPLING_ERRORS):
-        guess = (at.wealth or terms.scale) / 8
-        once = _least(lambda x: restored(replace(replay, capital=at.wealth + x).final(rule)), guess)
-        # A rule blind to the extra money still to come would gamble to fill a gap that it fills.
-        worth = months * (plan.model.cash_growth ** -np.arange(1.0, left + 1)).cumsum()[::-1]
-        monthly = _least(
-            lambda x: restored(
-                replace(replay, flows=flows + x * months, promised=x * worth).final(rule)
-            ),
-            min(once, 8 * guess) / worth[0],
-        )
-    now, draws = Figures.of(terms, final), terms.money is not None and terms.money.withdraw > 0
+    now, once, monthly = replay.following(plan.rule).figures(), 0.0, 0.0
+    # An older plan's first chance was never true, so there is nothing to restore.
+    if now.goal_chance < start.goal_chance - NOISE and not plan.is_older:
+        size = wealth or terms.scale
+        once = _least(lambda x: gain(replace(replay, wealth=wealth + x)), size)
+        months = max(12 * (terms.years - elapsed), 1)
+        monthly = _least(lambda x: gain(replace(replay, monthly=x)), size / months)
+    draws = terms.money.withdraw > 0
     return Prospects(terms.aim, terms.loss, now, start, once * unit, monthly * unit, draws)
 
 
-def _least(enough: Callable[[float], bool], guess: float) -> float:
-    low, high = 0.0, guess
-    while not enough(high):
-        low, high = high, 2 * high
-        if high > guess * 2**DOUBLINGS:
-            return np.inf
-    while high - low > TOLERANCE * max(high, guess / 100):
-        middle = (low + high) / 2
-        low, high = (low, middle) if enough(middle) else (middle, high)
-    return high
+def _least(gain: Callable[[float], float], size: float) -> float:
+    """The least amount whose gain is not negative, a hair above the edge."""
+    enough = next((x for x in size * 4.0 ** np.arange(-1, 6) if gain(x) >= 0), np.inf)
+    if enough == np.inf:
+        return np.inf
+    edge = brentq(lambda x: gain(x) + 1e-9, 0, enough, xtol=1e-5 * size, rtol=TOLERANCE)
+    return float(edge * (1 + TOLERANCE))

@@ -1,83 +1,259 @@
-"""Following a rule, or shares fixed in advance, along paths of periods."""
+"""A life lived on many paths, under a plan's rule or under what one might do instead."""
 
-from collections import deque
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from ratiorl.planner.model import state
-from ratiorl.planner.money import after_flow
-from ratiorl.planner.periods import Periods
-from ratiorl.planner.risky import SHARES
-from ratiorl.stats.bootstrap import BlockBootstrap
-from ratiorl.utility import Rule
+from ratiorl.planner.model import Assumptions, Paths
+from ratiorl.planner.money import Schedule
+from ratiorl.planner.rule import RegimeRule, RuleTable
+from ratiorl.planner.terms import SUBSISTENCE, Terms
+from ratiorl.storable import storable
 
-BLOCK_YEARS = 1.0
+PLAN, CONSTANT, GLIDE, BALANCED_MIX = "plan", "constant mix", "glide path", "60/40"
+FOUR_PERCENT, VARIABLE = "4% rule", "variable percentage"
+FAN_LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
+CUT = 0.1  # spending that falls this far below the first year's has been cut
+# The share at risk by years from the target date, as in a typical target-date fund.
+GLIDE_YEARS, GLIDE_SHARES = (-25, 0, 7), (0.9, 0.5, 0.3)
+VARIABLE_RETURN = 0.0376  # real: the Bogleheads' table assumes 5% for stocks and 1.9% for bonds
+
+# From the step, the wealth and the share held: the share, and what is spent beyond the flows.
+Policy = Callable[[int, np.ndarray, np.ndarray], tuple[np.ndarray | float, np.ndarray | float]]
 
 
-def path_count(steps: int) -> int:
-    return 20_000 if steps <= 120 else 10_000 if steps <= 300 else 5_000
+@storable
+@dataclass(frozen=True)
+class Figures:
+    """Wealth is what is left at the end. Spending is a month's, with any pension."""
+
+    goal_chance: float
+    loss_chance: float
+    mean_shortfall: float
+    mean_wealth: float
+    median_wealth: float
+    worst_twentieth: float  # the wealth that 5% of outcomes end at or below
+    ruin_chance: float = 0.0  # of running out
+    ruin_year: float | None = None  # the median, where it does run out
+    early_ruin_year: float | None = None  # a tenth of those run out sooner
+    median_spending: float | None = None  # of the mean over a retirement
+    certain_spending: float | None = None  # the steady amount that has the same expected utility
+    short_chance: float | None = None  # that it is ever less than was asked for
+    cut_chance: float | None = None  # that spending is ever cut
+    cut_depth: float | None = None  # the median of the deepest cut, as a share, where there is one
+
+    @property
+    def loss_depth(self) -> float:
+        """How far below the floor a loss ends, on average."""
+        return self.mean_shortfall / self.loss_chance if self.loss_chance else np.nan
 
 
-def reshuffled(past: Periods, steps: int, random: np.random.Generator) -> np.ndarray:
-    """Periods [step, path], in blocks that run on as history did."""
-    size = len(past.relative)
-    block = max(1, min(round(BLOCK_YEARS / past.years), size // past.hop // 3))
-    return BlockBootstrap(size, block, past.hop).paths(random, steps, path_count(steps))
+@dataclass(frozen=True, eq=False)
+class Lives:
+    """What happened on each path."""
+
+    terms: Terms
+    wealth: np.ndarray  # [edge, path], 0 once it has run out
+    ran_out_in: np.ndarray  # years from the plan's start, or NaN
+    spending: np.ndarray  # a month, [step of the retirement, path]
+    months: np.ndarray  # of retirement, in each of those steps
+
+    @property
+    def ran_out(self) -> np.ndarray:
+        return ~np.isnan(self.ran_out_in)
+
+    def chance_of(self, wealth: float) -> float:
+        """Of never running out, and ending with this much."""
+        return float((~self.ran_out & (self.wealth[-1] >= wealth)).mean())
+
+    def certain_spending(self, axis: int | None = None) -> np.ndarray:
+        """The certainty equivalent: over all paths, or with `axis=0` for each."""
+        least, power = SUBSISTENCE * self.terms.scale / 12, 1 - self.terms.risk_aversion
+        multiples = np.maximum(self.spending / least, 1)
+        weights = np.broadcast_to(self.months[:, None], multiples.shape)
+        if not power:
+            return least * np.exp(np.average(np.log(multiples), axis, weights))
+        return least * np.average(multiples**power, axis, weights) ** (1 / power)
+
+    def figures(self) -> Figures:
+        terms, final = self.terms, self.wealth[-1]
+        found = Figures(
+            self.chance_of(terms.goal),
+            round(1 - self.chance_of(terms.floor), 12),
+            float(np.maximum(terms.floor - final, 0).mean()),
+            float(final.mean()),
+            float(np.median(final)),
+            float(np.quantile(final, 0.05)),
+            float(self.ran_out.mean()),
+        )
+        if found.ruin_chance:
+            median, early = np.quantile(self.ran_out_in[self.ran_out], [0.5, 0.1]).tolist()
+            found = replace(found, ruin_year=median, early_ruin_year=early)
+        if not len(self.months):
+            return found
+        deepest = 1 - self.spending.min(axis=0) / self.spending[0].clip(1e-9 * terms.scale)
+        cuts = deepest[deepest >= CUT]
+        return replace(
+            found,
+            median_spending=float(np.median(np.average(self.spending, 0, self.months))),
+            certain_spending=float(self.certain_spending()),
+            short_chance=float((self.spending < 0.999 * terms.money.withdraw).any(0).mean()),
+            cut_chance=len(cuts) / len(deepest),
+            cut_depth=float(np.median(cuts)) if len(cuts) else None,
+        )
+
+    def fan(self) -> tuple[tuple[float, ...], ...]:
+        """Wealth [edge, FAN_LEVELS]."""
+        return tuple(map(tuple, np.quantile(self.wealth, FAN_LEVELS, axis=1).T.round(4).tolist()))
 
 
 @dataclass(frozen=True, eq=False)
 class Replay:
-    """`paths[step, path]` picks from `periods`, and `flows[step]` arrives at that step's end."""
+    """The terms on some paths, from this `wealth` and share `held` where the paths begin."""
 
-    periods: Periods
-    paths: np.ndarray
-    flows: np.ndarray
-    capital: float
-    held: int = 0  # the place on the menu before the first trade
-    promised: np.ndarray | float = 0.0  # [step]: money to come, which the rule counts as wealth
+    terms: Terms
+    assumed: Assumptions
+    paths: Paths
+    wealth: float | None = None  # by default the capital
+    held: float = 0.0
+    monthly: float = 0.0  # paid in each month, beyond the terms' own flows
 
-    def follow(self, rule: Rule) -> Iterator[np.ndarray]:
-        """Wealth after each step. A replay shorter than the rule follows its last steps."""
-        periods, count = self.periods, self.paths.shape[1]
-        gains = (1 - periods.fees) * (periods.growth(SHARES) * periods.cash[:, None])[:, None, :]
-        held, wealth = np.full(count, self.held), np.full(count, float(self.capital))
-        first = rule.steps - len(self.paths)
-        promised = np.broadcast_to(self.promised, len(self.paths))
-        for i, (drawn, flow) in enumerate(zip(self.paths, self.flows, strict=True)):
-            chosen = rule.act(
-                first + i, state(periods.regime.take(drawn), held), wealth + promised[i]
-            )
-            wealth = after_flow(wealth * gains.take(state(state(drawn, held), chosen)), flow)
-            held = chosen
-            yield wealth
+    @cached_property
+    def flows(self) -> Schedule:
+        flows = self.terms.money.schedule(self.terms.years, self.paths.edges)
+        half = 6 * self.monthly * np.diff(self.paths.edges)
+        return flows._replace(early=flows.early + half, late=flows.late + half)
 
-    def final(self, rule: Rule) -> np.ndarray:
-        return deque(self.follow(rule), maxlen=1).pop()
+    def following(self, rule: RuleTable | RegimeRule) -> Lives:
+        terms, edges = self.terms, self.paths.edges
 
-    def fixed(self, shares: np.ndarray | float) -> np.ndarray:
-        """Final wealth when each step rebalances to its share, whatever has happened."""
-        return deque(self.growing(shares, self.flows), maxlen=1).pop()
+        def policy(t: int, wealth: np.ndarray, held: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            step, counted = nearest_step(terms, rule, edges[t])
+            # A rule that knew nothing of the money still to come would gamble to replace it.
+            seen = np.maximum(wealth + counted + 12 * self.monthly * (terms.years - edges[t]), 0)
+            levels, months = self.paths.levels[t], self.flows.retired[t]
+            extra = months * monthly_extra(terms, rule, step, levels, seen) if months else 0
+            spare = np.maximum(wealth + self.flows.early[t], 0)
+            return rule.share(step, levels, held, seen), np.minimum(extra, spare)
 
-    def growing(self, shares: np.ndarray | float, flows: np.ndarray) -> Iterator[np.ndarray]:
-        """Wealth after each step at such shares. The caller may change it in place."""
-        shares = np.broadcast_to(shares, len(self.paths))
-        wealth, move, gains = np.full(self.paths.shape[1], float(self.capital)), None, np.ones(1)
-        moves = zip(np.r_[SHARES[self.held], shares].tolist(), shares.tolist(), strict=False)
-        for drawn, flow, this_move in zip(self.paths, flows.tolist(), moves, strict=True):
-            if this_move != move:
-                move, gains = this_move, self._gains(*this_move)
-            wealth *= gains.take(drawn)
-            wealth = after_flow(wealth, flow) if flow else wealth
-            yield wealth
+        return self._lived(policy, self.flows)
 
-    def _gains(self, held: float, share: float) -> np.ndarray:
-        """Each period's growth. Fees are known on the menu, and interpolated between."""
-        periods, blend = self.periods, np.maximum(1 - np.abs(SHARES - share) / SHARES[1], 0)
-        upkeep = periods.fees.diagonal(axis1=1, axis2=2) @ blend
-        if held == 0:
-            fee = periods.fees[:, 0] @ blend
-        else:
-            fee = upkeep + periods.fees[:, 0, -1] * abs(share - held)
-        return (1 - fee) * periods.growth(np.array(share))[:, 0] * periods.cash
+    def holding(self, share: np.ndarray | float) -> Lives:
+        """One share, or one for each step, with the least withdrawal."""
+        shares = np.broadcast_to(share, len(self.paths.cash))
+        return self._lived(lambda t, wealth, held: (shares[t], 0.0), self.flows)
+
+    def alternatives(self, constant: float | None) -> dict[str, Callable[[], Lives]]:
+        """What one might do instead. The last three hold 60% in stocks and 40% in bonds."""
+        terms, money = self.terms, self.terms.money
+        target = min(money.saving_months / 12, terms.years)
+        glide = np.interp(self.paths.edges[:-1] - target, GLIDE_YEARS, GLIDE_SHARES)
+        plain = replace(self.assumed, running_cost=0.0, base_risk=0.0)
+        balanced = replace(
+            self, assumed=plain, paths=replace(self.paths, risky=self.paths.balanced)
+        )
+        fixed = {
+            CONSTANT: lambda: self.holding(constant or 0.0),
+            GLIDE: lambda: self.holding(glide),
+            BALANCED_MIX: lambda: balanced.holding(1.0),
+        }
+        own_amounts = {FOUR_PERCENT: balanced._four_percent, VARIABLE: balanced._variable}
+        return (fixed if not money.adapts else {}) | (own_amounts if money.spends else {})
+
+    def _four_percent(self) -> Lives:
+        """4% a year of the wealth on retiring, for ever after."""
+        months, monthly = self.flows.retired, []
+
+        def amount(t: int, wealth: np.ndarray) -> np.ndarray:
+            if not monthly:
+                monthly.append(wealth * 0.04 / 12)
+            return monthly[0] * months[t]
+
+        return self._drawing(amount, monthly=True)
+
+    def _variable(self) -> Lives:
+        """Variable percentage withdrawal: each year, the annuity that the wealth would buy."""
+        months, discount = self.flows.retired, (1 + VARIABLE_RETURN) ** -self.paths.edges[:-1]
+        annuity = (months * discount)[::-1].cumsum()[::-1] / discount
+        return self._drawing(lambda t, wealth: wealth * months[t] / annuity[t], monthly=False)
+
+    def _drawing(self, amount: Callable[[int, np.ndarray], np.ndarray], monthly: bool) -> Lives:
+        """Spend `amount` in each step of the retirement, and any pension as it comes."""
+        money, flows = self.terms.money, self.flows
+        without = replace(money, withdraw=0.0, adapts=True).schedule(
+            self.terms.years, self.paths.edges
+        )
+        # What is left are deposits and costs. Whatever is due in a step counts at its start.
+        others = without.early + without.late - flows.income
+        early = np.where(flows.retired > 0, others, flows.early)
+        flows = flows._replace(early=early, late=np.where(flows.retired > 0, 0, flows.late))
+
+        def policy(
+            t: int, wealth: np.ndarray, held: np.ndarray
+        ) -> tuple[float, np.ndarray | float]:
+            return 1.0, amount(t, np.maximum(wealth + early[t], 0)) if flows.retired[t] else 0.0
+
+        return self._lived(policy, flows, flows.income, late_part=0.5 if monthly else 0.0)
+
+    def _lived(
+        self,
+        policy: Policy,
+        flows: Schedule,
+        spent: np.ndarray | None = None,
+        late_part: float = 0.0,
+    ) -> Lives:
+        """`spent` is what the flows pay for. `late_part` of the extra waits for the step's end."""
+        terms, paths, count = self.terms, self.paths, self.paths.cash.shape[1]
+        spent = terms.money.withdraw * flows.retired if spent is None else spent
+        wealth = np.full(count, float(terms.capital if self.wealth is None else self.wealth))
+        held, ran_out_in = np.full(count, self.held), np.full(count, np.nan)
+        wealths, spending, rounding = [wealth], [], 1e-9 * terms.scale
+        for t, length in enumerate(np.diff(paths.edges)):
+            share, extra = policy(t, wealth, held)
+            early = flows.early[t] - (1 - late_part) * extra
+            late = flows.late[t] - late_part * extra
+            growth = paths.cash[t] * self.assumed.growth(paths.risky[t], share, length)
+            growth *= 1 - self.assumed.fee_bps / 1e4 * np.abs(share - held)
+            invested, solvent = wealth + early, np.isnan(ran_out_in)
+            left = np.where(invested > 0, invested * growth, invested) + late
+            failed = solvent & (np.minimum(invested, left) < -rounding)
+            # The wealth is taken to fall evenly through the step.
+            lasted, short = solvent * 1.0, np.minimum(invested, left)[failed]
+            lasted[failed] = wealth[failed] / (wealth[failed] - short)
+            ran_out_in[failed] = paths.edges[t] + length * lasted[failed]
+            if flows.retired[t]:
+                paid = lasted * (spent[t] + extra) + (1 - lasted) * min(flows.income[t], spent[t])
+                spending.append(paid / flows.retired[t])
+            wealth, held = np.maximum(left, 0) * (solvent & ~failed), np.broadcast_to(share, count)
+            wealths.append(wealth)
+        months = flows.retired[flows.retired > 0]
+        return Lives(terms, np.array(wealths), ran_out_in, np.array(spending), months)
+
+
+def nearest_step(terms: Terms, rule: RuleTable | RegimeRule, elapsed: float) -> tuple[int, float]:
+    """The step that starts nearest, and the flows that it has counted less those that are due."""
+    money, length = terms.money, terms.years / rule.steps
+    step = min(round(elapsed / length), rule.steps - 1)
+    times, amounts = money.dated(terms.years)
+    counted = (times <= step * length + 1e-9) * 1.0
+    if isinstance(rule, RegimeRule):  # It accrued the monthly amounts, and rounded other dates.
+        months = len(times) - len(money.flows)
+        counted[:months] = (1 + 12 * (step * length - times[:months])).clip(0, 1)
+        counted[months:] = np.round(times[months:] / length).clip(1, rule.steps) <= step
+    elif abs(elapsed - step * length) < 1e-9:
+        return step, 0.0
+    return step, float(amounts @ (counted - money.due(terms.years, elapsed)))
+
+
+def monthly_extra(
+    terms: Terms, rule: RuleTable | RegimeRule, step: int, levels: np.ndarray, wealth: np.ndarray
+) -> np.ndarray:
+    """What the rule spends a month above the least withdrawal."""
+    money = terms.money
+    if not money.adapts:
+        return np.zeros_like(wealth)
+    months = max(money.schedule(terms.years, terms.edges).retired[step], 1)
+    most = np.inf if money.most_withdraw is None else money.most_withdraw - money.withdraw
+    return np.minimum(rule.extra(step, levels, wealth) / months, most)

@@ -1,21 +1,41 @@
-"""The two portfolios that a plan moves between, under its mandate."""
+"""The two portfolios that a plan moves between, under its mandate, and their past risk."""
 
+import datetime as dt
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
+from ratiorl.accounting.holding_periods import HoldingPeriods
 from ratiorl.checks import as_weights, check_share
-from ratiorl.errors import InputError
+from ratiorl.errors import InputError, listed
 from ratiorl.learners.menu.menus import Actions, Sleeves
+from ratiorl.market.dates import periods_per_year
 from ratiorl.market.history import History
+from ratiorl.market.odd_moves import odd_moves
+from ratiorl.market.provenance import provenance
+from ratiorl.market.splits import refuse_splits_that_matter
 from ratiorl.optimise.problem import nearest
 from ratiorl.optimise.rulebook import Rulebook
 from ratiorl.storable import storable
 from ratiorl.terms.context import Context
 from ratiorl.terms.mandate import Mandate
+from ratiorl.terms.options import PERIODS_A_YEAR
 
-SHARES = np.arange(6) / 5  # the menu: the share of wealth in the risky portfolio
+LEAST_PERIODS = 36
+LEAST_TURNOVER = 0.1
 LEAST_INVESTED = 0.1  # a mandate's caps may leave the rest in cash
+
+
+class Past(NamedTuple):
+    """What the risky portfolio did in the user's prices, a year."""
+
+    premium: float  # its mean growth over cash's
+    volatility: float
+    running_cost: float
+    base_risk: float  # the base's volatility, as a share of its own
+    invested: float  # the most of it that was not cash
+    dates: tuple[dt.date, dt.date]
 
 
 @storable
@@ -39,17 +59,11 @@ class Risky:
         for name in ("net", "max_names", "min_position"):
             if getattr(self.mandate, name) is not None:
                 raise InputError(f"A plan cannot keep to {name}. Take it out of its mandate.")
-        if self.most_moved < 1:
+        if self.mandate.max_turnover is not None and self.mandate.max_turnover < LEAST_TURNOVER:
             raise InputError(
-                f"A plan moves {SHARES[1]:.0%} of the wealth at a time, which is a turnover of "
-                f"{SHARES[1] / 2:g}. Raise the mandate's max_turnover to that, or more."
+                "A plan may change its whole share at risk within a year. Raise the mandate's "
+                f"max_turnover to {LEAST_TURNOVER:g}, or more."
             )
-
-    @property
-    def most_moved(self) -> int:
-        """How many places on the menu one rebalance may move."""
-        most = self.mandate.max_turnover
-        return len(SHARES) if most is None else int(2 * most / SHARES[1] + 1e-9)
 
     def context(self, fee_bps: float = 0.0) -> Context:
         """The terms that the whole account keeps to."""
@@ -78,6 +92,62 @@ class Risky:
             )
         return np.stack([base, risky], axis=1)
 
+    def today(self, history: History, splits: str | None) -> np.ndarray:
+        """Weights [base or risky, asset] on the last date."""
+        last = np.array([history.length - 1])
+        weights = self.weights(history, last)[0]
+        if not weights[1].any():
+            raise InputError(
+                "Nothing in the risky portfolio has a recent price on "
+                f"{history.dates[-1]:%Y-%m-%d}. Give current prices, or an earlier --end."
+            )
+        if splits is None:
+            refuse_splits_that_matter(
+                history, lambda x: self.weights(x, last).ravel(), "today's weights"
+            )
+        return weights
+
+    def past(self, history: History, context: Context, splits: str | None) -> Past:
+        a_year = periods_per_year(history.dates) / context.holding_rows(history.dates)
+        if a_year < 0.75 * PERIODS_A_YEAR[context.rebalance]:
+            raise InputError(
+                f"The prices come {periods_per_year(history.dates):.3g} times a year, too seldom "
+                f"to rebalance {context.rebalance}. Give more frequent prices, or a slower "
+                "--rebalance."
+            )
+        periods = HoldingPeriods.of(history, context)
+        _check_length(len(periods.rows) // periods.hop, context)
+        weights = self.weights(history, periods.rows)
+        # Until the portfolio first exists in full, its history would be partly that of cash.
+        invested = weights[:, 1].sum(axis=1)
+        begun = int(np.argmax(invested >= invested.max() - 1e-6))
+        periods, weights = periods.since(begun), weights[begun:]
+        trades = periods.rows + context.lag
+        account = np.log1p(context.cash_returns(history.dates[trades[0] :])).cumsum()
+        cash = np.exp(account[trades - trades[0] + periods.length] - account[trades - trades[0]])
+
+        def measured(prices: History) -> Past:
+            replayed = periods.replay(prices, context, weights)
+            usable = replayed.usable
+            _check_length(int(usable.sum()) // periods.hop, context)
+            growth = ((1 + replayed.earned).prod(axis=2) / cash[:, None])[usable]
+            base, risky = np.log(growth).std(axis=0) * np.sqrt(a_year)
+            start, end = history.dates[[trades[0], trades[-1] + periods.length]]
+            return Past(
+                float(growth[:, 1].mean() ** a_year - 1),
+                float(risky),
+                float(replayed.costs[usable, 1, 1].mean() * a_year),
+                float(base / (risky or 1)) * bool(weights[:, 0].any()),
+                float(invested.max()),
+                (start.date(), end.date()),
+            )
+
+        if splits is None:
+            refuse_splits_that_matter(
+                history, lambda x: np.array(measured(x)[:2]), "the risky portfolio's growth or risk"
+            )
+        return measured(history)
+
     def _mix(self, assets: tuple[str, ...]) -> np.ndarray:
         mix = as_weights("The mix", self.mix, assets)
         if abs(mix.sum() - 1) > 1e-4:
@@ -89,5 +159,29 @@ class Risky:
         return mix
 
 
-def between(base: np.ndarray, risky: np.ndarray, share: np.ndarray | float) -> np.ndarray:
-    return base + share * (risky - base)
+def _check_length(count: int, context: Context) -> None:
+    if count < LEAST_PERIODS:
+        raise InputError(
+            f"A plan needs {LEAST_PERIODS} {context.rebalance} periods to measure the risk on, and "
+            f"the history gives {count}. Give a longer history."
+        )
+
+
+def damage_notes(history: History) -> list[str]:
+    """What was left out of the prices, or changed."""
+
+    def named(events: list[tuple]) -> str:
+        return listed((f"{asset} on {date:%Y-%m-%d} ({how})" for date, asset, how in events), 5)
+
+    found = {
+        "Spikes left out of the prices": [
+            (history.dates[row], history.assets[i], how) for row, i, how in history.spikes
+        ],
+        "Splits adjusted": list(provenance(history.market.prices).splits_adjusted),
+        "Odd moves taken as real": [(x.date, x.asset, x.detail) for x in odd_moves(history.prices)],
+        "Moves across missing dates, left out": [
+            (history.dates[row], "all assets", f"no rows since {history.dates[row - 1]:%Y-%m-%d}")
+            for row in np.flatnonzero(history.spans_hole)
+        ],
+    }
+    return [f"{title}: {named(events)}." for title, events in found.items() if events]

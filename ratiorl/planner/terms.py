@@ -1,23 +1,28 @@
-"""What the investor wants. Wealth is in money, or without a capital a multiple of today's."""
+"""What the investor wants, in today's money. A plan in multiples has a capital of 1."""
 
-from dataclasses import dataclass, replace
+import datetime as dt
+from dataclasses import dataclass
 
 import numpy as np
 
 from ratiorl.checks import check_choice, check_number, check_share
 from ratiorl.errors import InputError
-from ratiorl.planner.money import Money, in_money
+from ratiorl.market.dates import as_date
+from ratiorl.planner.money import Money, dated_flows, in_money, recurring_flows
+from ratiorl.planner.options import PlanOptions
 from ratiorl.storable import storable
+from ratiorl.terms.checking import check_options
 from ratiorl.terms.options import MAX_MONEY
 from ratiorl.utility import utilities
-from ratiorl.utility.utilities import Utility
 
-OBJECTIVES = ("goal", "wealth", "utility")
+GOAL, FLOOR = 1.4, 0.95  # as multiples of what is paid in
+LOSS_CHANCE, GOAL_CHANCE = 0.05, 0.9
+LEAST_STEPS = 4  # a step is a year, unless the plan is shorter than this
+SUBSISTENCE = 0.01  # of all that is paid in: utility counts less wealth, or less a year, as this
 MULTIPLE = (
     "It is a multiple of the starting wealth: write a gain of 40% as 1.4. For amounts of money, "
     "the plan needs --capital."
 )
-_LEFT_OVER = 0.01  # of the money paid in: what power utility counts running out as
 
 
 @storable
@@ -32,72 +37,101 @@ class Terms:
     max_shortfall: float | None
     objective: str
     risk_aversion: float
-    money: Money | None = None
+    money: Money
+    in_multiples: bool = False
+    limit_is_default: bool = False  # then `max_loss_chance` gives way where it cannot be met
 
     def __post_init__(self) -> None:
         check_number("years (--years)", self.years, 0.25, 80)
-        check_choice("objective", self.objective, OBJECTIVES)
-        check_number("risk_aversion (--risk-aversion)", self.risk_aversion, 0, 10)
+        check_choice("objective", self.objective, ("goal", "wealth", "utility"))
         if self.max_loss_chance is not None:
             check_share("max_loss_chance (--max-loss-chance)", self.max_loss_chance)
-        if self.money is None:
+        self.money.check_dates(self.years)
+        if not self.scale:
+            raise InputError("There is nothing to invest. Give --capital above 0, or --deposit.")
+        if self.in_multiples:
             check_number("goal (--goal)", self.goal, 0.5, 100, MULTIPLE)
             check_number("floor (--floor)", self.floor, 0.1, 100, MULTIPLE)
-            if self.max_shortfall is not None:
-                check_share("max_shortfall (--max-shortfall)", self.max_shortfall)
-        else:
-            self._check_money(self.money)
+            check_share("max_shortfall (--max-shortfall)", self.max_shortfall or 0)
+        for name, slip in [("goal", 10), ("floor", 10), ("max_shortfall", 1)]:
+            flag, level = f"{name} (--{name.replace('_', '-')})", getattr(self, name) or 0
+            check_number(flag, level, 0, MAX_MONEY)
+            if 0 < level < slip and self.scale >= 1000:
+                raise InputError(
+                    f"With --capital, {flag} is an amount of money, and {level:g} looks like "
+                    "a multiple. Give the amount."
+                )
+        if self.max_shortfall is not None and not self.floor:
+            raise InputError("--max-shortfall is measured from the floor. Give --floor too.")
         if self.floor > self.goal:
             raise InputError(
                 f"The floor, {self.amount(self.floor)}, is above the goal, "
                 f"{self.amount(self.goal)}. Lower --floor or raise --goal."
             )
 
-    def _check_money(self, money: Money) -> None:
-        money.check_dates(self.years)
-        if not self.scale:
-            raise InputError("There is nothing to invest. Give --capital above 0, or --deposit.")
-        for name, slip in [("goal", 10), ("floor", 10), ("max_shortfall", 1)]:
-            if (level := getattr(self, name)) is not None:
-                flag = f"{name} (--{name.replace('_', '-')})"
-                check_number(flag, level, 0, MAX_MONEY)
-                if 0 < level < slip and self.scale >= 1000:
-                    raise InputError(
-                        f"With --capital, {flag} is an amount of money, and {level:g} looks like "
-                        "a multiple. Give the amount."
-                    )
-        if self.max_shortfall is not None and not self.floor:
-            raise InputError("--max-shortfall is measured from the floor. Give --floor too.")
+    @classmethod
+    def of(cls, asked: PlanOptions, start: dt.date) -> "Terms":
+        """The defaults follow from what is paid in. A question needs its amount filled in."""
+        adapts = asked.least_withdraw is not None
+        money = Money(
+            start,
+            1.0 if asked.capital is None else asked.capital,
+            asked.deposit,
+            asked.withdraw if asked.least_withdraw is None else asked.least_withdraw,
+            None if asked.retire is None else as_date(asked.retire, "retire (--retire)").date(),
+            dated_flows(asked.flows),
+            recurring_flows(asked.recurring),
+            adapts,
+            asked.withdraw if adapts and asked.withdraw else None,
+        )
+        paid_in = max(money.capital + float(money.dated(asked.years)[1].sum()), 0)
+        paid_in *= not money.spends
+        goal = max(GOAL * paid_in, asked.floor or 0) if asked.goal is None else asked.goal
+        floor = min(FLOOR * paid_in, goal) if asked.floor is None else asked.floor
+        limit, is_default = asked.max_loss_chance, isinstance(asked.max_loss_chance, str)
+        if isinstance(limit, str):
+            is_the_question = asked.solve and goal == floor
+            limit = round(1 - (asked.chance or GOAL_CHANCE), 12) if is_the_question else LOSS_CHANCE
+        return cls(
+            asked.years,
+            goal,
+            floor,
+            None if limit == 1 else limit,
+            asked.max_shortfall,
+            asked.objective,
+            asked.risk_aversion,
+            money,
+            asked.capital is None,
+            is_default,
+        )
 
     @property
     def capital(self) -> float:
-        return 1.0 if self.money is None else self.money.capital
+        return self.money.capital
 
     @property
     def scale(self) -> float:
-        """The size of the plan: all that is paid in."""
-        if self.money is None:
-            return 1.0
-        deposits = tuple(flow for flow in self.money.flows if flow[1] > 0)
-        return replace(self.money, flows=deposits).paid_in(self.years)
+        """The size of the plan: all that is paid in, less any pension that is spent."""
+        times, amounts = self.money.dated(self.years)
+        months = np.bincount(np.round(12 * times).astype(int), amounts)
+        return self.capital + float(months.clip(0).sum())
 
     @property
-    def draws(self) -> bool:
-        return self.money is not None and self.money.draws
+    def edges(self) -> np.ndarray:
+        """The years at which the steps begin and end."""
+        return np.linspace(0, self.years, max(round(self.years), LEAST_STEPS) + 1)
 
-    def schedule(self, steps: int) -> np.ndarray:
-        return np.zeros(steps) if self.money is None else self.money.schedule(self.years, steps)
+    def utility(self, multiple: np.ndarray) -> np.ndarray:
+        return np.asarray(utilities.power(self.risk_aversion)(multiple))
 
-    def amount(self, wealth: float, digits: str = "g") -> str:
-        return f"{wealth:{digits}}×" if self.money is None else in_money(wealth)
+    def amount(self, wealth: float) -> str:
+        return f"{round(wealth, 2):g}×" if self.in_multiples else in_money(wealth)
 
     @property
     def aim(self) -> str:
         """Reaching the goal, in words that follow "the chance of"."""
-        if self.money is None:
-            return f"growing wealth {self.goal:g}×"
         reaching = f"ending with {self.amount(self.goal)} or more"
-        if not self.draws:
+        if not self.money.draws:
             return reaching
         return f"never running out and {reaching}" if self.goal else "never running out"
 
@@ -105,50 +139,62 @@ class Terms:
     def loss(self) -> str:
         """A loss, likewise."""
         below = f"ending below {self.amount(self.floor)}"
-        if not self.draws:
+        if not self.money.draws:
             return below
         return f"running out or {below}" if self.floor else "running out"
 
-    # Each of these is a function of final wealth, which is `RUINED` where the money ran out.
 
-    @property
-    def reached(self) -> Utility:
-        return utilities.at_least(self.goal)
-
-    @property
-    def lost(self) -> Utility:
-        return Utility(f"the chance of {self.loss}", utilities.below(self.floor))
-
-    @property
-    def shortfall(self) -> Utility:
-        label, below = f"the mean shortfall below {self.amount(self.floor)}", self.floor
-        return Utility(label, lambda wealth: utilities.shortfall(below)(np.maximum(wealth, 0)))
-
-    @property
-    def maximize(self) -> Utility:
-        if self.objective == "goal":
-            return self.reached
-        power = utilities.power(self.risk_aversion * (self.objective == "utility"))
-        least, scale = _LEFT_OVER * (self.draws and self.objective == "utility"), self.scale
-        return Utility(power.label, lambda wealth: power(np.maximum(wealth / scale, least)))
-
-    @property
-    def limits(self) -> list[tuple[Utility, float]]:
-        both = [(self.lost, self.max_loss_chance), (self.shortfall, self.max_shortfall)]
-        return [(function, level) for function, level in both if level is not None]
-
-    def level(self, function: Utility, value: float, digits: int | None = None) -> str:
-        """A limit's level in words: a percentage, or money for a shortfall in money."""
-        if self.money is not None and function.label == self.shortfall.label:
-            return in_money(value) if digits is None else f"{value:,.{digits - 1}f}"
-        return f"{100 * value:.4g}%" if digits is None else f"{value:.{digits}%}"
-
-    def describe(self) -> str:
-        aim = {
-            "goal": f"The best chance of {self.aim}",
-            "wealth": "The highest expected wealth",
-            "utility": f"The highest expected utility (risk aversion {self.risk_aversion:g})",
-        }[self.objective]
-        limits = [f"{h.label} at most {self.level(h, level)}" for h, level in self.limits]
-        within = f", with {' and '.join(limits)}" if limits else ""
-        return f"{aim} in {self.years:g} year{'s' * (self.years != 1)}{within}."
+def check_request(asked: PlanOptions) -> None:
+    """Each option against its range, and against the others."""
+    check_options(asked, PlanOptions, optional=["max_loss_chance"], flagged=["number", "share"])
+    least, adapts = asked.least_withdraw or 0, asked.least_withdraw is not None
+    in_money_only = {
+        "deposit": asked.deposit,
+        "withdraw": asked.withdraw,
+        "least-withdraw": adapts,
+        "retire": asked.retire is not None,
+        "flows": asked.flows is not None,
+        "recurring": recurring_flows(asked.recurring),
+        "solve": asked.solve,
+    }
+    for name, given in in_money_only.items():
+        if given and asked.capital is None:
+            raise InputError(f"--{name} needs a plan in money: give --capital, even if 0.")
+    spends = asked.withdraw or adapts
+    for wrong, message in [
+        (
+            asked.retire is not None and not (asked.deposit or spends or asked.solve),
+            "--retire ends --deposit and starts --withdraw. Give one or both.",
+        ),
+        (
+            0 < asked.withdraw < least,
+            "With --least-withdraw, --withdraw is the most to spend. Raise it, or leave it out.",
+        ),
+        (
+            adapts and asked.solve == "withdraw",
+            "--solve withdraw finds a fixed amount. Leave out --least-withdraw, or --solve.",
+        ),
+        (
+            adapts and asked.objective != "goal",
+            "With --least-withdraw the plan maximises the utility of spending. Leave out "
+            "--objective.",
+        ),
+        (
+            asked.chance is not None and not asked.solve,
+            "--chance goes with --solve deposit or --solve withdraw.",
+        ),
+        (
+            asked.solve and getattr(asked, asked.solve),
+            f"--solve {asked.solve} finds that amount. Leave out --{asked.solve}.",
+        ),
+        (
+            asked.solve and asked.objective != "goal",
+            "--solve is about the chance of the goal. Leave out --objective.",
+        ),
+        (
+            asked.solve == "deposit" and asked.goal is None and not spends,
+            "--solve deposit needs a --goal to reach, or a --withdraw to pay for.",
+        ),
+    ]:
+        if wrong:
+            raise InputError(message)

@@ -1,93 +1,161 @@
 """A plan in plain sentences."""
 
-from ratiorl.planner.evidence import HIGHER_INFLATION, LOWER_RATES, NO_PREMIUM, a_chance, chance
+import datetime as dt
+
+from ratiorl.market.dates import DAYS_PER_YEAR
 from ratiorl.planner.money import in_money
-from ratiorl.planner.record import PlanRecord
+from ratiorl.planner.record import HIGH, HISTORY, LOW, US, PlanRecord
+from ratiorl.planner.replay import CUT
 
-OUT_OF_REACH = 0.25  # with a lower chance of the goal, say what can be reached
-
-
-def headline(plan: PlanRecord) -> list[str]:
-    terms, figures = plan.terms, plan.figures
-    lines = _answer(plan)
-    if terms.money is not None:
-        lines.append(f"{terms.money.describe()} Amounts are in today's money.")
-    outcome = f"the chance of {terms.aim} is {chance(figures.goal_chance)}"
-    if terms.goal != terms.floor:
-        outcome += f", and that of {terms.loss} is {chance(figures.loss_chance)}"
-    median = terms.amount(figures.median_wealth, ".2f")
-    return [
-        *lines,
-        f"The aim: t{terms.describe()[1:]}",
-        f"In the plan's model, {outcome}. The median outcome is {median}.",
-        *_stress(plan),
-        *_fragility(plan),
-        *_reachable(plan),
-        f"On {plan.as_of}, it puts {plan.today.risky_share:.0%} in the risky portfolio.",
-    ]
+OUT_OF_REACH = 0.25  # with a lower chance of the goal, say what to do
 
 
-def _answer(plan: PlanRecord) -> list[str]:
-    if (answer := plan.answer) is None:
-        return []
+def chance(value: float) -> str:
+    """A whole percentage that never rounds a risk down to nothing, or a hope up to a certainty."""
+    return "<1%" if value < 0.01 else ">99%" if value > 0.99 else f"{value:.0%}"
+
+
+def chance_range(plan: PlanRecord) -> str:
+    """The goal's chance at a low premium and at a high one, or nothing for an older plan."""
+    cases = [case for name in (LOW, HIGH) if (case := plan.case(name))]
+    ends = [plan.figures.goal_chance, *(case.plan.goal_chance for case in cases)]
+    return f"{chance(min(ends))} to {chance(max(ends))}" if cases else ""
+
+
+def year_of(plan: PlanRecord, elapsed: float) -> int:
+    return (plan.as_of + dt.timedelta(days=elapsed * DAYS_PER_YEAR)).year
+
+
+def verdict(plan: PlanRecord) -> str:
+    """The one sentence that answers what was asked."""
+    terms, answer = plan.terms, plan.answer
+    if answer is None:
+        within = f"{terms.years:g} year{'s' * (terms.years != 1)}"
+        return f"The chance of {terms.aim} in {within} is {chance(plan.figures.goal_chance)}."
+    percent = f"{100 * answer.chance:g}"
+    vowel = percent[0] == "8" or percent.partition(".")[0] in ("11", "18")
     what = "least to pay in" if answer.question == "deposit" else "most that can be drawn"
-    line = (
-        f"The {what}, for {a_chance(answer.chance)} of {plan.terms.aim} within the "
-        f"limits, is {in_money(answer.amount)} a month."
+    return (
+        f"The {what}, for a{'n' * vowel} {percent}% chance of {terms.aim}, is "
+        f"{in_money(answer.amount)} a month."
     )
-    if answer.limited and plan.figures.goal_chance > answer.chance + 0.01:
-        where = ", which hold with no premium too," if plan.stress else ""
-        line += f" The limits{where} decide that amount, so the chance is higher than you asked."
+
+
+def story(plan: PlanRecord) -> list[str]:
+    """What was asked, how sure the chance is, and what a bad and a middling outcome look like."""
+    terms, figures = plan.terms, plan.figures
+    unit = "Wealth is a multiple of today's" if terms.in_multiples else "Amounts are"
+    real = " in today's money" if not terms.in_multiples else ", after inflation"
+    given = "" if terms.in_multiples else f"{terms.money.describe()} "
+    lines = [f"{given}{unit}{real * (plan.assumptions.inflation is not None)}.", *_sureness(plan)]
+    outcome = f"The median wealth left at the end is {terms.amount(figures.median_wealth)}."
+    if terms.goal != terms.floor:
+        outcome += f" The chance of {terms.loss} is {chance(figures.loss_chance)}."
+    if figures.ruin_year is not None and figures.early_ruin_year is not None:
+        outcome += (
+            f" If the money runs out, that is typically in {year_of(plan, figures.ruin_year)}, "
+            f"after {figures.ruin_year:.0f} years, and one time in ten by "
+            f"{year_of(plan, figures.early_ruin_year)}."
+        )
+    return [*lines, outcome, *_spending(plan), *_unlikely(plan)]
+
+
+def limits(plan: PlanRecord) -> list[str]:
+    """Whether the limits hold, and what to do if not."""
+    terms, broken = plan.terms, plan.breaches(plan.figures)
+    if plan.is_older:
+        return plan.warnings_on_following()
+    if terms.max_loss_chance is None and terms.max_shortfall is None:
+        return ["No limit on losses was set."]
+    if broken:
+        remedy = "A lower --floor would make a loss less likely."
+        if terms.money.withdraw:
+            remedy = (
+                "A lower --least-withdraw would make that less likely."
+                if terms.money.adapts
+                else "Ask what can be drawn with --solve withdraw, or let spending adapt with "
+                "--least-withdraw."
+            )
+        return [f"No rule meets the default limit, so this is the best plan: {broken[0]}. {remedy}"]
+    held = []
+    if terms.max_loss_chance is not None:
+        held.append(f"the chance of {terms.loss} to {100 * terms.max_loss_chance:.4g}%")
+    if terms.max_shortfall is not None:
+        held.append(f"the mean shortfall to {terms.max_shortfall:,g}")
+    failures = [
+        f"The limit fails on {case.name}: {' and '.join(found)}."
+        for case in plan.cases
+        if case.name == HISTORY and (found := plan.breaches(case.plan))
+    ]
+    return [f"The rule keeps {' and '.join(held)} or less in the model.", *failures]
+
+
+def responses(plan: PlanRecord) -> list[str]:
+    """What the rule does today, and after a fall or a rise of a fifth."""
+    terms, money = plan.terms, plan.terms.money
+    step = min(max(round(plan.steps / terms.years), 1), plan.steps // 2)
+    elapsed, middle = plan.edges[step], plan.cases[-1].fan[step][2]
+
+    def action(elapsed: float, wealth: float) -> str:
+        found = plan.allocation(elapsed, wealth, None, plan.market_day(None))
+        at_risk = f"puts {found.risky_share:.0%} in the risky portfolio"
+        if not terms.in_multiples:
+            at_risk += f" ({in_money(found.risky_share * wealth)})"
+        if money.adapts and 12 * elapsed >= money.saving_months:
+            at_risk += f" and spends {in_money(found.spending)} a month"
+        return at_risk
+
+    lines = [f"On {plan.as_of}, the rule {action(0, terms.capital)}."]
+    if step and middle > 0:
+        months = round(12 * elapsed)
+        when = "A year" if months == 12 else f"{months} month{'s' * (months != 1)}"
+        lines.append(
+            f"{when} on, at the median wealth of {terms.amount(middle)}, it "
+            f"{action(elapsed, middle)}."
+        )
+        lines += [
+            f"After a {move} of a fifth from there, to {terms.amount(middle * factor)}, it "
+            f"{action(elapsed, middle * factor)}."
+            for move, factor in [("fall", 0.8), ("rise", 1.2)]
+        ]
+    return lines
+
+
+def _sureness(plan: PlanRecord) -> list[str]:
+    if (us := plan.case(US)) is None:
+        return []
+    line = (
+        "The model is fitted to the history of 16 countries since 1870. The reward for risk is "
+        f"uncertain, so read its {chance(plan.figures.goal_chance)} as {chance_range(plan)}. "
+        f"On US history alone, which most calculators quote, it is {chance(us.plan.goal_chance)}: "
+        "the US escaped the ruin of war and high inflation that others met, and was among the "
+        "best markets."
+    )
+    if own := plan.case(HISTORY):
+        line += f" In your history's cohorts it was {own.plan.goal_chance:.0%}."
     return [line]
 
 
-def _stress(plan: PlanRecord) -> list[str]:
-    if (free := plan.stress) is None:
+def _spending(plan: PlanRecord) -> list[str]:
+    figures = plan.figures
+    if not plan.terms.money.adapts or figures.median_spending is None:
         return []
-    stressed = next(case.plan for case in plan.cases if case.name == NO_PREMIUM)
     line = (
-        "The limits also hold if risk earns no premium over cash: the chance of a loss is then "
-        f"{chance(stressed.loss_chance)}."
+        f"Spending averages {in_money(figures.median_spending)} a month in the median retirement. "
+        f"The chance that it ever falls {CUT:.0%} or more below the first year's is "
+        f"{chance(figures.cut_chance or 0)}"
     )
-    if plan.answer is not None:  # The cost is in the amount, which only a second search would give.
-        return [f"{line} To see what that costs in the monthly amount, compare with --no-stress."]
-    if (cost := free.goal_chance - plan.figures.goal_chance) < 0.001:
-        return [f"{line} That costs nothing in goal chance."]
-    return [
-        f"{line} That costs {100 * cost:.1f} points of goal chance. Without it (--no-stress), the "
-        f"goal chance would be {chance(free.goal_chance)}, and the chance of a loss with no "
-        f"premium {chance(free.loss_chance)}."
-    ]
+    if figures.cut_depth:
+        line += f", and the deepest cut is then typically {figures.cut_depth:.0%}"
+    return [f"{line}."]
 
 
-def _fragility(plan: PlanRecord) -> list[str]:
-    failures = [
-        f"{chance(case.plan.loss_chance)} in {case.name}"
-        for case in plan.cases
-        if case.name in (LOWER_RATES, HIGHER_INFLATION) and plan.breaches(case.plan)
-    ]
-    if not failures:
+def _unlikely(plan: PlanRecord) -> list[str]:
+    terms, found = plan.terms, plan.figures.goal_chance
+    if terms.objective != "goal" or found >= OUT_OF_REACH or not terms.goal:
         return []
-    return [
-        f"But the limits rest on the assumed rate: the chance of {plan.terms.loss} is "
-        f"{', and '.join(failures)}."
-    ]
-
-
-def _reachable(plan: PlanRecord) -> list[str]:
-    terms, found = plan.terms, plan.reachable
-    if found is None or terms.objective != "goal" or plan.figures.goal_chance >= OUT_OF_REACH:
-        return []
-    cash = "runs out" if found.in_cash < 0 else f"ends at {terms.amount(found.in_cash, '.2f')}"
-    mix = ""
-    if found.share:
-        mix = (
-            f", and a constant {found.share:.0%} at risk keeps to the limits and reaches "
-            f"{terms.amount(found.median, '.2f')} half the time"
-        )
-    verdict = "out of reach" if plan.figures.goal_chance < 0.01 else "unlikely"
     remedy = "Lower --goal or raise --years"
-    if terms.money is not None:
+    if not (terms.in_multiples or terms.money.adapts):
         question = "withdraw" if terms.money.withdraw else "deposit"
         remedy += f", or ask what it takes with --solve {question}"
-    return [f"The goal is {verdict}. What is reachable: cash alone {cash}{mix}. {remedy}."]
+    return [f"The goal is {'out of reach' if found < 0.01 else 'unlikely'}. {remedy}."]

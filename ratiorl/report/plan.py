@@ -1,18 +1,29 @@
 """A plan's page and tables."""
 
 from collections.abc import Iterable, Mapping
-from functools import partial
 from os import PathLike
 from typing import Any
+
+import pandas as pd
+from markupsafe import Markup
+from matplotlib import rcParams
+from matplotlib.figure import Figure
 
 from ratiorl.io.atomic import write_folder
 from ratiorl.io.csv_out import to_csv
 from ratiorl.io.store.plans import plan_json
+from ratiorl.planner import words
+from ratiorl.planner.money import in_money
+from ratiorl.planner.record import HISTORY, US
 from ratiorl.planner.result import Plan
+from ratiorl.planner.words import chance
 from ratiorl.report import plan_text
-from ratiorl.report.page import picture, render
+from ratiorl.report.overlay import STYLE
+from ratiorl.report.page import as_svg, drawing, render
+from ratiorl.report.tables import PageCell, PageRow, PageTable
 
-FANS = (0, 2)  # the cases whose fans follow the model's: as it happened, and with lower returns
+# The browser scales a chart to the page, so a phone gets one that is drawn narrow.
+NARROW, WIDE, MARGINS = (3.7, 2.7), (9.4, 3.2), (0.68, 0.45, 0.1, 0.08)
 
 
 def write_plan(plan: Plan, folder: str | PathLike[str], inputs: Iterable[str] = ()) -> None:
@@ -20,7 +31,9 @@ def write_plan(plan: Plan, folder: str | PathLike[str], inputs: Iterable[str] = 
     write_folder(folder, plan_files(plan), inputs)
 
 
-def plan_files(plan: Plan, source: Mapping[str, Any] | None = None) -> dict[str, str | bytes]:
+def plan_files(
+    plan: Plan, source: Mapping[str, Any] | None = None, history: pd.DataFrame | None = None
+) -> dict[str, str | bytes]:
     tables = {
         "today": plan.today.table(),
         "outcomes": plan.summary(),
@@ -29,22 +42,71 @@ def plan_files(plan: Plan, source: Mapping[str, Any] | None = None) -> dict[str,
         "allocation_map": plan.allocation_map(),
     }
     files: dict[str, str | bytes] = {f"{name}.csv": to_csv(x) for name, x in tables.items()}
+    if history is not None:
+        files["cohorts.csv"] = to_csv(plan.cohorts(history), index=False)
     return files | {"report.html": plan_page(plan), "plan.json": plan_json(plan, source)}
 
 
 def plan_page(plan: Plan) -> str:
     """One HTML page that needs nothing else."""
-    regimes = sorted(range(len(plan.regime_names)), key=lambda regime: regime != plan.regime)
-    panel = partial(picture, size=(4.8, 3.3), margins=(0.7, 0.5, 0.3))
+    shown = [case for case in (plan.cases[-1], plan.case(HISTORY)) if case]
+    with drawing(STYLE):
+        axes = plan.plot_fan(ax=(figure := Figure()).subplots())
+        axes.set_title("", loc="left")
+        charts = {"half": _inline(figure, NARROW), "full": _inline(figure, WIDE)}
     return render(
         "plan.html",
         plan=plan,
+        words=words,
         text=plan_text,
-        today=plan.today,
-        fan=picture(partial(plan.plot_fan, -1), (9, 3.8), (0.8, 0.5, 0.3)),
-        fans={
-            x.name: panel(partial(plan.plot_fan, i)) for i, x in enumerate(plan.cases) if i in FANS
-        },
-        maps={plan.regime_names[r]: panel(partial(plan.plot_map, r)) for r in regimes},
-        frontier=picture(plan.plot_frontier, (4.8, 4.2), (0.75, 1.25, 0.2)),
+        alarm=plan.is_older or bool(plan.breaches(plan.figures)),
+        tiles=_key_figures(plan),
+        charts=charts,
+        tables={x.name: _table(plan_text.comparison(plan, x.policies)) for x in shown},
     )
+
+
+def _key_figures(plan: Plan) -> list[tuple[str, str, str]]:
+    """Each has a name, a value, and what the value is."""
+    terms, figures, today = plan.terms, plan.figures, plan.today
+    span = words.chance_range(plan)
+    tiles = [
+        (
+            "Chance of the goal" if terms.goal else "Chance that it lasts",
+            chance(figures.goal_chance),
+            span and f"from {span}",
+        )
+    ]
+    if us := plan.case(US):
+        tiles.append(("On US history", chance(us.plan.goal_chance), "as others quote it"))
+    if terms.goal != terms.floor:
+        tiles.append(("Chance of a loss", chance(figures.loss_chance), terms.loss))
+    elif figures.ruin_year is not None:
+        year = words.year_of(plan, figures.ruin_year)
+        tiles.append(("If it runs out", str(year), "the median year"))
+    if terms.money.spends and not terms.money.saving_months:
+        tiles.append(("Spending now", in_money(today.spending), "a month"))
+    elif figures.median_spending is not None:
+        tiles.append(("Spending", in_money(figures.median_spending), "a month, the median"))
+    else:
+        tiles.append(("A poor outcome", terms.amount(figures.worst_twentieth), "1 in 20 end lower"))
+    return [
+        *tiles,
+        ("Left at the end", terms.amount(figures.median_wealth), "the median wealth"),
+        ("At risk today", f"{today.risky_share:.0%}", "of your wealth"),
+    ]
+
+
+def _table(frame: pd.DataFrame) -> PageTable:
+    """Turned, so that a few policies fit across a phone, and each row keeps its name."""
+    rows = [
+        PageRow([str(name)], [PageCell(text) for text in cells], "")
+        for name, cells in frame.items()
+    ]
+    return PageTable([""], [PageCell(name) for name in frame.index], rows)
+
+
+def _inline(figure: Figure, size: tuple[float, float]) -> Markup:
+    rcParams["svg.hashsalt"] = str(size)  # Ids must differ within a page.
+    svg = as_svg(figure, size, MARGINS)
+    return Markup(svg[svg.index("<svg") :])  # matplotlib has escaped its text.

@@ -1,16 +1,35 @@
 """A plan in words and short tables, for both the terminal and the page."""
 
-from collections.abc import Iterable
-
-import numpy as np
 import pandas as pd
 
-from ratiorl.planner.alternatives import FOUR_PERCENT_SHARE, glide_path
-from ratiorl.planner.evidence import MODEL, NO_PREMIUM, Figures, chance
+from ratiorl.planner import words
+from ratiorl.planner.history import LongHistory
+from ratiorl.planner.model import Model, fits
 from ratiorl.planner.money import in_money
-from ratiorl.planner.record import Allocation
+from ratiorl.planner.record import HISTORY, Allocation
+from ratiorl.planner.replay import (
+    BALANCED_MIX,
+    CONSTANT,
+    CUT,
+    FOUR_PERCENT,
+    GLIDE,
+    PLAN,
+    VARIABLE,
+    Figures,
+)
 from ratiorl.planner.result import Plan
+from ratiorl.planner.words import chance
 from ratiorl.terms.mandate import Mandate
+
+MEANINGS = {
+    CONSTANT: "The constant mix is the best fixed share in the risky portfolio.",
+    GLIDE: "The glide path goes from 90% at risk to 50% at the retirement (or the end), then 30%.",
+    BALANCED_MIX: "60/40 is 60% in stocks and 40% in bonds.",
+    FOUR_PERCENT: "The 4% rule holds 60/40, and spends any pension and 4% a year of the wealth on "
+    "retiring, whatever you asked for.",
+    VARIABLE: "Variable percentage withdrawal holds 60/40, and spends any pension and the annuity "
+    "that the wealth would buy. It never runs out, but its spending has no floor.",
+}
 
 
 def holding(allocation: Allocation) -> str:
@@ -19,166 +38,125 @@ def holding(allocation: Allocation) -> str:
         rest = "in cash and what the mandate's minimums require"
     return (
         f"Hold {allocation.risky_share:.0%} in the risky portfolio and "
-        f"{1 - allocation.risky_share:.0%} {rest}. The regime on {allocation.as_of}: "
-        f"{allocation.regime}."
+        f"{1 - allocation.risky_share:.0%} {rest}."
+    )
+
+
+def comparison(plan: Plan, policies: dict[str, Figures]) -> pd.DataFrame:
+    """A row for the plan and one for each alternative, as text."""
+    terms = plan.terms
+
+    def row(figures: Figures) -> dict[str, str]:
+        cells = {}
+        if terms.goal:
+            cells["Goal chance"] = chance(figures.goal_chance)
+        if terms.floor and terms.floor != terms.goal:
+            cells["Loss chance"] = chance(figures.loss_chance)
+        if terms.money.draws:
+            cells["Runs out"] = chance(figures.ruin_chance)
+        if figures.median_spending is not None:
+            cells["Median monthly spending"] = in_money(figures.median_spending)
+            if terms.money.adapts:
+                cells["Certainty equivalent"] = in_money(figures.certain_spending or 0)
+                cells["Chance of a cut"] = chance(figures.cut_chance or 0)
+                cells["Typical cut"] = f"{figures.cut_depth or 0:.0%}"
+            cells[f"Ever under {in_money(terms.money.withdraw)}"] = chance(
+                figures.short_chance or 0
+            )
+        else:
+            cells["Worst 5% end under"] = terms.amount(figures.worst_twentieth)
+        return cells | {"Median wealth left": terms.amount(figures.median_wealth)}
+
+    names = {PLAN: "This plan", CONSTANT: f"Constant {plan.constant_share or 0:.0%}"}
+    return pd.DataFrame(
+        map(row, policies.values()), [names.get(name, name.capitalize()) for name in policies]
     )
 
 
 def outcomes(plan: Plan) -> pd.DataFrame:
-    """A row for the plan and one for each alternative in each case, as text."""
-    terms = plan.terms
+    """The comparison in every case."""
+    tables = {case.name.capitalize(): comparison(plan, case.policies) for case in plan.cases}
+    return pd.concat(tables, names=["Case", "Policy"])
 
-    def row(figures: Figures) -> dict[str, str]:
-        cells = {
-            "Goal chance": chance(figures.goal_chance),
-            "Loss chance": chance(figures.loss_chance),
-            "Limits": "FAIL" if plan.breaches(figures) else "hold" if terms.limits else "none",
-        }
-        if terms.floor and terms.draws:
-            cells["Runs out"] = chance(figures.ruin_chance)
-        if terms.floor:
-            ends = terms.amount(max(terms.floor - figures.loss_depth, 0), ".2f")
-            cells["Mean loss ends at"] = ends if figures.loss_chance else "n/a"
-            digits = 1 if terms.money else 2
-            cells["Mean shortfall"] = terms.level(terms.shortfall, figures.mean_shortfall, digits)
-        cells["Median wealth"] = terms.amount(figures.median_wealth, ".2f")
-        return cells | {"Mean wealth": terms.amount(figures.mean_wealth, ".2f")}
 
-    rows = {}
-    for case in plan.cases:
-        cash = "" if case.cash_rate is None else f"; cash {round(case.cash_rate, 6) + 0:.1%}"
-        real = " after inflation" * (plan.assumptions.inflation is not None)
-        name = f"{case.name.capitalize()} ({case.premium:+.1%} a year over cash{cash}{real})"
-        for policy, figures in case.policies().items():
-            mix = policy == "constant mix"
-            label = f"Constant {plan.constant_share:.0%}" if mix else policy.capitalize()
-            rows[name, label] = row(figures)
-    return pd.DataFrame(rows.values(), pd.MultiIndex.from_tuples(rows, names=["Case", "Policy"]))
+def legend(plan: Plan) -> list[str]:
+    lines = [MEANINGS[name] for name in plan.cases[-1].policies if name in MEANINGS]
+    if plan.terms.money.adapts:
+        lines.append(
+            "The certainty equivalent is the steady monthly spending that is as good, at a risk "
+            f"aversion of {plan.terms.risk_aversion:g}. A cut is a fall of {CUT:.0%} or more below "
+            "the first year's spending."
+        )
+    return [] if plan.is_older else lines
 
 
 def warnings(plan: Plan) -> list[str]:
-    """What the two headline chances hide."""
-    terms, facts, (happened, *_, model) = plan.terms, plan.assumptions, plan.cases
-    figures, lines = plan.figures, list(plan.price_notes)
-    at_risk = any(np.ptp(case.fan[-1]) > 1e-9 for case in plan.cases)
-    there, here = ((x.goal_chance, x.mean_wealth) for x in (happened.plan, model.plan))
-    if at_risk and happened.premium > facts.premium + 0.02 and there > here:
-        lines.append(
-            f"The later history paid {happened.premium:.1%} a year over cash, against the "
-            f"{facts.premium:.1%} assumed, so the replay as it happened flatters the plan."
-        )
-    if at_risk and happened.volatility < 0.85 * model.volatility:
-        lines.append(
-            f"The replays are calmer than the model: over the whole plan, their volatility is "
-            f"{happened.volatility:.1%} a year against {model.volatility:.1%}. So they may "
-            "understate the chance of a loss."
-        )
-    if terms.objective == "goal" and figures.goal_chance < figures.loss_chance:
-        lines.append(
-            "In the model, a loss is more likely than the goal. Consider a lower --goal or "
-            "more --years."
-        )
-    if terms.money is None and figures.median_wealth < 1 - 1e-9:
-        lines.append(
-            f"In the model, most outcomes end below the starting wealth: the median is "
-            f"{figures.median_wealth:.2f}×. Only ending below {terms.floor:g}× counts as a loss."
-        )
-    if terms.objective == "goal" and terms.draws and not terms.goal:
-        lines.append(
-            "The rule moves to cash as soon as the assumed rate would pay every withdrawal, and "
-            "keeps nothing in reserve for lower rates or a longer life. Set one with --goal."
-        )
-    if figures.loss_chance >= 0.0005 and terms.floor:
-        remedy = " Use --max-shortfall to limit that." if terms.max_shortfall is None else ""
-        ends = terms.amount(max(terms.floor - figures.loss_depth, 0), ".2f")
-        lines.append(f"In the model, a loss ends at {ends} on average.{remedy}")
-    return lines
-
-
-def alternatives(plan: Plan) -> list[str]:
-    """What the other rows of the table are."""
-    solved_in = [x for x in plan.cases if x.name == MODEL or (plan.stress and x.name == NO_PREMIUM)]
-    lines = ["No constant mix meets the limits in the model."]
-    if plan.constant_share is not None:
-        keeps = f"keeps {plan.constant_share:.0%} at risk"
-        lines = [f"The best constant mix within the same limits {keeps}."]
-        if any(case.constant and plan.breaches(case.constant) for case in solved_in):
-            lines = [f"No constant mix meets the limits. The closest {keeps}."]
-    if plan.cases[-1].glide_path is not None:
-        shares = glide_path(plan.terms, plan.steps)
-        lines.append(
-            f"The glide path goes from {shares[0]:.0%} at risk to {shares[-1]:.0%}, by date alone, "
-            "as a target-date fund does."
-        )
-    if plan.terms.money is not None and plan.four_percent_withdrawal is not None:
-        median = " at the median" * (plan.terms.money.retire is not None)
-        lines.append(
-            f"The 4% rule keeps {FOUR_PERCENT_SHARE:.0%} at risk, and draws its own amount: "
-            f"{in_money(plan.four_percent_withdrawal)} a month{median}, against the plan's "
-            f"{in_money(plan.terms.money.withdraw)}."
-        )
-    return lines
+    """What a reader should know about the prices, and about this plan."""
+    lottery = "The rule was drawn from a lottery, and its table describes the lottery."
+    return [*plan.price_notes, *plan.notes, *[lottery] * (plan.draw is not None)]
 
 
 def assumptions(plan: Plan) -> list[str]:
-    facts, draw = plan.assumptions, plan.draw
-    risky = "the backtester's blend of four sleeves" if plan.risky.mix is None else "your fixed mix"
-    risky += ", within your mandate" * (plan.risky.mandate != Mandate())
-    source = f" ({facts.cash_rate_source})" if facts.cash_rate_source else ""
-    inflation = "Inflation is left out."
-    if facts.inflation is not None:
-        inflation = (
-            f"Inflation is {facts.inflation:.1%} a year, so cash's real rate is "
-            f"{facts.real_rate:.2%}. Deposits and withdrawals rise with prices."
-        )
+    assumed, (first, last) = plan.assumptions, plan.assumptions.fitted_on
+    kind = "a fixed mix" if plan.risky.mix else "the blend of the backtester's sleeves"
+    mandate = ", under your mandate" * (plan.risky.mandate != Mandate())
     lines = [
-        f"The risky portfolio is {risky}. It is assumed to earn {facts.premium:.1%} a year over "
-        f"cash ({facts.premium_source}). In the fitted years it earned {facts.fitted_premium:.1%}, "
-        f"with a volatility of {facts.volatility:.1%}.",
-        f"Cash earns {facts.cash_rate:.2%} a year{source}. {inflation}",
-        f"Each of the {plan.steps} rebalances pays {facts.fee_bps:g} bp on what it trades. Tax is "
-        "left out.",
-        f"The model is fitted on {facts.fitted_on[0]} to {facts.fitted_on[1]}. The replays draw "
-        f"blocks from {facts.replayed_on[0]} to {facts.replayed_on[1]}, which the fit never saw."
-        + " The one as it happened has what cash then paid."
-        * (draw is None),
+        f"The risky portfolio is {kind}{mandate}. Its volatility from {first} to {last} was "
+        f"{assumed.volatility:.1%}. It is taken to earn {assumed.premium:.1%} a year over cash: "
+        f"{assumed.premium_source}.",
+        f"Trades cost {assumed.fee_bps:g} basis points. There is no tax, and the plan's length is "
+        "certain.",
     ]
-    if draw is not None and len(draw.chances) > 1:
-        lines.append(
-            f"This version 1 plan drew its rule from a lottery among {len(draw.chances)}, and its "
-            f"table describes the lottery. The rule's own goal chance in the model is "
-            f"{chance(draw.figures.goal_chance)}, and its loss chance "
-            f"{draw.figures.loss_chance:.2%}."
-        )
-    return [*lines, *plan.notes]
+    if plan.is_older:
+        return [*lines, f"Cash was taken to earn exactly {assumed.cash_rate:.2%} a year."]
+    model = Model(fits().world, assumed.volatility, assumed.premium, assumed.real_rate)
+    start = "as likely to start high or low as in history"
+    if assumed.level is not None:
+        start = f"starts at {assumed.recent_rate:.1%}"
+    return [
+        lines[0],
+        f"That premium has a standard error of {model.premium_error:.1%}, and supposes a broadly "
+        f"spread portfolio, like one of {model.stock_share:.0%} stocks and the rest bonds.",
+        f"Cash earns {model.real_rate:.1%} a year over inflation on average, with good and bad "
+        f"spells that last for years. Its real rate {'is ' * (assumed.level is None)}{start}.",
+        lines[1],
+        fits().credit,
+    ]
 
 
-def allocation_text(allocation: Allocation) -> str:
-    table = allocation.table()["weight"].rename_axis(None).to_string(float_format="{:.1%}".format)
-    return f"{holding(allocation)}\n\n{table}"
+def allocation_text(plan: Plan, allocation: Allocation) -> str:
+    lines = [holding(allocation)]
+    if plan.terms.money.adapts:
+        amount = in_money(allocation.spending)
+        lines.append(f"In retirement, spend {amount} a month in the money of {plan.as_of}.")
+    weights = allocation.table().rename_axis(None).weight.map("{:.1%}".format)
+    return "\n".join([*lines, weights.to_string()])
+
+
+def cohorts_text(plan: Plan, table: pd.DataFrame) -> str:
+    rows, paths = LongHistory.of(table).cohorts(plan.edges, plan.assumptions.volatility)
+    figures = {name: lives().figures() for name, lives in plan.policies(paths).items()}
+    return (
+        f"In {len(rows):,} cohorts, the chance of {plan.terms.aim} was "
+        f"{figures[PLAN].goal_chance:.0%}. The plan claimed {chance(plan.figures.goal_chance)}.\n\n"
+        + _text(comparison(plan, figures))
+    )
 
 
 def plan_text(plan: Plan) -> str:
-    table = outcomes(plan)
-    headings = [column.rpartition(" ")[::2] for column in table]
-    headings = [("Mean loss", "ends at") if x[1] == "at" else x for x in headings]
-    widths = [
-        2 + max(map(len, [*heading, *table[column]]))
-        for heading, column in zip(headings, table, strict=True)
+    shown = [case for case in (plan.cases[-1], plan.case(HISTORY)) if case]
+    paragraphs = [
+        [words.verdict(plan), *plan.verdicts()],
+        words.story(plan),
+        words.responses(plan),
+        *([f"In {case.name}:", _text(comparison(plan, case.policies))] for case in shown),
+        legend(plan),
+        [allocation_text(plan, plan.today)],
+        [*warnings(plan), *assumptions(plan)],
     ]
+    return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 
-    def line(policy: str, cells: Iterable[str]) -> str:
-        return f"  {policy:<13}" + "".join(map(str.rjust, cells, widths))
 
-    lines = [line("", words) for words in zip(*headings, strict=True)]
-    for case, rows in table.groupby(level=0, sort=False):
-        lines += [str(case), *(line(key[1], row) for key, row in rows.iterrows())]
-    parts = [
-        plan.headline(),
-        lines,
-        alternatives(plan),
-        [*plan.verdicts(), *warnings(plan)],
-        [allocation_text(plan.today)],
-        assumptions(plan),
-    ]
-    return "\n\n".join(map("\n".join, parts))
+def _text(table: pd.DataFrame) -> str:
+    """Turned, so that it fits a terminal."""
+    return table.T.rename(columns={VARIABLE.capitalize(): "Variable %"}).to_string()

@@ -5,7 +5,7 @@ nearest would let the optimiser collect rewards that do not exist.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -24,6 +24,8 @@ MAX_LAYER_NODES = 4_000_000
 MAX_WORK = 50_000_000_000  # steps × outcomes × points, for one backward pass
 TIE = 1e-13  # as in tree.py; numba's cache would not notice a change to an imported constant
 NEGLIGIBLE = 1e-280  # flushed to zero, since arithmetic on subnormal numbers is very slow
+
+Running = Callable[[int, np.ndarray], ArrayLike]
 
 
 def most_points(reach: Reach) -> int:
@@ -139,24 +141,32 @@ class Lattice:
             mass = carry.forward(later, self.count[t + 1]) if carry else later
         return np.append(mass, [ruin] * self.ruins)
 
-    def rule(self, values: np.ndarray) -> Rule:
+    def rule(
+        self, values: np.ndarray, running: Running | None = None, gradual: bool = False
+    ) -> Rule:
         """`best` as a rule for any total. Between two nodes, it acts as at the worse one.
 
         Acting as at the nearest would stop taking risks half a node short of a goal.
         """
         bands = []
-        for t, worth, actions in self._backwards(values):
+        for t, worth, actions in self._backwards(values, running, gradual):
             rows, edges, chosen = _bands(worth, actions)
             bands.append((self.live[t][rows], self._totals(t, edges), chosen))
         return Rule.from_bands(self.mdp, bands[::-1])
 
-    def _backwards(self, values: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    def _backwards(
+        self, values: np.ndarray, running: Running | None = None, gradual: bool = False
+    ) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        counts = np.diff(self.mdp.kernel.first_pair)
         ruin, values = values[-1], values[: len(values) - self.ruins].reshape(-1, self.count[-1])
         for t in reversed(range(self.reach.steps)):
             if carry := self.carries[t]:
                 values = _carry_back(values, carry.below, carry.part, carry.ruined, ruin)
             actions = np.zeros((len(self.live[t]), self.count[t]), self.action_type)
-            values = _back_up(*self._step(t), values, actions)
+            earned = np.zeros((counts[self.live[t]].max(), self.count[t] if running else 0))
+            if running:
+                earned += running(t, self._totals(t, np.arange(self.count[t])))
+            values = _back_up(*self._step(t), values, earned, gradual, actions)
             yield t, values, actions
 
     def _totals(self, t: int, nodes: np.ndarray) -> np.ndarray:
@@ -236,15 +246,23 @@ def _back_up(
     rows: np.ndarray,
     shifts: np.ndarray,
     later: np.ndarray,
+    earned: np.ndarray,
+    gradual: bool,
     actions: np.ndarray,
 ) -> np.ndarray:
-    """One step of equation (3.2), a row of totals at a time. Fills in `actions`."""
+    """One step of equation (3.2), a row of totals at a time. Fills in `actions`.
+
+    `earned` [action, node] is this step's own payoff, and has no columns if there is none.
+    """
     count, size = actions.shape[1], later.shape[1]
-    values, value = np.full(actions.shape, -np.inf), np.empty(count)
+    values = np.full(actions.shape, -np.inf)
+    worth = np.empty((len(earned) if gradual else 1, count))
     for row, state in enumerate(states):
         best, chosen, first = values[row], actions[row], kernel.first_pair[state]
         for pair in range(first, kernel.first_pair[state + 1]):
+            value = worth[pair - first if gradual else 0]
             value[:] = 0.0
+            value[: earned.shape[1]] = earned[pair - first]
             for o in range(kernel.first_outcome[pair], kernel.first_outcome[pair + 1]):
                 chance, target = kernel.probability[o], later[rows[kernel.next_state[o]]]
                 whole, part, low, high = _overlap(shifts[o], 0, count, size)
@@ -263,7 +281,32 @@ def _back_up(
                 wins = found - TIE * abs(found) > best[i]
                 best[i] = found if wins else best[i]
                 chosen[i] = pair - first if wins else chosen[i]
+        if gradual:
+            _choose_gradually(worth[: kernel.first_pair[state + 1] - first], best, chosen)
     return values
+
+
+@compiled()
+def _choose_gradually(worth: np.ndarray, best: np.ndarray, chosen: np.ndarray) -> None:
+    """The actions with the least regret over all nodes, among those that move by at most one from
+    a node to the next (Viterbi's algorithm). Replaces the free choices and their values."""
+    n_actions, count = worth.shape
+    came_from = np.empty((count, n_actions), np.int64)
+    regret, before = np.zeros(n_actions), np.empty(n_actions)
+    for i in range(count):
+        least = regret.min()
+        for action in range(n_actions):
+            before[action] = regret[action] - least
+        for action in range(n_actions):
+            source = action
+            for other in (max(action - 1, 0), min(action + 1, n_actions - 1)):
+                source = other if before[other] < before[source] else source
+            came_from[i, action] = source
+            regret[action] = before[source] + (best[i] - worth[action, i])
+    taken = regret.argmin()
+    for i in range(count - 1, -1, -1):
+        chosen[i], best[i] = taken, worth[taken, i]
+        taken = came_from[i, taken]
 
 
 @compiled(fastmath={"contract"})

@@ -12,7 +12,7 @@ from ratiorl.errors import InputError, quoted
 from ratiorl.rl.camdp import as_floats
 
 from .candidates import Candidates, mixed_distribution
-from .grid import Lattice, most_points
+from .grid import Lattice, Running, most_points
 from .master import SLACK, Master, Mix
 from .model import UtilityMDP
 from .one_rule import RuleSearch, Trials
@@ -140,11 +140,21 @@ class UtilitySolver:
             raise self._infeasible(search, master)
         return self._solution(mix, saddle, limits, None)
 
-    def rule_for(self, multipliers: Sequence[float]) -> Rule:
-        """The rule that maximises E g − Σ λᵢ E hᵢ on the tree or the first grid, unevaluated."""
-        if search := self.searches.get((None, 0)):
-            return search.lattice.rule(np.array([1, *np.negative(multipliers)]) @ search.payoffs)
-        return self._trials(self.reach.mdp).best_for(np.asarray(multipliers, dtype=float))
+    def rule_for(
+        self, multipliers: Sequence[float], running: Running | None = None, gradual: bool = False
+    ) -> Rule:
+        """The rule that maximises E g − Σ λᵢ E hᵢ on the tree or the first grid, unevaluated.
+
+        multipliers: Each λᵢ.
+        running: Adds a payoff at each step before ruin: `running(step, totals)` gives an array
+            [action, total], or one that broadcasts to it.
+        gradual: Let the action's number change by at most one between neighbouring grid points.
+        """
+        weights = np.array([1, *np.negative(multipliers)])
+        if (search := self.searches.get((None, 0))) and not (running or gradual):
+            return search.lattice.rule(weights @ search.payoffs)
+        trials = self._trials(self.reach.mdp)
+        return trials.grid.rule(weights @ trials.values, running, gradual)
 
     def solve_rule(
         self,
@@ -169,11 +179,6 @@ class UtilitySolver:
                 )
         search = RuleSearch([self._trials(x) for x in (mdp, *also_in)], self._limits(levels))
         return search.solve(near)
-
-    def tried(self) -> list[np.ndarray]:
-        """(E g, E h₁, …) of each multiplier's rule that `solve_rule` has evaluated here."""
-        trials = self._trials(self.reach.mdp)
-        return [trials.quick[rule] for rule in trials.rules.values() if rule in trials.quick]
 
     def _limits(self, levels: Sequence[float]) -> np.ndarray:
         if len(levels) != len(self.payoffs.functions) - 1:

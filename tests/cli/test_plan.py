@@ -4,10 +4,10 @@ from click.testing import CliRunner
 
 from ratiorl.cli.main import main
 from ratiorl.io.store.plans import load_plan
-from tests.planner.markets import market, small_plan
+from tests.planner.markets import long_history, market, small_plan
 
-TERMS = "--years 2 --goal 1.2 --floor 0.95 --max-loss-chance 0.05 --rebalance quarterly"
-QUICK = "--years 0.5 --mix A=1 --no-stress"
+TERMS = "--years 2 --goal 1.2 --floor 0.85 --max-loss-chance 0.12 --rebalance quarterly"
+QUICK = "--years 0.5 --mix A=1"
 
 
 def run(*words):
@@ -32,7 +32,7 @@ def test_the_command_writes_the_plan_that_the_library_makes(made):
     }
     expected = small_plan().summary()["goal_chance"].tolist()
     assert pd.read_csv(out / "outcomes.csv")["goal_chance"].tolist() == pytest.approx(expected)
-    assert output.index("Later history as it happened") < output.index("The model (")
+    assert output.startswith("The chance of ending with 1.2× or more in 2 years is")
     assert all(verdict in output for verdict in small_plan().verdicts())
 
 
@@ -64,12 +64,12 @@ def test_following_without_prices_uses_the_plans_own_and_writes_nothing(
 
 
 def test_the_other_objectives_and_limits_reach_the_library(made, tmp_path):
-    options = "--objective utility --risk-aversion 2 --max-shortfall 0.004 --premium history"
-    options += " --mix A=0.5,B=0.5 --max-loss-chance 1 --cash-rate 1% --no-stress"
+    options = "--objective utility --risk-aversion 2 --max-shortfall 0.012 --premium history"
+    options += " --mix A=0.5,B=0.5 --max-loss-chance 1 --cash-rate 1%"
     assert run(*made[1], *TERMS.split(), *options.split(), "--out", tmp_path).exit_code == 0
     plan = load_plan(tmp_path)
     assert (plan.terms.risk_aversion, plan.terms.max_loss_chance) == (2, None)
-    assert plan.cases[-1].plan.mean_shortfall == pytest.approx(0.004, rel=0.1)
+    assert plan.cases[-1].plan.mean_shortfall == pytest.approx(0.012, rel=0.1)
     assert plan.assumptions.premium == plan.assumptions.fitted_premium
     assert (plan.risky_weights["C"], plan.assumptions.cash_rate) == (0, 0.01)
 
@@ -79,6 +79,7 @@ def test_a_saver_plans_from_a_config_and_turns_the_plan_into_orders(made, tmp_pa
     (tmp_path / "plan.toml").write_text(
         "years = 1\ncapital = 5000\ndeposit = 300\nwithdraw = 100\nretire = 2015-09-12\n"
         'flows = "flows.csv"\nrebalance = "quarterly"\nstrategies = ["blend"]\n'
+        "recurring = [{amount = 10, start = 2015-10-12}]\n"
         "[mandate.max_weight]\nA = 0.2\n"
     )
     flags = [
@@ -92,9 +93,10 @@ def test_a_saver_plans_from_a_config_and_turns_the_plan_into_orders(made, tmp_pa
         tmp_path / "out",
     ]
     result = run(*made[1], "--config", tmp_path / "plan.toml", *flags)
-    assert "You start with 10,000, pay in 300 a month until 2015-09-12, draw 100" in result.output
+    assert "You start with 10,000, pay in 300 a month until 2015-09-12, spend 100" in result.output
     plan = load_plan(tmp_path / "out")
-    assert plan.terms.schedule(4).tolist() == [900, -600, 1150, -300]
+    flows = plan.terms.money.schedule(1, plan.edges)
+    assert flows.early + flows.late == pytest.approx([900, -600, 1150, -270])
     assert plan.assumptions.inflation == 0.03 and plan.risky_weights["A"] == pytest.approx(0.2)
 
     (tmp_path / "held.csv").write_text("symbol,quantity\nB,5\n")
@@ -112,10 +114,21 @@ def test_a_saver_plans_from_a_config_and_turns_the_plan_into_orders(made, tmp_pa
 
 
 def test_a_question_is_answered_in_the_first_line(made, tmp_path):
-    options = "--capital 6000 --solve withdraw --chance 100% --cash-rate 2% --rebalance quarterly"
+    options = "--capital 6000 --solve withdraw --chance 80% --cash-rate 2% --rebalance quarterly"
     result = run(*made[1], *options.split(), *QUICK.split(), "--out", tmp_path)
-    assert result.output.startswith("The most that can be drawn, for a 100% chance of never")
-    assert load_plan(tmp_path).answer.amount == pytest.approx(1000, rel=0.005)
+    assert result.output.startswith("The most that can be drawn, for an 80% chance of never")
+    assert load_plan(tmp_path).answer.amount == pytest.approx(1000, rel=0.02)
+
+
+def test_a_history_is_replayed_when_planning_and_for_a_saved_plan(made, tmp_path):
+    long_history().to_csv(history := tmp_path / "long.csv", index=False)
+    options = "--years 4 --capital 9000 --least-withdraw 150 --recurring 50:2016-01-01 --mix A=1"
+    result = run(*made[1], *options.split(), "--history", history, "--out", tmp_path / "a")
+    assert "In your history's cohorts:" in result.output and "Variable %" in result.output
+    again = run("--follow", tmp_path / "a", "--history", history, "--out", tmp_path / "b")
+    assert again.output.startswith("In 74 cohorts, the chance of never running out was")
+    first, second = ((tmp_path / name / "cohorts.csv").read_text() for name in "ab")
+    assert first == second and first.splitlines()[1].startswith("NA,1950,")
 
 
 def test_the_help_is_plain_ascii():
@@ -128,6 +141,7 @@ def test_the_help_is_plain_ascii():
         ("--floor 1.15", "best level that can be reached"),
         ("--max-loss-chance 5", "Write 25% as 0.25"),
         ("--premium lots", "not a valid float"),
+        ("--history none.csv", "Cannot read the history"),
         ("--mix A,B", "SPY=0.6"),
         ("--wealth 1.1", "--wealth needs --follow"),
         ("--risk-aversion 5", "needs --objective utility"),

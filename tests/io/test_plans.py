@@ -8,7 +8,7 @@ import ratiorl as rr
 from ratiorl.errors import InputError
 from ratiorl.io.store import envelope as stored
 from ratiorl.io.store.plans import load_plan, save_plan
-from tests.planner.markets import VERSION_1, market, retiree, saver, small_plan
+from tests.planner.markets import VERSION_1, adapting, market, retiree, saver, small_plan
 
 VERSION_2 = VERSION_1.with_name("plan_v2.json")
 
@@ -18,7 +18,7 @@ def test_a_plan_comes_back_as_it_was_saved(tmp_path):
     plan = replace(plan, notes=("[\n 1, 2\n]",), terms=replace(plan.terms, goal=np.float64(1.2)))
     save_plan(plan, tmp_path / "plan.json")
     assert load_plan(tmp_path / "plan.json") == load_plan(tmp_path) == plan
-    assert '"shares": [0.0, 0.2, 0.4, 0.6, 0.8, 1.0]' in (tmp_path / "plan.json").read_text()
+    assert "[100, 100, 100, " in (tmp_path / "plan.json").read_text()
 
 
 def test_rr_save_and_rr_load_take_a_plan(tmp_path):
@@ -26,7 +26,7 @@ def test_rr_save_and_rr_load_take_a_plan(tmp_path):
     assert rr.load(tmp_path / "mine.json") == small_plan()
 
 
-@pytest.mark.parametrize("made", [saver, retiree])
+@pytest.mark.parametrize("made", [saver, retiree, adapting])
 def test_a_plan_in_money_keeps_its_model(tmp_path, made):
     rr.save(made(), tmp_path / "plan.json")
     loaded = rr.load(tmp_path / "plan.json")
@@ -47,8 +47,41 @@ def test_a_version_2_file_opens_whole():
     assert (money.capital, money.deposit, money.withdraw) == (10_000, 500, 800)
     assert (str(money.retire), str(money.flows[0][0])) == ("2015-03-12", "2015-06-01")
     assert plan.risky.mandate.min_weight == {"B": 0.1} and plan.today.weights["B"] >= 0.1
-    assert plan.outlook(0, 10_000).goal_chance == pytest.approx(plan.figures.goal_chance, abs=0.012)
-    assert 0.05 < plan.figures.goal_chance < 0.95
+    written = json.loads(VERSION_2.read_text(encoding="utf-8"))["plan"]
+    assert plan.figures.goal_chance == written["cases"][-1]["plan"]["goal_chance"]
+    assert len(plan.summary()) == 4 * len(written["cases"])
+    assert plan.outlook(0, 10_000).loss_chance > plan.figures.loss_chance  # Cash is now uncertain.
+
+
+@pytest.mark.parametrize("path", [VERSION_1, VERSION_2])
+def test_an_older_plan_says_that_its_chances_assumed_a_certain_rate(path, tmp_path):
+    plan = load_plan(path)
+    orders = rr.orders(plan, market(), cash=1e4, confirm_prices=True)
+    for said in (plan.follow(0, plan.terms.capital).notes, [repr(plan)], orders.notes):
+        assert "assumed a certain rate" in " ".join(said)
+    save_plan(plan, tmp_path / "plan.json")
+    assert load_plan(tmp_path) == plan
+
+
+def test_a_version_2_plan_follows_as_it_did():
+    plan, wealths = load_plan(VERSION_2), range(7_000, 12_001, 500)
+    found = [[plan.follow(t, w).risky_share for w in wealths] for t in (0.1, 0.3, 0.45, 0.6)]
+    assert found == [
+        [1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 0.0, 0.4, 0.0, 0.0, 0.0],
+        [1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 0.0, 0.2, 0.0],
+        [1.0, 0.8, 1.0, 1.0, 0.8, 0.0, 0.4, 0.0, 0.0, 0.0, 0.0],
+        [0.8, 1.0, 1.0, 0.8, 0.0, 0.4, 0.0, 0.0, 0.0, 0.0, 0.0],
+    ]  # as release 0.2.0 gave them
+
+
+def test_a_version_3_file_opens_whole():
+    plan = load_plan(VERSION_1.with_name("plan_v3.json"))
+    assert plan.terms.money.describe() == (
+        "You start with 10,000, spend at least 300 a month and receive 100 a month from 2015-06-01."
+    )
+    found = plan.follow(0.5, 4_000)
+    assert (found.risky_share, found.spending) == pytest.approx((0.72715, 735.867), rel=1e-4)
+    assert plan.outlook(0, 10_000).goal_chance == pytest.approx(plan.figures.goal_chance, abs=0.01)
 
 
 @pytest.mark.parametrize(
@@ -72,7 +105,7 @@ def test_a_version_1_plan_follows_as_it_did_and_so_does_its_copy(
 
 def test_following_a_version_1_rule_that_breaks_its_limit_says_so(tmp_path):
     whole = json.loads(VERSION_1.read_text())
-    assert not load_plan(VERSION_1).follow(0, 1).notes
+    assert "breaks" not in " ".join(load_plan(VERSION_1).follow(0, 1).notes)
     whole["plan"]["draw"]["figures"]["loss_chance"] = 0.128
     (tmp_path / "plan.json").write_text(json.dumps(whole))
     plan = load_plan(tmp_path)
@@ -95,7 +128,7 @@ def test_a_version_1_file_is_still_followed_as_it_is_written():
 @pytest.mark.parametrize(
     ("place", "value", "message"),
     [
-        (["version"], 3, "version 3 plan.*Upgrade"),
+        (["version"], 4, "version 4 plan.*Upgrade"),
         (["format"], "other", "not a saved plan"),
         (["plan", "terms", "years"], -1, "damaged.*years"),
         (["plan", "terms", "goal"], "high", r"damaged.*\$.terms.goal"),

@@ -1,160 +1,128 @@
-from functools import cache
-
 import numpy as np
 import pytest
 
 import ratiorl as rr
 from ratiorl.errors import InputError
 from ratiorl.market.rates import RiskFree
-from ratiorl.market.regimes import Regimes
+from ratiorl.planner.record import HIGH, LOW, US
 from ratiorl.terms.mandate import Group, Mandate
 from ratiorl.utility import Infeasible
-from tests.planner.markets import market, quick, simulate, small_plan, variant
+from tests.planner.markets import (
+    RETIREE,
+    adapting,
+    market,
+    quick,
+    retiree,
+    saver,
+    small_plan,
+    variant,
+)
 
 
-@cache
-def unstressed():
-    return variant(stress=False)
+def test_the_plan_uses_its_limit_and_beats_the_best_constant_mix():
+    plan, constant = map(small_plan().cases[-1].policies.get, ["plan", "constant mix"])
+    assert 0.1 < plan.loss_chance <= 0.12 and constant.loss_chance <= 0.12
+    assert plan.goal_chance > constant.goal_chance
 
 
-def in_model(made):
-    return made.cases[-1].plan
+@pytest.mark.parametrize("made", [small_plan, saver])
+def test_the_frontier_rises_and_the_plan_is_its_best_point_within_the_limit(made):
+    points, figures = np.array(made().plan_frontier), made().figures
+    assert len(points) > 1 and (np.diff(points, axis=0) > 0).all()
+    allowed = points[points[:, 0] <= max(made().terms.max_loss_chance, figures.loss_chance)]
+    assert allowed[-1].tolist() == [figures.loss_chance, figures.goal_chance]
 
 
-def test_the_plan_uses_its_limit_and_beats_the_best_constant_mix_in_the_model():
-    model = unstressed().cases[-1]
-    assert 0.046 < model.plan.loss_chance <= 0.05
-    assert model.constant.loss_chance <= 0.05
-    assert model.plan.goal_chance > model.constant.goal_chance + 0.05
+@pytest.mark.parametrize("made", [small_plan, saver, retiree, adapting])
+def test_a_fall_of_a_fifth_moves_the_share_by_40_points_at_most(made):
+    plan = made()
+    wealth = plan.terms.scale * np.geomspace(1e-3, 50, 3001)
+    moves = [
+        plan.share(step, regime, 0, wealth) - plan.share(step, regime, 0, 0.8 * wealth)
+        for step in range(plan.steps)
+        for regime in range(5)
+    ]
+    assert 0.1 < np.abs(moves).max() <= 0.4
 
 
-def test_by_default_the_limit_holds_with_no_premium_and_its_cost_is_shown():
-    made, free = small_plan(), unstressed()
-    stressed, broken = (x.summary().loc["the model with no premium", "plan"] for x in (made, free))
-    assert 0.045 < stressed.loss_chance <= 0.05 < broken.loss_chance
-    lost = (simulate(made, 0.0, [0] * 8) < 0.95).mean()
-    assert lost == pytest.approx(stressed.loss_chance, abs=0.005)
-    assert made.stress.goal_chance == in_model(free).goal_chance > in_model(made).goal_chance
-    cost = 100 * (in_model(free).goal_chance - in_model(made).goal_chance)
-    assert f"costs {cost:.1f} points of goal chance" in repr(made)
+def test_a_rich_retiree_is_not_put_in_cash():
+    assert quick(**RETIREE | {"withdraw": 50}).today.risky_share >= 0.5
+    assert retiree().follow(5, 2_000_000).risky_share >= 0.5
 
 
-@pytest.mark.parametrize("limit", [0.01, 0.05, 0.2])
-def test_with_a_floor_of_1_the_saved_rule_itself_meets_the_limit(limit):
-    made = quick(risk_free=None, goal=1.02, floor=1, max_loss_chance=limit)
-    wealth = simulate(made, made.assumptions.premium, [0] * 4)
-    assert made.figures.loss_chance <= limit
-    assert (wealth < 1).mean() == pytest.approx(made.figures.loss_chance, abs=0.008)
-    assert (wealth >= 1.02).mean() == pytest.approx(made.figures.goal_chance, abs=0.012)
+def test_cash_is_not_safe_for_a_retiree_whom_it_would_just_pay_at_a_certain_rate():
+    share, ruin, _ = retiree().constant_frontier[0]  # 144 × 700 is about the capital
+    assert share == 0 and 0.25 < ruin < 0.6
+    assert retiree().figures.ruin_chance < ruin - 0.1
 
 
-def test_the_solved_figures_agree_with_a_simulation_of_the_model():
-    made = small_plan()
-    figures = in_model(made)
-    wealth = simulate(made, 0.04, [0] * 8)
-    assert (wealth >= 1.2).mean() == pytest.approx(figures.goal_chance, abs=0.01)
-    assert wealth.mean() == pytest.approx(figures.mean_wealth, abs=0.003)
-    losses, goals = np.transpose(made.plan_frontier)
-    assert made.cases[-1].fan[-1][2] == pytest.approx(figures.median_wealth, abs=0.01)
-    for _, loss, goal in made.constant_frontier:
-        assert goal <= np.interp(loss, losses, goals) + 0.005
+def test_a_default_limit_that_cannot_be_met_gives_the_best_plan_and_says_so():
+    assert retiree().figures.loss_chance > 0.1
+    assert retiree().figures.loss_chance <= min(x[1] for x in retiree().constant_frontier)
+    assert "No rule meets the default limit" in retiree().verdicts()[0]
 
 
-def test_the_fit_never_sees_the_history_that_is_replayed():
-    prices, made = market(), small_plan()
-    later = prices.index > np.datetime64(made.assumptions.fitted_on[1])
-    # Crash the replayed years, but leave the last year's moves, which set today's regime.
-    slide = np.minimum(later.cumsum(), later.sum() - 60)
-    crashed = variant(prices.mul(0.99**slide, axis=0))
-    assert made.assumptions.fitted_on[1] <= made.assumptions.replayed_on[0]
-    assert (crashed.rule, crashed.cuts) == (made.rule, made.cuts)
-    assert in_model(crashed) == in_model(made)
-    assert crashed.cases[0].plan.loss_chance > 0.3
-    assert crashed.verdicts()[0].startswith("The limit fails on later history as it happened")
-    assert crashed.cases[2].premium < crashed.cases[0].premium
+def test_a_limit_that_the_user_set_is_refused_with_the_best_level():
+    with pytest.raises(Infeasible, match=r"chance of running out is limited to 5%") as caught:
+        quick(**RETIREE | {"max_loss_chance": 0.05})
+    assert caught.value.best[0] == pytest.approx(retiree().figures.loss_chance, abs=0.003)
 
 
-def test_lower_returns_give_a_lower_goal_chance():
-    _, assumed, lower, *_ = small_plan().cases
-    assert (assumed.premium, lower.premium) == (0.04, 0)
-    assert lower.plan.goal_chance < assumed.plan.goal_chance
+def test_the_range_holds_the_chance_and_the_us_flatters():
+    low, high, us = (retiree().case(name).plan.goal_chance for name in (LOW, HIGH, US))
+    assert low + 0.02 < retiree().figures.goal_chance < high - 0.02 < us
+    assert f"as {low:.0%} to {high:.0%}. On US history alone" in repr(retiree())
 
 
-def test_with_no_fees_or_limits_the_wealth_objective_earns_the_stated_premium():
+def test_with_no_limits_the_wealth_objective_takes_all_the_risk_and_earns_the_stated_premium():
     made = quick(years=2, objective="wealth", max_loss_chance=None, fee_bps=0, premium=0.06)
     assert made.today.risky_share == made.constant_share == 1
-    assert in_model(made).mean_wealth == pytest.approx((1.02 * 1.06) ** 2, rel=1e-5)
+    assert made.cases[-1].premium == pytest.approx(0.06, abs=0.005)
     assert made.verdicts() == ["No limit on losses was set."]
 
 
-def test_power_utility_holds_mertons_share():
-    settings = {"objective": "utility", "max_loss_chance": None, "regimes": Regimes(())}
-    volatility = small_plan().assumptions.volatility
-    made = variant(**settings, premium=0.05, risk_aversion=np.log(1.05) / volatility**2 / 0.4)
-    assert made.today.risky_share == 0.4
-    assert {made.share(4, 0, 0.4, wealth) for wealth in (0.7, 1, 1.5)} == {0.4}
-    assert made.constant_share == pytest.approx(0.4, abs=0.04)
+def test_power_utility_holds_about_mertons_share_at_every_wealth():
+    volatility = quick().assumptions.volatility
+    made = quick(objective="utility", max_loss_chance=None, premium=0.04, risk_aversion=3)
+    shares = made.share(2, 2, 0, [0.7, 1, 1.5])
+    assert np.ptp(shares) == 0 and shares[0] == pytest.approx(0.04 / volatility**2 / 3, abs=0.15)
 
 
-def test_a_goal_that_cash_reaches_is_met_in_cash():
-    made = quick(years=2, goal=1.04, floor=1.0, max_loss_chance=0)
-    assert made.today.risky_share == 0
-    assert {x.plan.goal_chance for x in made.cases if "lower rates" not in x.name} == {1}
-    assert in_model(made).mean_wealth == pytest.approx(1.02**2)
-
-
-def test_no_loss_at_all_is_possible_when_cash_earns_nothing():
-    made = quick(risk_free=None, goal=1, floor=1, max_loss_chance=0)
-    assert (made.today.risky_share, in_model(made).loss_chance) == (0, 0)
-
-
-def test_a_limit_on_the_shortfall_makes_losses_shallower():
-    free = in_model(quick())
-    limited = in_model(quick(max_shortfall=free.mean_shortfall / 5))
-    assert limited.loss_chance <= 0.05
-    assert limited.mean_shortfall <= free.mean_shortfall / 5
-    assert limited.loss_depth < free.loss_depth and limited.goal_chance < free.goal_chance
+def test_a_limit_on_the_shortfall_is_kept_and_costs_goal_chance():
+    free = quick(max_loss_chance=None).figures
+    limited = quick(max_loss_chance=None, max_shortfall=0.7 * free.mean_shortfall).figures
+    assert limited.mean_shortfall <= 0.7 * free.mean_shortfall
+    assert limited.goal_chance < free.goal_chance
 
 
 def test_fees_lower_the_goal_chance():
-    assert in_model(quick(fee_bps=100)).goal_chance < in_model(quick()).goal_chance - 0.01
+    assert quick(fee_bps=100).figures.goal_chance < quick().figures.goal_chance - 0.01
 
 
-def test_a_floor_out_of_reach_is_infeasible():
-    with pytest.raises(Infeasible, match=r"chance of ending below 1\.15×") as caught:
-        variant(floor=1.15, stress=False)
-    assert 0.2 < caught.value.best[0] < 0.7
-    assert "Cash alone ends at 1.04×" in str(caught.value)
-
-
-def test_an_impossible_goal_says_what_is_reachable():
+def test_an_impossible_goal_is_said_to_be():
     made = quick(goal=5)
-    assert made.figures.goal_chance == 0
-    assert "out of reach. What is reachable: cash alone ends at 1.02×, and a" in repr(made)
+    assert made.figures.goal_chance < 0.005 and "out of reach. Lower --goal" in repr(made)
 
 
-def test_the_default_premium_never_exceeds_what_history_paid():
-    facts = quick(market(drift=0.0)).assumptions
-    assert facts.premium == facts.fitted_premium < 0.04
+def test_a_poor_past_lowers_the_default_premium_and_a_good_one_does_not_raise_it():
+    poor, good, better = (quick(market(drift=x)).assumptions for x in (0.0, 0.12, 0.2))
+    assert poor.fitted_premium < poor.premium < good.premium - 0.02
+    assert better.premium == pytest.approx(good.premium, abs=5e-4)
 
 
-def test_cash_earns_its_latest_rate():
+def test_todays_rate_less_inflation_is_where_real_rates_start():
     prices = market()
     yields = prices["A"] * 0 + np.where(prices.index.year < 2013, 0.05, 0.01)
-    made = quick(risk_free=RiskFree.from_yields(yields))
-    assert made.assumptions.cash_rate == pytest.approx(0.01, abs=1e-4)
+    made = quick(risk_free=RiskFree.from_yields(yields), inflation=0.08, max_loss_chance=None)
+    assert made.assumptions.recent_rate == pytest.approx(1.01 / 1.08 - 1, abs=1e-4)
+    assert made.today.regime == "very low real rates"
+    assert made.cases[-1].cash_rate < -0.05 < quick().cases[-1].cash_rate
 
 
-def test_a_high_rate_is_not_counted_on_and_history_is_replayed_with_what_cash_paid():
-    prices = market()
-    yields = prices["A"] * 0 + np.where(prices.index.year < 2014, 0.01, 0.06)
-    made = quick(risk_free=RiskFree.from_yields(yields), goal=0.9, floor=0.9)
-    assert made.assumptions.cash_rate == pytest.approx(1.005 * 1.02 - 1)
-    assert "real rate of 0.5%" in made.assumptions.cash_rate_source
-    assert made.today.risky_share == 0
-    paid = yields[slice(*map(str, made.assumptions.replayed_on))].mean()
-    assert made.cases[0].plan.mean_wealth == pytest.approx(1 + paid, abs=0.002)
-    assert paid < 0.022 and made.figures.mean_wealth == pytest.approx(1.0251)
+def test_a_cash_rate_moves_the_mean_and_leaves_it_uncertain():
+    made = quick(**RETIREE | {"years": 30, "withdraw": 300}, cash_rate=0.04, inflation=0.03)
+    assert made.cases[-1].cash_rate == pytest.approx(0.01, abs=0.003)
+    assert made.constant_frontier[0][1] > 0.1  # At a certain 1%, cash would pay 320 a month.
 
 
 def test_ragged_prices_are_planned_on_and_a_dead_asset_is_not_bought():
@@ -173,37 +141,27 @@ def test_a_fixed_mix_is_fitted_only_from_when_it_could_be_bought():
     assert made.assumptions.fitted_on[0] > prices.index[200].date()
 
 
-def test_a_regime_that_only_the_later_history_has_still_gets_a_rule():
-    prices = market()
-    rising = np.r_[np.arange(560), np.full(len(prices) - 560, 560)] * 0.02
-    made = quick(prices.mul(np.exp(rising), axis=0), regimes=Regimes())
-    assert all(len(shares) > 1 for _, shares in (regime[0] for regime in made.rule[3]))
-
-
-def test_the_same_seed_gives_the_same_plan_and_any_seed_the_same_rule():
+def test_the_same_seed_gives_the_same_plan_and_another_nearly_the_same_chance():
     made, other = quick(), quick(seed=1)
-    assert quick(rr.Market(market())) == made
-    assert (other.rule, other.figures) == (made.rule, made.figures) and other != made
+    assert quick(rr.Market(market())) == made != other
+    assert other.figures.goal_chance == pytest.approx(made.figures.goal_chance, abs=0.02)
 
 
 def test_every_share_keeps_to_a_mandate():
     groups = {"pair": Group(["A", "C"], max_weight=0.5)}
     mandate = Mandate({"B": 0.2}, {"B": 0.4}, groups, max_turnover=0.1)
-    made = quick(mandate=mandate, mix=None, floor=0.9, max_loss_chance=0.1)
+    made = quick(mandate=mandate, mix=None, floor=0.9, max_loss_chance=0.2)
     seen = set()
     for wealth in np.linspace(0.7, 1.4, 15):
-        for held in (0, 0.4, 1):
+        for held in (0.1, 0.4, 1):
             found = made.follow(0.5, wealth, held=held)
             a, b, c = found.weights
             assert 0.2 - 1e-9 <= b <= 0.4 + 1e-9 and a + c <= 0.5 + 1e-9
             assert abs(found.risky_share - held) < 0.2 + 1e-9
             seen.add(found.risky_share)
-    assert {0, 1} <= seen
-    # The minimum is at risk too: even with none of the risky portfolio, a loss can happen.
-    share, loss, _ = quick(
-        mandate=Mandate({"B": 0.2}), floor=1, max_loss_chance=None
-    ).constant_frontier[0]
-    assert share == 0 and 0.05 < loss < 0.5
+    assert min(seen) < 0.3 and max(seen) == 1
+    # What a minimum requires is at risk too.
+    assert quick(mandate=Mandate({"B": 0.2})).assumptions.base_risk == pytest.approx(0.21, abs=0.02)
 
 
 def test_a_spike_is_left_out_and_named():
@@ -242,14 +200,11 @@ def test_a_closure_does_not_enter_the_fit():
         ({"floor": 1.3}, "is above the goal"),
         ({"max_loss_chance": 5}, "Write 25% as 0.25"),
         ({"objective": "omega"}, "objective must be one of"),
-        ({"stress": "no"}, "true or false"),
         ({"premium": 4}, "write 4% as 0.04"),
         ({"mix": {"A": 0.5}}, "sums to 0.5"),
         ({"mix": {"Z": 1}}, "not among the assets"),
         ({"mix": {"A": 1}, "mandate": Mandate(max_weight={"A": 0.5})}, "breaks the mandate"),
         ({"mandate": Mandate(max_turnover=0.05)}, "Raise the mandate's max_turnover"),
-        ({"regimes": Regimes([len])}, "built-in signals"),
-        ({"years": 60, "rebalance": "weekly"}, "Rebalance less often"),
         ({"prices": market(5)}, "Give a longer history"),
         ({"prices": market().iloc[:3]}, "Give a longer history"),
         ({"prices": market().iloc[::52]}, "too seldom"),

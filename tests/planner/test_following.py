@@ -1,5 +1,4 @@
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -8,7 +7,16 @@ import pytest
 import ratiorl as rr
 from ratiorl.errors import InputError
 from ratiorl.learners.menu.controls import Blend
-from tests.planner.markets import MIX, SAVER, market, quick, retiree, saver, small_plan, variant
+from ratiorl.planner.replay import nearest_step
+from tests.planner.markets import (
+    SAVER,
+    adapting,
+    market,
+    quick,
+    retiree,
+    saver,
+    small_plan,
+)
 
 
 def later(weeks: int) -> pd.DataFrame:
@@ -24,7 +32,7 @@ def orders(plan, prices, holdings=None, cash=0, **options):
 
 def test_orders_work_out_the_time_the_wealth_in_the_plans_money_and_the_share_held():
     prices, elapsed = later(78), 78 * 7 / 365.25
-    found = orders(saver(), prices, {"A": 8_000 / prices["A"].iloc[-1]}, 12_000)
+    found = orders(saver(), prices, {"A": 8_000 / prices["A"].iloc[-1]}, 12_000, inflation=0.02)
     wanted = saver().follow(elapsed, 20_000 / 1.02**elapsed, prices, held=0.4)
     assert wanted.risky_share > 0
     assert found.weights.after.tolist() == pytest.approx(wanted.weights.tolist(), abs=1e-3)
@@ -36,11 +44,11 @@ def test_orders_work_out_the_time_the_wealth_in_the_plans_money_and_the_share_he
 
 def test_at_the_start_the_chances_are_the_plans_and_need_no_restoring():
     outlook = orders(saver(), market(), cash=10_000).outlook
-    assert outlook.goal_chance == pytest.approx(saver().figures.goal_chance, abs=0.012)
+    assert outlook.goal_chance == pytest.approx(saver().figures.goal_chance, abs=1e-3)
     assert outlook.restoring_deposit == outlook.restoring_monthly == 0
 
 
-@pytest.mark.parametrize(("made", "wealth"), [(saver, 14_000), (retiree, 68_000)])
+@pytest.mark.parametrize(("made", "wealth"), [(saver, 14_000), (retiree, 75_000)])
 def test_the_restoring_deposit_restores_the_chance_and_less_does_not(made, wealth):
     plan, fallen = made(), made().outlook(1, wealth)
     assert fallen.goal_chance < plan.figures.goal_chance - 0.1
@@ -51,63 +59,83 @@ def test_the_restoring_deposit_restores_the_chance_and_less_does_not(made, wealt
 
 def test_a_new_plan_with_the_monthly_deposit_has_the_first_chance():
     more = saver().outlook(0, 8_500).restoring_monthly
-    anew = variant(**SAVER | {"capital": 8_500, "deposit": 500 + more}, mix=MIX)
+    anew = quick(**SAVER | {"capital": 8_500, "deposit": 500 + more})
     assert anew.figures.goal_chance == pytest.approx(saver().figures.goal_chance, abs=0.02)
 
 
-@cache
-def in_cash():
-    """A retiree whose capital just pays twelve withdrawals, with no interest or inflation."""
-    money = {"capital": 12_010, "withdraw": 1_000, "inflation": 0, "cash_rate": 0}
-    return quick(**money, goal=None, floor=None)
+def test_after_the_first_year_orders_need_what_prices_did():
+    with pytest.raises(InputError, match="--inflation with the yearly rate, or --cpi"):
+        orders(retiree(), later(60), cash=90_000)
+    assert "Inflation is taken as 2.0%" in " ".join(orders(retiree(), later(30), cash=9e4).notes)
 
 
-def test_a_gap_is_restored_by_spreading_it_over_the_months_left():
-    outlook = in_cash().outlook(0.25, 8_910)
-    assert (outlook.restoring_deposit, outlook.restoring_monthly) == pytest.approx(
-        (90, 10), rel=0.1
+def price_index(rate: float, end: str = "2016-11-01") -> pd.Series:
+    dates = pd.date_range("2013-01-01", end, freq="MS")
+    return pd.Series(230 * (1 + rate) ** ((dates - dates[0]).days / 365.25), dates)
+
+
+def test_a_price_index_gives_what_its_rate_does_and_inflation_raises_the_withdrawal():
+    by_index = orders(retiree(), later(104), cash=90_000, cpi=price_index(0.1).to_frame())
+    by_rate = orders(retiree(), later(104), cash=90_000, inflation=0.1)
+    assert by_index.withdrawn == by_rate.withdrawn == pytest.approx(700 * 1.1**2, rel=1e-3)
+    assert by_index.outlook.goal_chance == pytest.approx(by_rate.outlook.goal_chance)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"cpi": price_index(0.02, "2016-01-01")}, "must cover 2014-12-12 to about 2016-12-09"),
+        ({"cpi": price_index(0.02).loc["2015-06":]}, "must cover"),
+        ({"cpi": price_index(0.02).pct_change()}, "looks like rates"),
+        ({"cpi": [230, 240]}, "one column"),
+        ({"cpi": price_index(0.02), "inflation": 0.02}, "not both"),
+        ({"inflation": 3}, "write 4% as 0.04"),
+        ({"inflaton": 0.02}, "no option inflaton"),
+    ],
+)
+def test_a_bad_record_of_prices_is_explained(options, message):
+    with pytest.raises(InputError, match=message):
+        orders(retiree(), later(104), cash=90_000, **options)
+
+
+def test_rates_that_lag_inflation_lower_the_chance():
+    low, high = (
+        orders(retiree(), later(156), cash=100_000, inflation=0.08, cash_rate=x) for x in (0, 0.11)
     )
+    assert (low.regime, high.regime) == ("very low real rates", "high real rates")
+    assert low.outlook.goal_chance < high.outlook.goal_chance - 0.1
+    assert retiree().follow(3, 80_000, real_rate=1 / 1.08 - 1).regime == low.regime
 
 
-def test_the_first_sentences_say_that_a_plan_with_no_reserve_rests_on_the_assumed_rate():
-    higher = in_cash().summary().loss_chance["the model with higher inflation", "plan"]
-    assert in_cash().figures.loss_chance == 0 < higher
-    assert f"{higher:.1%} in the model with higher inflation" in " ".join(in_cash().headline())
-
-
-def test_a_plan_that_stays_in_cash_does_so_in_every_replay_and_every_opening_regime():
-    made = variant(years=1, goal=1.02, floor=1, max_loss_chance=0.001, risk_free=None, mix=MIX)
-    assert [made.share(0, regime, 0, 1) for regime in range(4)] == [0] * 4
-    assert [case.plan.mean_wealth for case in made.cases] == [1] * len(made.cases)
-
-
-def test_a_withdrawal_that_cannot_be_paid_is_named():
-    with pytest.raises(rr.Infeasible, match=r"lower the withdrawal of 500,000 on 2015-06-20\.$"):
-        quick(capital=10_000, goal=None, floor=None, flows={"2015-06-20": -500_000})
+def test_orders_raise_what_the_rule_spends_less_the_pension():
+    for weeks, pension in [(52, 0), (156, 300)]:
+        found = orders(adapting(), later(weeks), cash=80_000, inflation=0, cash_rate=0.005)
+        spending = adapting().follow(weeks * 7 / 365.25, 80_000).spending
+        assert spending > 600 and found.withdrawn == pytest.approx(spending - pension, abs=0.01)
 
 
 @pytest.mark.parametrize("month", [1, 1.6, 2, 3, 4.4, 4.7, 10, 11, 11.95])
-def test_a_quarterly_plan_followed_on_any_day_counts_each_withdrawal_once(month):
-    on_course = 12_010 - 1_000 * int(month + 0.1)
-    at = in_cash().position(month / 12, on_course, 0)
-    assert at.wealth == pytest.approx(12_010 - 3_000 * at.step)
+def test_a_plan_followed_on_any_day_counts_each_withdrawal_once(month):
+    terms = replace(retiree().terms, years=3)  # so that its twelve steps are quarters
+    step, counted = nearest_step(terms, retiree().rule, month / 12)
+    assert step == round(month / 3) and -700 * int(month + 0.1) + counted == -2_100 * step
 
 
 def test_a_withdrawal_is_raised_and_the_rule_sees_what_is_left():
     prices = later(52)
     due = orders(retiree(), prices, cash=80_000)
-    assert due.withdrawn == pytest.approx(2141.85, abs=0.05)
+    assert due.withdrawn == pytest.approx(713.95, abs=0.05)
     assert due.outlook == orders(retiree(), prices, cash=80_000 - due.withdrawn, withdraw=0).outlook
-    past_due = orders(retiree(), later(54), cash=80_000)
-    assert not past_due.withdrawn and "give --withdraw 2143.4" in " ".join(past_due.notes)
+    past_due = orders(retiree(), later(54), cash=80_000, inflation=0.02)
+    assert not past_due.withdrawn and "give --withdraw 714.4" in " ".join(past_due.notes)
     raised = orders(retiree(), prices, cash=80_000, withdraw=3_000)
     assert raised.outlook == orders(retiree(), prices, cash=77_000, withdraw=0).outlook
 
 
 def test_a_one_off_flow_is_counted_once_whichever_side_of_the_rebalance_it_falls():
     made = quick(capital=10_000, goal=16_000, floor=0, flows={"2015-06-20": 5_000})
-    before, after = made.position(0.5, 10_000, 0), made.position(0.55, 15_000, 0)
-    assert before.step == after.step and before.wealth == pytest.approx(after.wealth, rel=1e-3)
+    assert nearest_step(made.terms, made.rule, 0.49) == (2, 0)
+    assert nearest_step(made.terms, made.rule, 0.55) == (2, -5_000)
     for weeks, words in [(26, "is due on 2015-06-20"), (28, "fell due on 2015-06-20")]:
         assert words in " ".join(orders(made, later(weeks), cash=15_000).notes)
 
@@ -126,7 +154,10 @@ def test_a_plan_in_multiples_needs_its_starting_amount_once_it_is_under_way():
     assert first.weights.target.tolist() == pytest.approx(small_plan().today.weights.tolist())
     with pytest.raises(InputError, match="Give --capital"):
         orders(small_plan(), later(52), cash=5_000)
-    assert "worth 1.25×" in orders(small_plan(), later(52), cash=5_000, capital=4_000).reason
+    assert (
+        "worth 1.25×"
+        in orders(small_plan(), later(52), cash=5_000, capital=4_000, inflation=0).reason
+    )
     with pytest.raises(InputError, match="before the plan began"):
         orders(small_plan(), market().iloc[:-9], cash=5_000)
 
@@ -148,24 +179,8 @@ def test_today_is_a_share_of_the_backtesters_blend():
     assert today.table()["weight"].sum() == pytest.approx(1)
 
 
-def test_a_goal_within_reach_of_cash_is_locked_in_at_any_date():
-    for elapsed in (0.9, 1.0, 1.1, 1.99):
-        safe = 1.2 / 1.02 ** (2 - elapsed) * 1.008
-        assert small_plan().follow(elapsed, safe, held=0).risky_share == 0
-        assert small_plan().follow(elapsed, safe - 0.06, held=0).risky_share > 0
-
-
-def test_new_prices_set_the_regime_and_the_weights():
+def test_the_order_of_the_prices_columns_does_not_matter():
     prices = market()
-    crashed, soared = prices.copy(), prices.copy()
-    crashed.iloc[-3:] *= 0.5
-    soared.iloc[-3:] *= 2
-    assert (
-        small_plan().follow(0, 1, crashed, splits="real").regime == "high volatility, falling trend"
-    )
-    assert (
-        small_plan().follow(0, 1, soared, splits="real").regime == "high volatility, rising trend"
-    )
     shuffled = small_plan().follow(0, 1, prices[["C", "A", "B"]].assign(other=1.0))
     assert shuffled.weights.equals(small_plan().today.weights)
 
@@ -176,9 +191,9 @@ def test_old_prices_are_pointed_out(prices):
 
 
 def test_a_narrow_failure_is_shown_with_enough_digits():
-    figures = replace(small_plan().cases[0].plan, loss_chance=0.0502)
+    figures = replace(small_plan().cases[0].plan, loss_chance=0.1202)
     assert small_plan().breaches(figures) == [
-        "the chance of ending below 0.95× is 5.02%, against a limit of 5%"
+        "the chance of ending below 0.85× is 12.02%, against a limit of 12%"
     ]
 
 

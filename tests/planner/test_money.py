@@ -1,122 +1,105 @@
 import datetime as dt
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from ratiorl.errors import InputError
-from ratiorl.planner.alternatives import four_percent_rule, glide_path
-from ratiorl.planner.money import Money
-from ratiorl.planner.replay import Replay
+from ratiorl.planner.money import Money, Recurring, recurring_flows
 from ratiorl.utility import Infeasible
-from tests.planner.markets import quick, retiree, saver, simulate
+from tests.planner.markets import IN_MONEY, RETIREE, SAVER, adapting, quick, retiree
 
-START = dt.date(2014, 12, 12)  # the last price
-IN_MONEY = {"capital": 10_000, "goal": None, "floor": None}
-
-
-def test_deposits_turn_to_withdrawals_and_one_off_flows_join_the_nearest_step():
-    flows = ((dt.date(2014, 12, 13), 7.0), (dt.date(2015, 9, 1), -1000.0))
-    money = Money(START, 0, 100, 50, dt.date(2015, 4, 12), flows)
-    assert money.schedule(1, 4).tolist() == [300 + 7, 100 - 100, -150 - 1000, -150]
-    assert money.schedule(0.5, 6)[:5].tolist() == [107, 100, 100, 100, -50]
+START = dt.date(2020, 1, 1)
 
 
-@pytest.mark.parametrize("case", [-1, -2])
-def test_a_savers_figures_agree_with_an_independent_simulation(case):
-    found = saver().cases[case]
-    wealth = simulate(saver(), found.premium, [1500] * 12)
-    assert 0.1 < found.plan.goal_chance < 0.9 and found.plan.loss_chance <= 0.05
-    assert (wealth >= 31_000).mean() == pytest.approx(found.plan.goal_chance, abs=0.012)
-    assert (wealth < 26_000).mean() == pytest.approx(found.plan.loss_chance, abs=0.005)
-    assert wealth.mean() == pytest.approx(found.plan.mean_wealth, rel=0.003)
+def test_deposits_turn_to_withdrawals_and_each_flow_is_shared_by_its_date():
+    money = Money(START, 0, 100, 40, dt.date(2021, 1, 1), ((dt.date(2021, 4, 2), 4_000),))
+    flows = money.schedule(2, np.arange(3.0))
+    assert flows.early == pytest.approx([550, -220 + 3_000], abs=6)
+    assert flows.early + flows.late == pytest.approx([1_200, -480 + 4_000])
+    assert (flows.retired.tolist(), flows.income.tolist()) == ([0, 12], [0, 0])
 
 
-@pytest.mark.parametrize("case", [-1, -2])
-def test_a_retirees_chance_of_running_out_agrees_with_an_independent_simulation(case):
-    found = retiree().cases[case]
-    ran_out = np.isnan(simulate(retiree(), found.premium, [-6300] * 16)).mean()
-    assert 0.02 < found.plan.ruin_chance == found.plan.loss_chance <= 0.3
-    assert ran_out == pytest.approx(found.plan.ruin_chance, abs=0.008)
-    assert found.plan.goal_chance == pytest.approx(1 - found.plan.ruin_chance)
+def test_a_recurring_flow_is_paid_from_its_start_to_its_end():
+    cost = Recurring(-10, dt.date(2020, 3, 1), dt.date(2020, 5, 1))
+    money = Money(START, 1, recurring=(cost, Recurring(100, dt.date(2020, 5, 3))))
+    assert money.monthly(np.arange(1, 7)).tolist() == [0, -10, -10, 90, 100, 100]
+    assert money.draws and not money.spends
 
 
-def test_in_the_model_the_plan_beats_what_one_would_otherwise_do():
-    rows = retiree().summary().loc["the model"]
-    assert rows.index.tolist() == ["plan", "constant mix", "glide path", "4% rule"]
-    assert rows.goal_chance["plan"] > rows.goal_chance[["constant mix", "glide path"]].max() + 0.05
-    assert retiree().four_percent_withdrawal == pytest.approx(100_000 * 0.04 / 12)
-    assert "4% rule" not in saver().summary().loc["the model"].index
+def test_a_recurring_flow_may_be_text_a_tuple_or_a_table_of_a_config():
+    given = ["1,500:2020-01-01:", (1500, "2020-01-01"), {"amount": 1500, "start": START}]
+    assert recurring_flows(given) == (Recurring(1500, START),) * 3
 
 
-def test_lower_rates_and_higher_inflation_lower_the_chance():
-    chances = saver().summary().xs("plan", level="policy").goal_chance
-    higher, lower = (
-        chances["the model with higher inflation"],
-        chances["the model with lower rates"],
+def test_a_pension_in_one_line_equals_its_rows_and_the_4_percent_rule_spends_it():
+    terms = RETIREE | {"years": 4, "withdraw": 2_600}
+    rows = pd.Series(
+        500, pd.date_range("2015-01-01", periods=48, freq="MS") + pd.Timedelta(days=11)
     )
-    assert higher < lower < chances["the model"] - 0.02
-
-
-def test_cash_alone_ends_at_the_annuitys_value_in_todays_money():
-    changes = {"capital": 0, "deposit": 100, "goal": 1200, "floor": 0}
-    made = quick(**changes, cash_rate=0.071, inflation=0.02)
-    quarterly = 1.05**0.25
-    assert made.figures.goal_chance == 1
-    assert made.figures.mean_wealth == pytest.approx(300 * (quarterly**4 - 1) / (quarterly - 1))
+    one, many = quick(**terms, recurring=[(500, "2014-01-01")]), quick(**terms, flows=rows)
+    less = quick(**terms | {"withdraw": 2_100})
+    assert one.figures.ruin_chance == less.figures.ruin_chance > 0.1
+    assert many.figures.ruin_chance == pytest.approx(one.figures.ruin_chance, abs=0.005)
+    for made in (one, many):
+        theirs, alone = (x.cases[-1].policies["4% rule"] for x in (made, less))
+        assert theirs.median_spending == pytest.approx(500 + 100_000 * 0.04 / 12)
+        assert theirs.median_wealth == pytest.approx(alone.median_wealth)
 
 
 def test_running_out_counts_although_a_later_deposit_would_cover_it():
-    flows = {"2015-03-12": -11_000, "2015-09-12": 50_000}
-    made = quick(**IN_MONEY, flows=flows, max_loss_chance=None)
-    assert made.figures.ruin_chance > 0.5
-    lasted = np.isfinite(simulate(made, 0.04, [-11_000, 0, 50_000, 0])).mean()
-    assert lasted == pytest.approx(1 - made.figures.ruin_chance, abs=0.01)
-
-
-def test_the_glide_path_and_the_4_percent_rule_turn_at_the_retirement():
-    money = Money(START, 1000, 100, 70, dt.date(2015, 6, 12))
-    model = saver().model.paying(0).outcomes
-    flat = type(model)(**vars(model) | {"relative": model.base, "fees": 0 * model.fees})
-    replay = Replay(flat, np.zeros((4, 1), int), money.schedule(1, 4), 1000)
-    final, monthly = four_percent_rule(money, 1, replay)
-    assert (final[0], monthly[0]) == pytest.approx((1600 * 0.98, 1600 * 0.04 / 12))
-    late = Money(START, 1, 1, 1, dt.date(2044, 12, 12))
-    terms = type(saver().terms)(40, 0, 0, None, None, "goal", 3, late)
-    assert glide_path(terms, 40)[[0, 5, 30, 39]] == pytest.approx([0.9, 0.9, 0.5, 0.3])
+    made = quick(**IN_MONEY, flows={"2015-03-01": -50_000, "2015-11-01": 90_000})
+    assert made.figures.ruin_chance == 1 and made.figures.ruin_year < 0.25
 
 
 def test_the_least_deposit_gives_the_chance_and_a_little_less_does_not():
-    terms = {"capital": 1000, "goal": 8000, "floor": 6500, "years": 1.5}
-    made = quick(**terms, solve="deposit", chance=0.6)
-    amount = made.answer.amount
-    assert made.terms.money.deposit == amount < 7000 / 18
-    assert 0.6 <= made.figures.goal_chance < 0.7 and made.figures.loss_chance <= 0.05
-    assert quick(**terms, deposit=0.985 * amount).figures.goal_chance < 0.6
-    assert "The least to pay in, for a 60% chance" in repr(made)
+    made = quick(**SAVER | {"deposit": 0}, solve="deposit", chance=0.8)
+    assert made.terms.money.deposit == made.answer.amount
+    assert 0.8 <= made.figures.goal_chance < 0.82
+    assert quick(**SAVER | {"deposit": 0.97 * made.answer.amount}).figures.goal_chance < 0.8
 
 
 def test_the_most_withdrawal_lasts_with_the_chance_and_a_little_more_does_not():
-    terms = IN_MONEY | {"years": 2}
-    made = quick(**terms, solve="withdraw", chance=0.8)
-    amount = made.answer.amount
-    assert amount > 10_000 / 24 and 0.8 <= made.figures.goal_chance < 0.85
-    more = quick(**terms, withdraw=1.01 * amount, max_loss_chance=None)
-    assert more.figures.goal_chance < 0.8
-    careful = quick(**terms, solve="withdraw", chance=0.8, stress=True)
-    assert "decide that amount" in repr(careful) and careful.answer.limited
-    assert careful.answer.amount < amount and careful.cases[-2].plan.ruin_chance <= 0.2
+    made = quick(**RETIREE | {"withdraw": 0}, solve="withdraw")
+    assert 0.9 <= made.figures.goal_chance < 0.905 and not made.breaches(made.figures)
+    assert quick(**RETIREE | {"withdraw": 1.03 * made.answer.amount}).figures.goal_chance < 0.9
 
 
 def test_a_goal_that_needs_no_deposit_is_answered_with_none():
-    assert quick(capital=10_000, goal=9_000, floor=0, solve="deposit").answer.amount == 0
+    assert quick(**IN_MONEY | {"goal": 5_000}, solve="deposit").answer.amount == 0
 
 
-def test_too_large_a_withdrawal_says_what_cash_could_pay():
-    with pytest.raises(Infeasible, match=r"runs out after 0\.8 years, and could pay 833 a month"):
-        quick(**IN_MONEY, withdraw=1500, cash_rate=0.02)
-    with pytest.raises(Infeasible, match=r"No monthly amount gives a 90% chance"):
+def test_a_chance_that_no_withdrawal_has_is_refused():
+    with pytest.raises(Infeasible, match=r"No monthly amount makes the chance of never .* 90%"):
         quick(capital=10_000, goal=20_000, floor=0, solve="withdraw")
+
+
+def test_spending_that_adapts_keeps_its_floor_and_its_limit_and_beats_the_alternatives():
+    plan, four, variable = adapting().cases[-1].policies.values()
+    assert plan.short_chance <= plan.ruin_chance <= 0.05
+    assert plan.certain_spending > max(1.5 * four.certain_spending, variable.certain_spending)
+    poor, middling, rich = (adapting().follow(3, x).spending for x in (5_000, 60_000, 120_000))
+    assert 500 == poor < middling < rich
+    assert 0 < plan.cut_chance < 1 and 0.1 < plan.cut_depth < 0.6
+
+
+def test_a_withdrawal_beside_the_least_is_the_most():
+    made = quick(**RETIREE | {"years": 4, "withdraw": 900}, least_withdraw=500)
+    assert made.today.spending == made.follow(2, 500_000).spending == 900
+    assert made.figures.median_spending == pytest.approx(900)
+
+
+def test_spending_adapts_only_from_the_retirement():
+    made = quick(**IN_MONEY, years=6, deposit=300, least_withdraw=100, retire="2017-12-12")
+    saved = np.array(made.cases[-1].fan)[:, 2]
+    assert saved[3] > 10_000 + 36 * 300 and saved[-1] < 0.1 * saved[3]
+    assert made.figures.median_spending > saved[3] / 36 * 0.9
+
+
+def test_a_pension_that_is_spent_does_not_add_to_the_plans_size():
+    money = replace(retiree().terms.money, recurring=(Recurring(300, START),))
+    assert replace(retiree().terms, money=money).scale == 100_000
 
 
 @pytest.mark.parametrize(
@@ -139,6 +122,12 @@ def test_too_large_a_withdrawal_says_what_cash_could_pay():
         ({"solve": "deposit"}, "needs a --goal"),
         ({"solve": "withdraw", "withdraw": 5}, "Leave out --withdraw"),
         ({"solve": "withdraw", "chance": 90}, "Write 90% as 0.9"),
+        ({"recurring": ["1500"]}, "Give a monthly amount, its first date"),
+        ({"recurring": ["lots:2015-01-01"]}, "Give a monthly amount, its first date"),
+        ({"recurring": ["5:2030-01-01"]}, "no month of that is in the plan"),
+        ({"recurring": ["5:2015-09-01:2015-02-01"]}, "no month of that is in the plan"),
+        ({"least_withdraw": 9, "withdraw": 5}, "the most to spend"),
+        ({"least_withdraw": 9, "solve": "withdraw"}, "finds a fixed amount"),
         ({"chance": 0.9}, "goes with --solve"),
     ],
 )
