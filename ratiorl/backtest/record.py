@@ -146,7 +146,7 @@ class Record:
 
         def make(name: str) -> pd.DataFrame:
             weights = self._detailed(name).account.detail[2, self._first :]
-            return pd.DataFrame(weights.copy(), self.dates, list(self.engine.history.assets))
+            return pd.DataFrame(weights, self.dates, list(self.engine.history.assets), copy=True)
 
         return ByStrategy(list(self.runs), make)
 
@@ -155,16 +155,18 @@ class Record:
         ledger, books = self._detailed(name), self.run(name).books
         entries = ledger.account.books[self._first :]
         interest = (1 - books.exposure) * self.engine.context.cash_returns(self.dates)[1:]
-        parts = np.c_[ledger.account.detail[0, self._first + 1 :], interest, -books.financing]
+        assets = ledger.account.detail[0, self._first + 1 :]
+        table = np.column_stack([assets, interest, -books.financing, books.returns])
+        parts, costs = table[:, :-1], table[:, -1]
         parts[0] *= entries["growth"][0]  # The first period also bears the first purchase.
-        costs = books.returns - parts.sum(axis=1)
+        costs -= parts.sum(axis=1)
         if (ruin := self.run(name).ruined) is not None:  # No more is lost than there was.
             last = max(ruin - self._first - 1, 0)
             parts[last] /= -parts[last].sum() or 1
             parts[last + 1 :] = 0
             costs[last:] = books.returns[last:] - parts[last:].sum(axis=1)
         names = [*self.engine.history.assets, "cash", "financing", "costs"]
-        return pd.DataFrame(np.c_[parts, costs], self.dates[1:], names)
+        return pd.DataFrame(table, self.dates[1:], names, copy=False)
 
     @cached_property
     def trades(self) -> pd.DataFrame:
@@ -197,13 +199,9 @@ class Record:
             "asset": pd.Index(history.assets)[assets],
             "value": value,
             "weight": value / np.where(before > 0, before, np.nan),
-            "price": self._last_prices[rows, assets],
+            "price": history.prices.ffill().to_numpy()[rows, assets],
         }
         return pd.DataFrame(table | parts | {"cost": cost})[size > _DUST * before]
-
-    @cached_property
-    def _last_prices(self) -> np.ndarray:
-        return self.engine.history.prices.ffill().to_numpy()
 
     @cached_property
     def events(self) -> pd.DataFrame:
