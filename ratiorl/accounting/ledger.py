@@ -219,8 +219,8 @@ class Ledger:
     def _start_checking(self) -> None:
         """From now on the compiled loop fills what `_check_fill` has just worked out."""
         self._checked = True
-        one_row = {"targets": self.targets[:1].copy(), "untouched": self.untouched[:1].copy()}
-        self._orders = self._orders._replace(**one_row)
+        targets, untouched = self.targets[:1].copy(), self.untouched[:1].copy()
+        self._orders = self._orders._replace(targets=targets, untouched=untouched)
 
     def order(self, number: int, target: np.ndarray, placed: bool = True) -> None:
         row, until = self._spans[number : number + 2]

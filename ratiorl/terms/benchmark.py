@@ -135,6 +135,12 @@ class Benchmark:
         dated = {name: getattr(self, name)[known].copy() for name in ("days", "levels", "table")}
         return replace(self, splits=splits, **dated)
 
+    def outdated(self, day: int) -> str:
+        """A sentence if an index's table ends well before that day, as its own rows go."""
+        if not self.members or day - self.days[-1] <= 1.5 * max(usual_gap(self.days), 30):
+            return ""
+        return f"The index's weights end on {self.days[-1].astype('M8[D]')}, and only drift since."
+
     def mix(self, assets: tuple[str, ...]) -> np.ndarray:
         """The weights of a mix; zeros for any other kind. Refuses members that are not assets."""
         try:
