@@ -92,7 +92,7 @@ class BrokerAccount:
 
     @property
     def values(self) -> np.ndarray:
-        """As in the backtest, a delisted holding counts for nothing until it has become cash.
+        """A delisted or halted holding is no money to invest until it has become cash.
 
         A short one is still owed.
         """

@@ -120,7 +120,9 @@ def orders(
         refuse_splits_that_matter(
             account.history, lambda past: fitted.decide(past, account.weights).weights, "a target"
         )
-    notes = _age_notes(fitted, account)
+    notes, index = _age_notes(fitted, account), fitted.context.benchmark
+    if index and (outdated := index.outdated(int(account.history.days[-1]))):
+        notes.append(f"{outdated} Give newer ones with --benchmark-weights (benchmark=).")
     limits = fitted.rulebook.on(Day(account.history, fitted.context, account.weights))
     return orders_to(account, decision, position, fitted.context, limits=limits, notes=notes)
 

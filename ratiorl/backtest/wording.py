@@ -17,7 +17,7 @@ from ratiorl.stats.significance import CAUTIOUS_THRESHOLD
 from ratiorl.terms.context import Context
 
 # Events that the ledger's ordinary rules cover, least notable last.
-ROUTINE_EVENTS = ["delisted", "prices resume", "late listing", "gaps"]
+ROUTINE_EVENTS = ["delisted", "halted", "prices resume", "late listing", "gaps"]
 _MOST_EVENTS = 10
 _MOST_SIGNALS = 30
 
@@ -55,8 +55,9 @@ def conventions(record: Record) -> dict[str, str]:
     if context.benchmark is not None:
         mixed = f", rebalanced {context.rebalance}" * (len(context.benchmark.weights) > 1)
         topics["Benchmark"] = (
-            f"The benchmark is {context.benchmark.name}{mixed}, free of costs and limits."
-        )
+            f"The benchmark is {context.benchmark.name}{mixed}, free of costs and limits. "
+            f"{context.benchmark.outdated(int(record.engine.history.days[-1]))}"
+        ).strip()
     if record.engine.history.market.signals:
         topics["Signals"] = delays(record.engine.history.market)
     if record.flows.to_numpy().any():
@@ -80,11 +81,14 @@ def delays(market: Market) -> str:
 
 def _trading(record: Record) -> str:
     context, dates, options = record.engine.context, record.dates, record.engine.options
+    calendar = record.engine.trade_rows.tolist()
+    own = [name for name, run in record.runs.items() if run.trade_rows.tolist() != calendar]
     every_row = len(record.engine.trade_rows) >= len(dates) - 1
     terms = [
         f"{dates[0]:%Y-%m-%d} to {dates[-1]:%Y-%m-%d}",
         f"rebalanced {'on every row' if every_row else context.rebalance}",
         f"{_rows(options.offset)} into each period" * bool(options.offset),
+        f"but {listed(own)} on each row of its table" * bool(own),
         f"with a lag of {_rows(context.lag)}",
         f"only past a drift of {context.band * 100:g}%" * bool(context.band),
         f"going {context.trade_share:.0%} of the way to the target" * (context.trade_share < 1),

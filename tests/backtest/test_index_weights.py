@@ -100,3 +100,10 @@ def test_the_command_takes_a_file_of_weights(tmp_path, monkeypatch):
         done = CliRunner().invoke(main, line.split())
         assert done.exit_code == 0, done.output
     assert rr.load("policy.json").context.benchmark.members == tuple(PRICES.columns)
+
+
+def test_results_and_orders_say_when_the_table_ends_early():
+    old, words = rr.Weights(MONTH_ENDS[:"2000-12"]), "weights end on 2000-12-31"
+    result = rr.compare(PRICES, EQUAL, benchmark=old, start=START)
+    orders = rr.orders(result.fitted["equal"], PRICES, cash=1e6, confirm_prices=True)
+    assert words in str(result.conventions()) and words in " ".join(orders.notes)
