@@ -85,7 +85,8 @@ def read_table(
 
 def _without_lost_labels(part: Dated, notes: list[str]) -> pd.DataFrame:
     """Beside one column of numbers, a column of words may well say what each of them is."""
-    words = [name for name in part.left_out if not headings.describes(name)]
+    signed = bool(part.left_out) and (part.numbers < 0).any(axis=None)
+    words = [name for name in part.left_out if not (signed and headings.describes(name))]
     if words and part.numbers.shape[1] == 1:
         name = part.numbers.columns[0]
         raise InputError(

@@ -69,10 +69,10 @@ def _entry(
         and not is_spelt_date(cell)
         and key(header[i]) not in words.HEADINGS["account"]
     ]
-    if not places:
-        if not (label := next(filter(words.CASH_IN_WORDS.search, cells), "")):
-            return None
+    if label := next(filter(words.CASH_IN_WORDS.search, cells), ""):
         return _balance(table, aside, row, label, math.nan, "")
+    if not places:
+        return None
     headed = [i for i in places if words.CASH.fullmatch(header[i])]
     valued = [i for i in places if key(header[i]) in words.HEADINGS["value"]]
     places = headed or valued or places

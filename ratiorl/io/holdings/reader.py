@@ -224,7 +224,7 @@ def _with_balances(
 
 def _settle_unknown(table: Table, entries: list[Entry], said: Roles, known: AssetNames) -> None:
     """Money with no quantity is a total, if it adds others up. Otherwise only the user knows."""
-    unknown = []
+    unknown: list[Entry] = []
     for i, entry in enumerate(entries):
         if entry.kind == "unknown" or (entry.kind == "title" and entry.section.places):
             names = entry.names if entry.section.places else entry.cells

@@ -65,7 +65,7 @@ def read_dated(table: Table, name: str, reading: Reading, content: Content) -> l
 
 def with_roles(table: Table, reading: Reading) -> Reading:
     """The reading of a file that is not the prices, with the columns that its roles name."""
-    said, named = Roles(reading.roles, "table"), {}
+    said, named = Roles(reading.roles, "table"), dict[str, str]()
     for cells in table.head[:_HEADER_ROWS] if reading.roles else ():
         named |= {role: cells[i] for i, role in said.of_columns(cells).items() if cells[i]}
     return replace(

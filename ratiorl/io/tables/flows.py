@@ -29,14 +29,13 @@ _HEADINGS = {
 _DIRECTIONS = dict.fromkeys(headings.PAID_IN, "in") | dict.fromkeys(headings.TAKEN_OUT, "out")
 _SIGNS = {"in": 1, "out": -1}
 _QUALIFIED = re.compile(r"[(\[](?!(in )?\D{1,3}[)\]])")  # Amount (withdrawn), but not Amount (EUR)
-_PLAINLY_FLOWS = re.compile(r"(cash)?(deposit|contribution|withdraw|withdrawal)s?")
+_PLAINLY_OUT = frozenset(headings.TAKEN_OUT) - {"out"}  # OUT is a ticker
 
 
 def holds_flows(table: Table) -> bool:
-    """Whether a narrow table speaks of deposits or withdrawals, in a heading or a label."""
-    if table.width > 8:
-        return False
-    return any(_PLAINLY_FLOWS.fullmatch(key(cell)) for row in table.head for cell in row)
+    """Whether a narrow table speaks of withdrawals, in a heading or a label."""
+    cells = (cell for row in table.head for cell in row)
+    return table.width <= 8 and any(key(x).removeprefix("cash") in _PLAINLY_OUT for x in cells)
 
 
 def read_amounts(table: Table, reading: Reading) -> pd.Series:
@@ -238,7 +237,7 @@ def _by_titles(listing: Listing, cells: list[list[str]], last: int) -> list[str]
 def _directions(listing: Listing, rows: list[int], said: list[str], signed: bool) -> np.ndarray:
     """For each of `rows`, 1 if it is labelled as paid in, -1 as taken out, or else 0."""
     typed = _type_column(listing, rows)
-    signs, unknown = np.zeros(len(rows)), {}
+    signs, unknown = np.zeros(len(rows)), dict[str, int]()
     for k, row in enumerate(rows):
         labels = [listing.row(row)[i] for i in typed]
         found = {said[row]} & _SIGNS.keys() or {

@@ -74,8 +74,9 @@ def _find_dates(head: Rows) -> tuple[int, int]:
             if spelt or named or (column == 0) + compact + (titles[-1:] == [""]) >= 2:
                 # Export details above a table hold dates too, but no prices beside them.
                 others = (x for i in run for c, x in enumerate(head[i]) if c != column)
-                score = (any(map(is_number, others)), min(len(run), 2), named, spelt, len(cell) > 4)
-                score += (not _DATES.isdisjoint(titles),)  # Date itself, before Date of listing
+                priced = any(map(is_number, others))
+                plain = not _DATES.isdisjoint(titles)  # Date itself, before Date of listing
+                score = (priced, min(len(run), 2), named, spelt, len(cell) > 4, plain)
                 found.append((score, -run[0], -column))
     if not found or max(found)[0][1] < 2:
         _refuse_dates_across(head)
