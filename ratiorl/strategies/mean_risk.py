@@ -9,6 +9,7 @@ import numpy as np
 
 from ratiorl.checks import by_asset, check_number, check_share
 from ratiorl.errors import InputError, listed, quoted
+from ratiorl.market.dates import DAYS_PER_YEAR
 from ratiorl.market.history import History
 from ratiorl.optimise.allocator import RISK_FLOOR, allocate, prior_returns
 from ratiorl.optimise.constraints import Day
@@ -17,6 +18,7 @@ from ratiorl.optimise.risk_model import RiskModel
 from ratiorl.optimise.rulebook import Rulebook
 from ratiorl.storable import storable
 from ratiorl.strategies.neutral import Neutral
+from ratiorl.strategies.patience import DRIFT, cost_share, period_months, switching_costs
 from ratiorl.strategies.protocol import BuiltIn, Fitted
 from ratiorl.strategies.views import (
     Expectations,
@@ -146,10 +148,11 @@ class MeanRisk(BuiltIn):
         day = Day(history, fitted.context, held)
         if day.risk is None or not (self.expected or self.scores):
             return self._neutral.decide(history, held, fitted)
-        found, forecast = self._expectations(day, day.risk), self._neutral.forecast(day)
-        # From yearly returns to the allocator's monthly Sharpe ratios.
-        views = (found.expected - found.prior) / (day.risk.volatilities + ~day.risk.moving)
-        forecast = replace(forecast, views=views / np.sqrt(12), anchored=True)
+        prior, forecast = prior_returns(day, anchored=True), self._neutral.forecast(day)
+        found = self._expectations(day, day.risk, prior, -1)
+        views = _as_sharpe(found.expected - prior, day.risk)
+        share = forecast.cost_share * self._impatience(day, day.risk, found)
+        forecast = replace(forecast, views=views, cost_share=share, anchored=True)
         decision = allocate(forecast, fitted.rulebook, day, self.risk_floor)
         stale = [x for x in self._signals if history.lacks_signal(x, -1)]
         return replace(
@@ -163,11 +166,26 @@ class MeanRisk(BuiltIn):
             views=found,
         )
 
-    def _expectations(self, day: Day, risk: RiskModel) -> Expectations:
+    def _impatience(self, day: Day, risk: RiskModel, today: Expectations) -> np.ndarray | float:
+        """The multiple of neutral's share of a trade's cost that one period must earn back.
+
+        Views that change quickly will soon undo the trade, so it has less time to pay.
+        """
+        if not self._signals:
+            return 1.0
+        history, months = day.history, period_months(day.history, day.context)
+        back = history.rows_in(round(months * DAYS_PER_YEAR / 12))
+        earlier = self._expectations(day, risk, today.prior, -1 - back)
+        changes = _as_sharpe(today.expected - earlier.expected, risk)[risk.moving]
+        drift = np.sqrt(DRIFT**2 + np.mean(changes**2) / months)
+        switching = switching_costs(day, months)  # The share rests on its ratio to the drift.
+        return cost_share(switching * DRIFT / drift, months) / cost_share(switching, months)
+
+    def _expectations(self, day: Day, risk: RiskModel, prior: np.ndarray, row: int) -> Expectations:
+        """From the signals as they stood on that row, and today's risk."""
         history, assets = day.history, day.history.assets
-        prior = prior_returns(day, anchored=True)
         if isinstance(self.scores, str):
-            raw = history.signal(self.scores)[-1]
+            raw = history.signal(self.scores)[row]
         else:
             raw = by_asset("scores", self.scores or {}, assets, np.nan)
         scores = standard_scores(np.where(risk.moving, raw, np.nan))
@@ -177,7 +195,7 @@ class MeanRisk(BuiltIn):
         alphas *= 1 if isinstance(self.confidence, Mapping) else self.confidence
         if isinstance(self.expected, str):
             views = Views.on_each(
-                history.signal(self.expected)[-1], self._confidence_by_asset(assets)
+                history.signal(self.expected)[row], self._confidence_by_asset(assets)
             )
         else:
             views = self._fixed_views(assets)
@@ -195,6 +213,11 @@ class MeanRisk(BuiltIn):
         if isinstance(self.confidence, Mapping):
             return by_asset("confidence", self.confidence, assets, 1.0)
         return np.full(len(assets), float(self.confidence))
+
+
+def _as_sharpe(returns: np.ndarray, risk: RiskModel) -> np.ndarray:
+    """From yearly returns to the allocator's monthly Sharpe ratios."""
+    return returns / (risk.volatilities + ~risk.moving) / np.sqrt(12)
 
 
 def _numbers(what: str, given: Any, low: float, high: float, hint: str = "") -> dict[str, float]:

@@ -210,3 +210,14 @@ def test_bad_views_are_refused_before_the_run(settings, words):
 def test_sure_views_may_repeat_each_other():
     table = forecasts(rr.MeanRisk({"A0": 0.1, "A1": 0.04, "A0 over A1": 0.06}))
     np.testing.assert_allclose(table.expected[:2], [0.1, 0.04], atol=1e-6)
+
+
+def test_the_same_score_is_traded_less_if_it_will_not_last():
+    lasting = constant(dict(zip(PRICES, [3, 1, 4, 6, 5, 2], strict=True)))
+    fleeting = pd.concat([-lasting[:-10], lasting[-10:]])
+    held, traded = weights(rr.Neutral()), []
+    for score in (lasting, fleeting):
+        market = rr.Market(PRICES, signals={"score": score})
+        fitted = rr.MeanRisk(scores="score").fit(market, rr.Context(fee_bps=40))
+        traded.append((fitted.weights(market, held) - held).abs().sum())
+    assert traded[1] < 0.7 * traded[0]
