@@ -103,4 +103,4 @@ def shares(policy: pd.DataFrame) -> Heatmap:
 
 def learning(curve: pd.DataFrame) -> Chart:
     what = curve.columns.name or "Ratio in the model"
-    return Lines(f"Training, in sample: {what.lower()}", curve)
+    return Lines(f"Training, in sample: {what[0].lower()}{what[1:]}", curve)

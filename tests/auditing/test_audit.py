@@ -109,7 +109,8 @@ def test_a_strategy_that_runs_only_on_its_own_dates_is_reported_and_not_raised()
 def test_the_default_learners_control_is_neutral():
     audit = rr.audit(PRICES, rr.OmegaRL())
     omega, found = audit.result.summary().omega, audit.learning.loc["strategy"]
-    assert list(omega.index) == ["strategy", "neutral", "max-omega"] and audit.passed
+    assert list(omega.index) == ["strategy", "neutral", "regression", "max-omega"]
+    assert audit.passed
     assert (found.realised, found.control_omega) == pytest.approx((omega.strategy, omega.neutral))
     assert abs(found.gap_to_optimum) < 0.05 and found.shuffled != found.realised
 

@@ -27,7 +27,7 @@ def result():
         "neutral": rr.Neutral(),
         NAME: rr.OmegaRL(),
         "menu": rr.OmegaRL(menu=rr.Sleeves(), bags=1),
-        "own": lambda prices: pd.Series({"A1": 0.9}),
+        "own": lambda prices: pd.Series({"A1": 0.4}),
     }
     mandate = rr.Mandate(groups={"<u>": rr.Group(["A1", "A2"], max_weight=0.5)})
     terms = {"max_weight": 0.4, "max_tracking_error": 0.9, "capital": 1000, "withdraw": 100}
