@@ -72,7 +72,10 @@ def _on_assets(result: Comparison, name: str) -> Findings:
                 "How long each signal lasts",
                 "The half-life is in months. The effect is on one period, and the worth adds up "
                 "the effects over the life of a position, at a typical asset's cost.",
-                table(lifetimes, {"half_life": ".1f", "effect": "+.3f", "worth": "+.3f"}),
+                table(
+                    lifetimes.rename(columns={"half_life": "half-life"}),
+                    {"half-life": ".1f", "effect": "+.3f", "worth": "+.3f"},
+                ),
             )
         )
     if len(views):
