@@ -7,13 +7,13 @@ paths whose premium it does not know, and the price is raised until it keeps to 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 from scipy.optimize import brentq
 
 from ratiorl.planner.model import RATE_NAMES, USUAL, Model
-from ratiorl.planner.replay import Figures, Replay
+from ratiorl.planner.replay import Figures, Lives, Replay
 from ratiorl.planner.rule import SHARE_STEP, SPACING, RuleTable
 from ratiorl.planner.terms import LOSS_CHANCE, SUBSISTENCE, Terms
 from ratiorl.utility import Infeasible, Rule, UtilityMDP, UtilitySolver
@@ -32,6 +32,7 @@ CHEAPEST, DEAREST = 0.02, 300.0  # prices of a loss, where reaching the goal is 
 FAIR_PRICE = 1.0  # where the default limit cannot be met
 FRONTIER_PRICES = (0.0, 0.3, FAIR_PRICE, 3.0, DEAREST)
 TOLERANCE = 0.005  # of a question's amount
+SHORT_YEARS = 6  # the grid is coarse for a shorter plan, so constant mixes compete with its rules
 MARGIN = 50  # nodes above the table: a rule turns timid near the top of the solver's grid
 
 
@@ -39,6 +40,7 @@ MARGIN = 50  # nodes above the table: a rule turns timid near the top of the sol
 class Trial:
     rule: RuleTable
     figures: Figures
+    merit: float
 
 
 class Problem:
@@ -65,17 +67,21 @@ class Problem:
         """Raises `Infeasible` only for a limit that the user set."""
         terms = self.terms
         limits = terms.max_loss_chance, terms.max_shortfall
-        if (found := self._cheapest(0.0, *limits)) is None and terms.limit_is_default:
+        attempts = [(0.0, limits)]
+        if terms.limit_is_default:
             price = DEAREST if terms.goal == terms.floor else FAIR_PRICE
             price *= not terms.money.adapts  # Utility already counts the years with no money.
-            found = self._cheapest(price, None, terms.max_shortfall)
-        if found is None:
-            every = [
-                (x.figures.loss_chance, x.figures.mean_shortfall) for x in self.trials.values()
-            ]
-            least = tuple(np.min(every, axis=0)[[x is not None for x in limits]].tolist())
-            raise Infeasible(self._what_is_reachable(), least, least)
-        return found
+            attempts.append((price, (None, terms.max_shortfall)))
+        for price, kept in attempts:
+            if found := self._best_of([*self._cheapest(price, *kept), *self._rivals], price, *kept):
+                return found
+        constants = [] if terms.money.adapts else self._constants
+        if found := self._best_of(constants, price, *kept):
+            return found
+        every = [x.figures for x in (*self.trials.values(), *constants)]
+        least = min(x.loss_chance for x in every), min(x.mean_shortfall for x in every)
+        best = tuple(x for x, limit in zip(least, limits, strict=True) if limit is not None)
+        raise Infeasible(self._what_is_reachable(*least), best, best)
 
     def best_with_frontier(self) -> tuple[Trial, list[tuple[float, float]]]:
         """The frontier is the (loss chance, goal chance) of each rule that no other one beats."""
@@ -84,11 +90,8 @@ class Problem:
             return found, [(found.figures.loss_chance, found.figures.goal_chance)]
         for price in FRONTIER_PRICES:
             self.at(price)
-        allowed = [
-            x
-            for x in self.trials.values()
-            if self._excess(x.figures, None, terms.max_shortfall) <= 0
-        ]
+        every = *self.trials.values(), *self._rivals, found
+        allowed = [x for x in every if self._excess(x.figures, None, terms.max_shortfall) <= 0]
         frontier: list[Trial] = []
         for each in sorted(allowed, key=lambda x: (x.figures.loss_chance, -x.figures.goal_chance)):
             if not frontier or each.figures.goal_chance > frontier[-1].figures.goal_chance:
@@ -100,27 +103,45 @@ class Problem:
         return within[-1], [(x.figures.loss_chance, x.figures.goal_chance) for x in frontier]
 
     def constant_mixes(self) -> tuple[float, list[tuple[float, float, float]]]:
-        """The best share within the limits, or else the nearest; and every share's chances."""
-        terms, scores, curve = self.terms, {}, []
-        for share in SHARES.tolist():
-            lives = self.replay.holding(share)
-            figures, merit = lives.figures(), self._merit(lives.wealth[-1]).mean()
-            excess = self._excess(figures, terms.max_loss_chance, terms.max_shortfall)
-            if excess > 0 and terms.limit_is_default and terms.max_shortfall is None:
-                scores[share] = -1.0, merit - FAIR_PRICE * figures.loss_chance
-            else:
-                scores[share] = -max(excess, 0), merit
-            curve.append((share, figures.loss_chance, figures.goal_chance))
-        return max(scores, key=scores.__getitem__), curve
+        """The best share, within the limits if any is; and every share's chances."""
+        terms, every = self.terms, self._constants
+        price = DEAREST if terms.goal == terms.floor or not terms.limit_is_default else FAIR_PRICE
+        within = self._best_of(every, 0, terms.max_loss_chance, terms.max_shortfall)
+        best = within or max(every, key=lambda x: x.merit - price * x.figures.loss_chance)
+        shares = SHARES.tolist()
+        chances = [(x.figures.loss_chance, x.figures.goal_chance) for x in every]
+        return shares[every.index(best)], [(a, *b) for a, b in zip(shares, chances, strict=True)]
 
     def at(self, price: float) -> Trial:
         if price not in self.trials:
             rule = self._table(self.solver.rule_for([price], self._running(price), gradual=True))
-            self.trials[price] = Trial(rule, self.replay.following(rule).figures())
+            self.trials[price] = self._trial(rule, self.replay.following(rule))
         return self.trials[price]
 
-    def _cheapest(self, least: float, *limits: float | None) -> Trial | None:
-        """The rule for the lowest price, from `least` up, that keeps to the limits."""
+    @cached_property
+    def _constants(self) -> list[Trial]:
+        shape = len(self.flows.early), LEVELS, 2
+        return [
+            self._trial(
+                RuleTable(self.unit, np.full(shape, round(100 * x))), self.replay.holding(x)
+            )
+            for x in SHARES
+        ]
+
+    @property
+    def _rivals(self) -> list[Trial]:
+        is_short = self.terms.years < SHORT_YEARS and not self.terms.money.adapts
+        return self._constants if is_short else []
+
+    def _trial(self, rule: RuleTable, lives: Lives) -> Trial:
+        return Trial(rule, lives.figures(), float(self._merit(lives.wealth[-1]).mean()))
+
+    def _best_of(self, trials: list[Trial], price: float, *limits: float | None) -> Trial | None:
+        allowed = [x for x in trials if self._excess(x.figures, *limits) <= 0]
+        return max(allowed, key=lambda x: x.merit - price * x.figures.loss_chance, default=None)
+
+    def _cheapest(self, least: float, *limits: float | None) -> list[Trial]:
+        """The rule for the lowest price, from `least` up, that keeps to the limits, if any does."""
 
         def excess(price: float) -> float:
             return self._excess(self.at(price).figures, *limits)
@@ -129,12 +150,12 @@ class Problem:
             # The dearest rule shuns deep losses most, and need not have the fewest.
             high = next((x for x in (FAIR_PRICE, 10.0, DEAREST) if x > least and excess(x) <= 0), 0)
             if not high:
-                return None
+                return []
             low = max(x for x in self.trials if x < high and excess(x) > 0)
             brentq(
                 lambda x: excess(low + (high - low) * x**2), 0, 1, xtol=0.02, maxiter=6, disp=False
             )
-        return self.at(min(x for x in self.trials if x >= least and excess(x) <= 0))
+        return [self.at(min(x for x in self.trials if x >= least and excess(x) <= 0))]
 
     def _excess(self, figures: Figures, chance: float | None, shortfall: float | None) -> float:
         """How far past its worst limit a rule is, as a share of that limit."""
@@ -233,19 +254,17 @@ class Problem:
         extra_bps = np.round(1e4 * extras).astype(np.int16) if self.terms.money.adapts else None
         return RuleTable(self.unit * math.exp(self.totals[0]), percent.astype(np.int16), extra_bps)
 
-    def _what_is_reachable(self) -> str:
-        terms, every = self.terms, [x.figures for x in self.trials.values()]
-        levels, remedies = [], ["Ease a limit"]
+    def _what_is_reachable(self, chance: float, shortfall: float) -> str:
+        terms, levels, remedies = self.terms, [], ["Ease a limit"]
         if terms.max_loss_chance is not None and not terms.limit_is_default:
-            least = math.ceil(1000 * min(x.loss_chance for x in every)) / 10
+            least = math.ceil(1000 * chance) / 10
             levels.append(
                 f"the chance of {terms.loss} is limited to {100 * terms.max_loss_chance:.4g}%, "
                 f"and the best level that can be reached is {least:g}%"
             )
             remedies.append("leave out --max-loss-chance to get the best plan that there is")
         if terms.max_shortfall is not None:
-            least = min(x.mean_shortfall for x in every)
-            shown = f"{least:.3g}" if terms.in_multiples else terms.amount(least)
+            shown = f"{shortfall:.3g}" if terms.in_multiples else terms.amount(shortfall)
             levels.append(
                 f"the mean shortfall is limited to {terms.max_shortfall:,g}, and the best level "
                 f"that can be reached is {shown}"

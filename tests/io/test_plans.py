@@ -112,7 +112,7 @@ def test_following_a_version_1_rule_that_breaks_its_limit_says_so(tmp_path):
     orders = rr.orders(plan, market(), cash=1e4, confirm_prices=True)
     for said in (plan.follow(0, 1).notes, plan.verdicts(), orders.notes):
         assert "breaks its own limit: in the model, the chance of ending below" in " ".join(said)
-        assert "12.8%, against a limit of 5%" in " ".join(said)
+        assert "13%, against a limit of 5%" in " ".join(said)
     assert orders.outlook is None
 
 

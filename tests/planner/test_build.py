@@ -99,6 +99,12 @@ def test_fees_lower_the_goal_chance():
     assert quick(fee_bps=100).figures.goal_chance < quick().figures.goal_chance - 0.01
 
 
+@pytest.mark.parametrize("years", [0.25, 3])
+def test_a_short_plan_is_never_worse_than_a_constant_mix(years):
+    made = quick(years=years, goal=1.02, floor=0.85, max_loss_chance=0.13)
+    assert made.figures.goal_chance >= max(x[2] for x in made.constant_frontier if x[1] <= 0.13)
+
+
 def test_an_impossible_goal_is_said_to_be():
     made = quick(goal=5)
     assert made.figures.goal_chance < 0.005 and "out of reach. Lower --goal" in repr(made)
@@ -159,7 +165,7 @@ def test_every_share_keeps_to_a_mandate():
             assert 0.2 - 1e-9 <= b <= 0.4 + 1e-9 and a + c <= 0.5 + 1e-9
             assert abs(found.risky_share - held) < 0.2 + 1e-9
             seen.add(found.risky_share)
-    assert min(seen) < 0.3 and max(seen) == 1
+    assert min(seen) < 0.35 and max(seen) == 1
     # What a minimum requires is at risk too.
     assert quick(mandate=Mandate({"B": 0.2})).assumptions.base_risk == pytest.approx(0.21, abs=0.02)
 

@@ -45,7 +45,7 @@ def test_variable_percentage_withdrawal_is_level_at_its_assumed_return():
 
 
 def test_a_cohort_matches_books_kept_by_hand():
-    plan, table = free(retiree()), long_history()
+    plan, table = free(retiree()), long_history(seed=1)
     excess = (1 + table[["stocks", "bonds"]]).div(1 + table.bills, axis=0).to_numpy()
     shares = np.linspace(0, 1, 1001)
     risks = np.log(excess @ [shares, 1 - shares]).std(axis=0)

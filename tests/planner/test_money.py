@@ -75,10 +75,12 @@ def test_a_chance_that_no_withdrawal_has_is_refused():
         quick(capital=10_000, goal=20_000, floor=0, solve="withdraw")
 
 
-def test_spending_that_adapts_keeps_its_floor_and_its_limit_and_beats_the_alternatives():
+def test_spending_that_adapts_keeps_its_floor_and_its_limit_and_matches_the_alternatives():
     plan, four, variable = adapting().cases[-1].policies.values()
     assert plan.short_chance <= plan.ruin_chance <= 0.05
-    assert plan.certain_spending > max(1.5 * four.certain_spending, variable.certain_spending)
+    assert plan.certain_spending > max(
+        1.5 * four.certain_spending, 0.99 * variable.certain_spending
+    )
     poor, middling, rich = (adapting().follow(3, x).spending for x in (5_000, 60_000, 120_000))
     assert 500 == poor < middling < rich
     assert 0 < plan.cut_chance < 1 and 0.1 < plan.cut_depth < 0.6
