@@ -130,7 +130,7 @@ def run() -> Iterator[Row]:
         "Utility solver, 360 steps, 2001 points", long, "10 × 36 steps", 10 * short, note=note
     )
     seconds, _ = timed(lambda: rr.plan(rr.sample_prices(), years=5, goal=1.4, floor=0.95))
-    yield Row("The default plan, with its replays", seconds)
+    yield Row("The default plan, with its alternatives", seconds)
     saver = {"years": 40, "capital": 10_000, "deposit": 500, "goal": 500_000}
     seconds, _ = timed(lambda: rr.plan(rr.sample_prices(), **saver), 1, False)
-    yield Row("A saver's 40-year monthly plan", seconds)
+    yield Row("A saver's 40-year plan", seconds)

@@ -75,7 +75,8 @@ def orders(
     risk_free: Today's rate, in place of the one that the policy was fitted with.
     benchmark: Today's prices of the benchmark, likewise.
     fee_bps: The fee, likewise. For plain weights it is 10 basis points by default.
-    plan_options: For a plan: `elapsed`, `capital` and `inflation`, as in `Plan.orders`.
+    plan_options: For a plan: `elapsed`, `capital`, `inflation`, `cpi` and `cash_rate`, as in
+        `Plan.orders`.
 
     Example:
     >>> prices = rr.sample_prices()[["AAPL", "KO"]]
@@ -99,7 +100,7 @@ def orders(
             "Orders need a fitted built-in strategy or a plan, from fit, rr.plan or rr.load, or "
             "target weights by asset."
         )
-    if unused := plan_options if isinstance(fitted, Fitted) else terms:
+    if unused := plan_options if isinstance(fitted, Fitted) else terms.keys() - {"risk_free"}:
         kind = "policy" if isinstance(fitted, Fitted) else "plan"
         raise InputError(f"Orders for a {kind} take no option {listed(unused)}.")
     settled = splits is not None or confirm_prices
@@ -108,7 +109,7 @@ def orders(
         history = History.of(Market.of(prices).select(fitted.assets, "the plan was made on"))
         request = replace(request, to_target=True)
         account = BrokerAccount.of(with_splits(history, splits), holdings, cash, request)
-        return fitted.orders(account, splits="real" if settled else None, **plan_options)
+        return fitted.orders(account, splits="real" if settled else None, **terms, **plan_options)
 
     if withdraw and not to_target:
         # Inside the band the target is what is held, which says nothing of what to sell.

@@ -5,10 +5,11 @@ from typing import Any
 
 import click
 
-from ratiorl.cli.inputs import FILE, NUMBER, Number, flags_of, market_options, together
+from ratiorl.cli.inputs import FILE, NUMBER, flags_of, market_options, together
 from ratiorl.cli.terminal import say, show, warn
 from ratiorl.errors import InputError
 from ratiorl.io.reading import Reading, is_file
+from ratiorl.planner.options import FollowOptions
 from ratiorl.terms.options import WalkOptions
 
 HOLDINGS_LAYOUT = ("symbol_column", "quantity_column", "holdings_sheet", "holdings_rows")
@@ -45,23 +46,13 @@ benchmark_options = together(
     click.option("--benchmark-weights", type=FILE, metavar="FILE", help="Or its latest weights."),
 )
 
-_plan_options = together(
-    click.option("--elapsed", type=NUMBER, help="For a plan: the years since it began."),
-    click.option("--capital", type=NUMBER, help="For a plan in multiples: the starting amount."),
-    click.option(
-        "--inflation",
-        type=Number(True),
-        help="For a plan: the yearly inflation since it began. [default: the plan's]",
-    ),
-)
-
 
 @click.command()
 @click.argument("target", metavar="POLICY.json|WEIGHTS")
 @account_options
 @_trading_options
 @benchmark_options
-@_plan_options
+@flags_of(FollowOptions)
 @click.option("--out", type=FILE, metavar="FILE", help="Write the orders here, as CSV.")
 @market_options
 def command(target: str, holdings: Path | None, out: Path | None, **flags: Any) -> None:
@@ -109,6 +100,8 @@ def command(target: str, holdings: Path | None, out: Path | None, **flags: Any) 
             options["benchmark"] = prices
     if index := options.pop("benchmark_weights", None):
         options["benchmark"] = Weights(read_table(index, **spelling))
+    if "cpi" in options:
+        options["cpi"] = read_table(options["cpi"], **spelling)
     quantities, notes = None, list[str]()
     if holdings:
         assets = inputs.prices.columns if plain else saved.assets

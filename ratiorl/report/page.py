@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import base64
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from io import StringIO
 from typing import TYPE_CHECKING, Any
@@ -47,16 +46,3 @@ def as_svg(figure: Figure, size: tuple[float, float], margins: tuple[float, ...]
     unsigned = dict.fromkeys(["Date", "Creator", "Format", "Type"])
     figure.savefig(svg := StringIO(), format="svg", dpi=130, metadata=unsigned)
     return svg.getvalue()
-
-
-def picture(
-    plot: Callable[..., Any], size: tuple[float, float], margins: tuple[float, float, float]
-) -> str:
-    """A plot as the source of an <img>, with left, bottom and right margins in inches."""
-    from matplotlib.figure import Figure
-
-    with drawing({}):
-        figure = Figure(figsize=size)
-        plot(ax=figure.subplots())
-        svg = as_svg(figure, size, (*margins, 0.35))
-    return "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
