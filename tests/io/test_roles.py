@@ -186,6 +186,7 @@ def test_a_list_of_changes_is_refused_as_such():
     [
         ("Jioned=start", "no heading or row is Jioned"),
         ("start=Joined", "heading or label first"),
+        ("start=start,start=date", "two roles.*members:start"),
         ("Joined", "pairs such as"),
     ],
 )
@@ -260,7 +261,7 @@ def test_one_option_serves_every_file_of_a_run():
         "symbol,opt-in,opt-out\nKO,1994-02-14,\nPG,2003-10-20,\nGE,1997-05-19,2018-08-20\n", "m.csv"
     )
     saved("Date,Art,Amount\n2021-03-16,Ein,4000\n2021-04-15,Ein,9\n2021-09-15,Aus,2500\n", "f.csv")
-    roles = ("opt-in=start,opt-out=end", "Ein=in,Aus=out,flows line 3=ignore")
+    roles = ("opt-in=start,opt-out=end", "Ein=in,Aus=out,flows:line 3=ignore")
     config = Config(prices="prices.csv", members="m.csv", flows="f.csv", roles=roles)
     inputs = config.load()
     assert inputs.market.members.iloc[-1].to_dict() == {"GE": False, "KO": True, "PG": True}

@@ -34,8 +34,8 @@ ROLES = {
 }
 _WORDS = {kind: {*" ".join(roles).split(), IGNORE} for kind, roles in ROLES.items()}
 _PAIR = re.compile(r"\s*(.+?)\s*=\s*(\w+)\s*(?:,|$)")
-# Any file of a run has a line 3, so its kind may stand in front: "flows line 3".
-_PLACE = re.compile(rf"(?:({'|'.join(ROLES)}) )?((?:line|row|column) \d+)", re.IGNORECASE)
+_SCOPED = re.compile(rf"(?:({'|'.join(ROLES)}):\s*)?(.*)", re.DOTALL)  # flows:Date is for one file
+_PLACE = re.compile(r"(line|row|column) \d+")  # which any file has
 _SAMPLE = 200
 _ROWS_SHOWN, _COLUMNS_SHOWN, _CELL_SHOWN = 8, 8, 24
 
@@ -59,7 +59,13 @@ def as_roles(given: Any) -> dict[str, str]:
                 f"roles (--roles) gives {name} the role {role}. Write the heading or label first, "
                 f"and then one of: {', '.join(sorted(known))}."
             )
-    return {name: role.lower() for name, role in pairs}
+    roles = {name: role.lower() for name, role in pairs}
+    if twice := [name for name, role in pairs if roles[name] != role.lower()]:
+        raise InputError(
+            f"roles (--roles) gives {twice[0]} two roles. If they are for two files, put each "
+            f"file's kind in front, as in members:{twice[0]} and flows:{twice[0]}."
+        )
+    return roles
 
 
 class Roles:
@@ -67,12 +73,11 @@ class Roles:
 
     def __init__(self, given: Any, kind: str) -> None:
         self.kind = kind
-        self._given = {
-            place[2] if place else name: role
-            for name, role in as_roles(given).items()
-            if role in _WORDS[kind]
-            and (not (place := _PLACE.fullmatch(name)) or (place[1] or kind).lower() == kind)
-        }
+        self._given: dict[str, str] = {}
+        for name, role in as_roles(given).items():
+            scope, bare = _SCOPED.findall(name)[0]
+            if role in _WORDS[kind] and (scope == kind or not (scope or bare in self._given)):
+                self._given[bare] = role
         self._by_key = {key(name): name for name in self._given if key(name)}
         self._of_columns, self._of_rows = ({*each.split(), IGNORE} for each in ROLES[kind])
         self._used = {REST}
@@ -132,7 +137,7 @@ class Roles:
     def _written(self, roles: Mapping[str, str]) -> str:
         # A shell would expand or end the quotes at these. Names match without their punctuation.
         names = (re.sub(r'["$`\\!\n=]', "", name) for name in roles)
-        names = (f"{self.kind} {name}" if _PLACE.fullmatch(name) else name for name in names)
+        names = (f"{self.kind}:{name}" if _PLACE.fullmatch(name) else name for name in names)
         return ",".join(map("{}={}".format, names, roles.values()))
 
     def unclear(
