@@ -27,6 +27,7 @@ PRIOR = {
 }
 GIVEN_SD = 0.03
 FULL_SCORE = 0.1  # from this advantage on, the policy is fully invested; from its negative, least
+BAND_SHARE = 0.5  # of the learned no-trade band: to be late costs more than the prior allows
 
 _RECENT_DAYS, _RECENT_ROWS, _USUAL_DAYS, _USUAL_ROWS = 21, 3, 182, 12  # half-lives
 _USUAL_TURBULENCE = 0.25

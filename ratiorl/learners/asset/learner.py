@@ -10,6 +10,7 @@ from ratiorl.errors import InputError, listed
 from ratiorl.learners.asset.conditions import Conditions
 from ratiorl.learners.asset.evidence import Posterior
 from ratiorl.learners.asset.exposure import (
+    BAND_SHARE,
     exposure_features,
     exposure_for,
     exposure_posterior,
@@ -232,15 +233,12 @@ def _exposure(policy: AssetPolicy, day: Day, codes: np.ndarray) -> float:
     history, least, last = day.history, day.context.min_exposure, np.array([day.history.length - 1])
     given, effects = codes[None, policy.conditions.is_given], policy.exposure[:, 0]
     features = exposure_features(history, last, policy.signals.hold_days, given)[0]
+    score = features @ effects
     if (foresight := policy.exposure_foresight) is None:
-        return exposure_for(features @ effects, least)
+        return exposure_for(score, least)
+    # Only the band is taken from the sweeps: their advantage is slower to leave a storm.
     switching = exposure_switching(history, day.context, last, foresight.months)
-    score = (
-        foresight.renewal(switching)[0]
-        * foresight.effects(effects, effects, switching)[0]
-        @ features
-    )
-    band = foresight.cost_share(switching)[0] * switching[0]
+    band = BAND_SHARE * foresight.cost_share(switching)[0] * switching[0]
     low, high = (exposure_for(score + side * band, least) for side in (-1, 1))
     return float(min(max(day.held.sum(), low), high))
 
