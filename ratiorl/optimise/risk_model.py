@@ -19,7 +19,7 @@ from ratiorl.terms.context import Context
 
 LEAST_VOLATILITY = 1e-7  # a row; below it, a price is constant
 MOST_SAMPLED = 100
-COMPONENTS = 15
+COMPONENTS, _ASSETS_A_COMPONENT = 15, 20
 MOSTLY = 0.8  # of an index must be investable, for its own weights to stand for it
 _DAYS, _ROWS = 365, 36
 _FACTOR_DAYS, _HALF_LIVES = 730, 4
@@ -27,6 +27,7 @@ _RECENT, _RECENT_HALF_LIFE_DAYS = 0.65, 21  # the latest returns' share of the c
 # Components fit their own window better than the next month, which leaves more to each asset.
 _OUT_OF_SAMPLE = 1.15
 _UNHEDGED, _BET_HALF_LIFE_DAYS = 0.2, 30  # the share of a bet's variance that no hedge removes
+_SAMPLE_ERROR, _FEW = 1.5, 10  # For a sample it is this times the assets beyond a few, by row.
 _KEPT_BYTES = 40e6
 
 
@@ -65,6 +66,7 @@ class RiskModel:
     volatilities: np.ndarray
     rows_a_year: float
     components: np.ndarray | None = None  # [row, factor], orthonormal; None for a sample
+    base: "RiskModel | None" = None  # the same without any bets
     _exposures: list[tuple[Benchmark, Exposure]] = field(default_factory=list)
 
     @staticmethod
@@ -118,37 +120,42 @@ class RiskModel:
         them safer than they are. What assets with like scores share is a risk of its own, here a
         part of the recent variance of the bet's portfolio, apart from the market's.
         """
-        if self.components is None:
-            return self
+        share, own, rows = _UNHEDGED, self.specific, self.history.rows_in(_DAYS, _ROWS)
+        if self.components is None:  # A sample's errors grow with its assets for each row.
+            share, own = _SAMPLE_ERROR * (self.moving.sum() - _FEW) / rows, self.volatilities**2
+            if share <= 0:
+                return self
         # Were a cash-like fund as precise as it is, the bet's portfolio would be nothing else.
-        precision = self.moving / np.maximum(self.specific, 0.01 * self.typical**2)
+        precision = self.moving / np.maximum(own, 0.01 * self.typical**2)
         scores = (bets - (bets @ precision / precision.sum())[:, None]) * self.moving
         sizes = scores**2 @ precision
         if not (real := sizes > 1e-18 * (bets**2 @ precision)).any():
             return self
-        scores, rows = scores[real], self.history.rows_in(_DAYS, _ROWS)
+        scores = scores[real]
         returns = self.history.returns[-rows:] @ np.r_[scores * precision, [self.moving]].T
         half_life = self.history.rows_in(_BET_HALF_LIFE_DAYS, at_least=6)
         emphasis = np.exp2(np.arange(1 - rows, 1) / half_life)
         products = returns.T * (emphasis * self.rows_a_year / emphasis.sum()) @ returns
         variances = products.diagonal()[:-1] - products[-1, :-1] ** 2 / products[-1, -1]
-        factors = scores.T * np.sqrt(_UNHEDGED * variances.clip(0)) / sizes[real]
-        return replace(self, loadings=np.c_[self.loadings, factors])
+        factors = scores.T * np.sqrt(min(share, 1) * variances.clip(0)) / sizes[real]
+        return replace(self, loadings=np.c_[self.loadings, factors], base=self)
 
     def benchmark(self, context: Context) -> Exposure:
-        found = next((x for key, x in self._exposures if (key,) == (context.benchmark,)), None)
-        if found is None:
-            self._exposures.append((context.benchmark, found := self._exposure(context)))
-        bets = found.weights @ self.loadings[:, len(found.factors) :]
-        return found._replace(factors=np.r_[found.factors, bets])
+        if self.base:
+            found = self.base.benchmark(context)
+            bets = found.weights @ self.loadings[:, len(found.factors) :]
+            return found._replace(factors=np.r_[found.factors, bets])
+        for benchmark, found in self._exposures:  # It holds tables, so it cannot be hashed.
+            if benchmark is context.benchmark or benchmark == context.benchmark:
+                return found
+        self._exposures.append((context.benchmark, found := self._exposure(context)))
+        return found
 
     def _exposure(self, context: Context) -> Exposure:
-        """To the factors that are not bets."""
         history, among = self.history, self.history.investable[-1]
         mix, first = context.benchmark.weights_on(history), history.length - risk_rows(history)
-        loadings = self.loadings[:, : None if self.components is None else self.components.shape[1]]
         if mix.any() and not mix[~among].any():
-            return Exposure(mix @ loadings, mix, 0.0)
+            return Exposure(mix @ self.loadings, mix, 0.0)
         past, weights = history.returns[first:], mix * among
         returns = past @ mix
         if not mix.any():
@@ -172,7 +179,8 @@ class RiskModel:
         rest -= rest.mean(axis=1, keepdims=True)
         fitted, expected = rest * emphasis * np.sqrt(self.rows_a_year / len(returns))
         expected -= self.components @ (expected @ self.components)
-        return Exposure(weights @ loadings + fitted @ self.components, weights, expected @ expected)
+        factors = weights @ self.loadings + fitted @ self.components
+        return Exposure(factors, weights, expected @ expected)
 
     def replicating(self, returns: np.ndarray) -> Exposure:
         """The exposure of a series of returns that ends on the last row."""
@@ -265,7 +273,7 @@ def _estimate(history: History) -> RiskModel | None:
 
 def _principal_components(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Loadings on the largest components, and their series, by subspace iteration."""
-    count = max(min(COMPONENTS, scores.shape[1] // 4), 1)
+    count = max(min(COMPONENTS, len(scores) // _ASSETS_A_COMPONENT, scores.shape[1] // 4), 1)
     series = scores[np.linspace(0, len(scores) - 1, 2 * count).astype(int)].T
     for _ in range(2):
         series = np.linalg.qr(scores.T @ (scores @ series))[0]
