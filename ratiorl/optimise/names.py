@@ -122,7 +122,7 @@ class _Search:
         missed = program.floor_prices @ np.maximum(program.floors - sums - TOLERANCE, 0)
         missed += program.ceiling_prices @ np.maximum(sums - program.ceilings - TOLERANCE, 0)
         if cap := limits.active_risk:
-            missed += MINIMUM * max(-slack(cap.in_reach(), x), 0) / cap.risk.typical
+            missed += MINIMUM * max(float(-slack(cap.in_reach(), x)), 0) / cap.risk.typical
         return Choice(limits, found, loss + objective.stiffness * missed, missed > 0)
 
     @cached_property
@@ -130,7 +130,7 @@ class _Search:
         return as_program(self.objective, self.limits, self.allowed, self.totals)
 
     def swapped(self, best: Choice) -> Choice:
-        names = max(np.count_nonzero(best.solution.weights), 1)
+        names = max(int(np.count_nonzero(best.solution.weights)), 1)
         tries, spent = int(np.clip(_SWAP_WORK / names, *_SWAPS)), 0
         while True:
             for weights in self.moves(best.solution):
@@ -160,9 +160,9 @@ class _Search:
             np.flatnonzero(~held & (long | short)),
         )
         outs, ins = outs[np.argsort(gains[outs])[:5]], ins[np.argsort(-gains[ins])[:5]]
-        pairs = [(out, new) for out in outs for new in ins]
-        pairs += [(none, new) for new in ins if held.sum() < self.limits.max_names]
-        pairs += [(out, none) for out in outs if self.limits.min_position]
+        pairs = [(int(out), int(new)) for out in outs for new in ins]
+        pairs += [(none, int(new)) for new in ins if held.sum() < self.limits.max_names]
+        pairs += [(int(out), none) for out in outs if self.limits.min_position]
         for out, new in sorted(pairs, key=lambda pair: gains[pair[0]] - gains[pair[1]])[:_PATIENCE]:
             if gains[new] <= gains[out]:  # By duality, no move gains more than the difference.
                 return

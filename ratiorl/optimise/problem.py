@@ -69,7 +69,7 @@ def _project(weights: np.ndarray, net: float, limits: Limits, allowed: np.ndarra
     held = limits.trades.held if limits.trades else 0 * weights  # Part of it may have to be kept.
     short = (weights < 0) & (limits.low < 0)
     price = TOTAL
-    if limits.index_fund:
+    if limits.index_fund or limits.active_risk:
         price = (UNWANTED + TURNOVER) / 2 if limits.trades else MINIMUM / 4
     totals = [Total(np.ones(len(weights)), net, price)]
     if (short & allowed).any() and not limits.trades:

@@ -27,7 +27,7 @@ class Rulebook:
             context = replace(context, max_weight=cap)
         constraints = tuple(each for kind in KINDS for each in kind.of(context, assets))
         limits = together(Limits.none(len(assets)), (each.fixed for each in constraints))
-        limits = replace(limits, index_fund=len(context.index_terms) > context.relative)
+        limits = replace(limits, index_fund=any("active" in x for x in context.index_terms))
         exposure = context.min_exposure if context.net is None else context.net
         if conflict := (
             _bounds_in_conflict(limits, assets, exposure)
