@@ -14,6 +14,7 @@ GROUPS = (
     "baselines",
     "ledger",
     "long_short",
+    "mandates",
     "forecasts",
     "scaling",
     "reader",

@@ -29,7 +29,8 @@ class Neutral(BuiltIn):
     """What `OmegaRL` holds if it learns nothing: a patient maximum-diversification portfolio.
 
     It expects the same Sharpe ratio of every asset, trades only where that pays its costs, obeys
-    the mandate and stays fully invested. With `threshold="benchmark"` its risk is tracking error.
+    the mandate and stays fully invested. With `threshold="benchmark"`, or any limit against the
+    benchmark, it holds the benchmark.
 
     risk_floor: The least volatility, as a share of equal weight's. 0 is no floor.
     patient: Whether a trade may earn its cost back over the life of the position, as a learner's
@@ -72,12 +73,11 @@ class Neutral(BuiltIn):
         return Forecast(cost_share=share * day.context.holding_months / months)
 
     def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
-        aim = (
-            "to beat the benchmark by the reward for risk"
-            if fitted.context.relative
-            else "to spread risk widely"
-        )
-        reason = f"With no views, it trades {aim} where that is worth the cost."
+        reason = "With no views, it trades to spread risk widely where that is worth the cost."
+        if fitted.context.tracks:
+            reason = "With no views, it follows the benchmark."
+        elif fitted.context.market_neutral:
+            reason = "With no views, it takes as little risk as it may."
         day = Day(history, fitted.context, held)
         return replace(
             allocate(self.forecast(day), fitted.rulebook, day, self.risk_floor), reason=reason
