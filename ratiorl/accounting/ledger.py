@@ -69,7 +69,8 @@ class LedgerTerms:
         """Whether one weight that misses its target could break a limit on the others."""
         limits = self.rulebook.limits
         geared = limits.shorts or limits.leverage > 1
-        return bool(geared or len(limits.sums.matrix) or limits.max_names < np.inf)
+        names = limits.max_names < np.inf or limits.min_position
+        return bool(geared or names or len(limits.sums.matrix))
 
     @cached_property
     def checks_fills(self) -> bool:
