@@ -27,6 +27,7 @@ SHRINKAGE = 0.15  # of correlations toward zero, so that no bet leans on their e
 RISK_FLOOR = 0.6
 HURDLE_ROWS = 21
 NO_RISK = "too few returns to measure risk, so held equal weights"
+IN_CASH = "the limits could be met only by holding some cash"
 UNSETTLED = "the allocator stopped short of its optimum"
 _MOST_TOLERANCE = 2.0  # risk tolerance, as a multiple of the one that suits equal weight
 _ACTIVE_TOLERANCE = 0.5  # against a benchmark; about what the tangency portfolio has
@@ -132,7 +133,9 @@ def allocate(forecast: Forecast, rulebook: Rulebook, day: Day, risk_floor: float
             pull += (1 - SHRINKAGE) * risk.covariance_with_benchmark(benchmark) / risk.typical**2
             pull += SHRINKAGE * size**2 * benchmark.weights
         objective = _at(objective, pull, tolerance, stiffness)
-        return Decision(minimise(objective, limits, allowed, budget), bets=day.bets)
+        best = minimise(objective, limits, allowed, budget)
+        in_cash = bool(best.sum() < exposure - 1e-4)
+        return Decision(best, exceptions=(IN_CASH,) * in_cash, bets=day.bets)
 
     frontier = Frontier(
         mean,

@@ -129,6 +129,12 @@ def test_limits_that_conflict_on_a_date_are_named():
     assert np.count_nonzero(decision.weights) == 3
 
 
+def test_cash_that_a_low_beta_forces_is_named():
+    context = rr.Context(benchmark=INDEX, mandate=rr.Mandate(beta=(0, 0.2)))
+    decision = rr.Neutral().fit(PRICES, context).explain(PRICES)
+    assert decision.weights.sum() < 0.9 and "holding some cash" in decision.exception
+
+
 def test_a_missed_volatility_target_says_so():
     for target, missed in ((0.02, False), (0.5, True)):
         fitted = rr.EqualWeight().fit(PRICES, rr.Context(target_volatility=target))

@@ -22,11 +22,13 @@ def market(seed=0, rows=600):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_bet_on_a_faint_style_has_about_the_tracking_error_allowed(seed):
+@pytest.mark.parametrize("assets", [80, N])
+def test_a_bet_on_a_faint_style_has_about_the_tracking_error_allowed(assets, seed):
     prices, style, covariance = market(seed)
-    index = pd.Series(1 / N, prices.columns)
+    prices, covariance = prices.iloc[:, :assets], covariance[:assets, :assets]
+    index = pd.Series(1 / assets, prices.columns)
     context = rr.Context(benchmark=index, max_tracking_error=0.02, fee_bps=0)
-    strategy = rr.MeanRisk(scores=pd.Series(style, prices.columns))
+    strategy = rr.MeanRisk(scores=pd.Series(style[:assets], prices.columns))
     active = strategy.fit(prices, context).weights(prices) - index
     assert np.sqrt(active @ covariance @ active) == pytest.approx(0.02, rel=0.3)
 
