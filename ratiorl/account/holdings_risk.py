@@ -62,8 +62,8 @@ def risk(
     Example:
     >>> weights = {"AAPL": 0.4, "KO": 0.3, "XOM": 0.3}
     >>> found = rr.risk(weights, rr.sample_prices(), benchmark="MSFT", shocks={"MSFT": -0.2})
-    >>> round(found.by_asset.volatility.sum() / found.volatility, 6)
-    1.0
+    >>> found.by_asset.volatility.idxmax()
+    'AAPL'
     """
     history = History.of(market)
     check_one_frequency(history)
@@ -201,11 +201,12 @@ class Risk:
             mix = self.context.benchmark.weights_on(history)
             gap = self._own - index
             marginal = (np.r_[self._covariances(gap), 0] - index @ gap) * _per_length(gap)
+            seen, unseen = (np.r_[mix * x, 0] for x in (self.model.moving, ~self.model.moving))
             if mix.any():
-                parts["active_weight"] = weights - np.r_[mix, 1 - mix.sum()]
-            # Only weights that the model sees as the benchmark's add nothing to the tracking error.
-            seen = np.r_[mix, 0] * np.array_equal(mix, self.benchmark.weights)
-            parts["tracking_error"] = (weights - seen) * marginal
+                parts["active_weight"] = weights - seen - unseen
+            # Members that the model lacks, such as new listings, share what the others leave.
+            left = seen @ marginal * unseen / (unseen.sum() or 1)
+            parts["tracking_error"] = (weights - seen) * marginal + left
         return pd.DataFrame(parts, pd.Index([*history.assets, CASH], name="asset"))
 
     @property

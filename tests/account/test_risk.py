@@ -64,6 +64,8 @@ def test_the_parts_add_up(assets, kind):
     prices, index, _ = one_factor(assets, 400)
     rng = np.random.default_rng(assets)
     weights = pd.Series(rng.normal(0.8, 1, assets) / assets, prices.columns)
+    if kind == "index":  # One member is too young to be in the risk model.
+        prices.iloc[:-100, -1], weights.iloc[-1] = np.nan, 0
     table = prices.div(prices.sum(axis=1), axis=0)[::21]
     benchmark = {"mix": {"A0": 0.6, "A1": 0.4}, "prices": index, "index": rr.Weights(table)}[kind]
     found = rr.risk(weights, prices, benchmark, sectors=SECTORS)
@@ -73,6 +75,9 @@ def test_the_parts_add_up(assets, kind):
     assert (
         found.by_asset.weight.sum() == pytest.approx(1) and found.by_factor.min(axis=None) > -1e-12
     )
+    if kind == "index":
+        same = weights.mask(weights.index == "A0", weights.A0 - found.by_asset.active_weight.A0)
+        assert abs(rr.risk(same, prices, benchmark).by_asset.tracking_error.A0) < 1e-12
     assert found.by_sector.weight.Oil == pytest.approx(weights.A0 + weights.A1)
 
 
