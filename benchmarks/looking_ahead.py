@@ -18,7 +18,7 @@ from ratiorl.market.history import History
 from tests.learners.planted import two_signal_market
 
 # What a standard deviation of the lasting signal, and of the passing one, adds to a month's Sharpe.
-PLANTED = [(0.05, 0.05), (0.05, 0.15), (0.1, 0.1), (0.1, 0.2)]
+PLANTED = [(0.05, 0.05), (0.07, 0.07), (0.1, 0.1), (0.05, 0.15), (0.1, 0.2)]
 
 
 def means(

@@ -9,6 +9,7 @@ import pytest
 import ratiorl as rr
 from ratiorl.backtest.line_up import build
 from ratiorl.io.config import as_config
+from ratiorl.io.store.envelope import stored_json
 from ratiorl.io.store.runs import read_settings
 from ratiorl.strategies.catalogue import STRATEGIES
 from tests.markets import random_market
@@ -54,6 +55,38 @@ def test_version_2_files_still_open(monkeypatch):
         np.testing.assert_allclose(found, weights, atol=1e-5)
     config = as_config(read_settings(STORED / "run_v2.json"), "run")
     assert (config.benchmark, config.min_weight, config.end) == ("KO", -0.1, "1996-12-31")
+
+
+def test_version_3_files_still_open():
+    signals = {"score": PRICES.diff(20), "level": PRICES.A0.diff(60)}
+    fitted = rr.load(STORED / "policy_v3_assets.json")
+    found = fitted.weights(
+        rr.Market(PRICES, signals, spreads=0.001), pd.Series(0.15, PRICES.columns)
+    )
+    np.testing.assert_allclose(found, [0.10048, 0.216788, 0.15, 0.15, 0.15, 0.14845], atol=1e-5)
+    assert fitted.strategy == rr.OmegaRL(rr.CAAC()) and len(fitted.explain().lifetimes) == 8
+
+
+@pytest.mark.parametrize("name", ["assets", "menu"])
+def test_version_2_learners_open_as_what_they_were_whatever_their_idle_settings(name, tmp_path):
+    file = json.loads((STORED / f"policy_v2_{name}.json").read_text())
+    file["strategy"]["learner"] = {"type": "CARVI", "epsilon": 0.1, "reference_state": 0}
+    body = {k: v for k, v in file.items() if k not in ("format", "version", "checksum")}
+    (path := tmp_path / "policy.json").write_bytes(stored_json("policy", 2, body))
+    strategy = rr.load(path).strategy
+    if name == "assets":
+        assert strategy == rr.Regression()
+    else:
+        assert strategy.learner == rr.CARVI(reference_state=0)
+    rr.save(rr.load(path), path)
+    assert rr.load(path).strategy == strategy
+
+
+def test_a_run_with_settings_that_are_now_refused_still_opens(tmp_path):
+    file = json.loads((STORED / "run_v2.json").read_text())
+    file["config"] |= {"strategies": ["carvi"], "settings": {"carvi": {"learner": {"epsilon": 0}}}}
+    (path := tmp_path / "run.json").write_text(json.dumps(file))
+    assert as_config(read_settings(path), "run").build_strategies() == {"carvi": rr.OmegaRL()}
 
 
 def test_a_version_1_run_is_repeated_with_the_menu_learner_that_it_had():

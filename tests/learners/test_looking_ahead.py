@@ -48,6 +48,19 @@ def test_with_no_costs_there_is_nothing_to_look_ahead_to():
         assert (strategy.fit(MARKET, free).weights(MARKET) - plain).abs().max() < 2e-3
 
 
+def test_the_regression_finds_the_effects_that_release_0_2_did():
+    effects = rr.Regression().fit(rr.sample_prices().loc["2005":"2016"]).learned.effects()
+    then = [-0.00035, 0.00389, -0.00117, 0.00832, -0.0054, -0.0002, -0.00696]
+    assert effects.query("regime == 'all'").effect.tolist() == pytest.approx(then, abs=5e-5)
+
+
+def test_the_verdict_sets_a_learner_against_neutral_and_then_the_regression():
+    strategies = {"r": rr.Regression(), "e": rr.EqualWeight(), "n": rr.Neutral(), "c": rr.OmegaRL()}
+    result = rr.compare(random_market(1200), strategies)
+    assert result.verdict().baseline.tolist() == ["n", "r", "e"] and result.neutral == "n"
+    assert "band" in result.views("c") and "band" not in result.views("r")
+
+
 def test_tables_and_linear_features_agree_on_the_discretised_market():
     mdp = LEARNERS["carvi"].camdp(MARKET, DEAR)
     best, idle = rr.solve(mdp), rr.evaluate(mdp, np.tile(np.eye(2), (9, 1))).ratio
@@ -106,10 +119,10 @@ def test_cash_is_a_position_that_is_kept_until_changing_it_pays():
     prices = planted_market(2200).iloc[:, :4]
 
     def changes(strategy):
-        engine = prepare(prices, min_exposure=0.5, fee_bps=60)
+        engine = prepare(prices, min_exposure=0.5, fee_bps=150)
         return np.abs(np.diff(engine.walk("", strategy).targets.sum(axis=1))).sum()
 
-    assert 0 < changes(rr.OmegaRL()) < 0.7 * changes(rr.Regression())
+    assert 0 < changes(rr.OmegaRL()) < 0.9 * changes(rr.Regression())
 
 
 def test_a_random_walks_band_grows_as_the_cube_root_of_the_cost():

@@ -39,7 +39,8 @@ class Replay(NamedTuple):
 
         def states(seen: Observed) -> States:
             edge = np.einsum("ks,ks->s", seen.scores, seen.effects)
-            plain = np.vstack([seen.scores, edge - usual @ seen.scores])
+            # A signal that is left out, or counts only by regime, gets no weight of its own.
+            plain = np.vstack([seen.scores * (usual != 0)[:, None], edge - usual @ seen.scores])
             lasting = _lasting(seen.switching.clip(*bounds), self.months)
             return States(np.vstack([plain, plain * lasting]), edge, seen.switching)
 

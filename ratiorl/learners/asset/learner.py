@@ -132,7 +132,6 @@ class AssetLearner(Learning):
         weights[:, left_out] = covariance[left_out] = 0
         policy = AssetPolicy(signals, past.conditions, weights, covariance, np.array([0.0, 1.0]))
         if self.learner and (replay := past.experience.replay(past.codes, weights)):
-            replay.now.scores[left_out] = replay.then.scores[left_out] = 0
             foresight, progress = Foresight.learn(
                 self.learner, replay, TRUST * weights[0], self.steps
             )
