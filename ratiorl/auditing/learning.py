@@ -12,7 +12,15 @@ from ratiorl.stats import metrics
 from ratiorl.strategies.external import as_built_in
 from ratiorl.strategies.protocol import BuiltIn
 
-COLUMNS = ["realised", "control", "control_omega", "shuffled", "gap_to_optimum", "predicted"]
+COLUMNS = [
+    "realised",
+    "control",
+    "control_omega",
+    "regression",
+    "shuffled",
+    "gap_to_optimum",
+    "predicted",
+]
 
 
 def controls(strategy: Any) -> dict[str, BuiltIn]:
@@ -30,21 +38,27 @@ def _omega(engine: Engine, run: Run) -> float:
     return float(metrics.omega(engine.excess(run.books)))
 
 
+def _rival_omega(result: Comparison, name: str, rival: BuiltIn) -> float:
+    walked = next((each for each in result.runs.values() if each.strategy == rival), None)
+    return _omega(result.engine, walked or result.engine.walk(name, rival))
+
+
 def _evidence(result: Comparison, run: Run, placebo: BuiltIn) -> list[Any]:
     engine, strategy = result.engine, run.strategy
-    fixed = engine.fixed_actions(strategy)
+    fixed, rivals = engine.fixed_actions(strategy), strategy.controls()
     if len(fixed.columns):
         omegas = metrics.omega(fixed.to_numpy())
         control = fixed.columns[omegas.argmax()], omegas.max()
     else:
-        name, rival = next(iter(strategy.controls().items()))
-        walked = next((each for each in result.runs.values() if each.strategy == rival), None)
-        control = name, _omega(engine, walked or engine.walk(name, rival))
+        name = next(iter(rivals))
+        control = name, _rival_omega(result, name, rivals[name])
+    myopic = rivals.get("regression")
     gap, predicted = pd.DataFrame(fitted.learned.in_model() for fitted in run.fits.values()).mean()
     shuffled = _omega(engine, engine.walk("the placebo", placebo))
     return [
         _omega(engine, run),
         *control,
+        _rival_omega(result, "regression", myopic) if myopic else np.nan,
         shuffled,
         gap,
         predicted if strategy.maximises_omega else np.nan,

@@ -189,7 +189,8 @@ class AssetLearner(Learning):
         forecast = Forecast(views, exposure, risk_appetite(self.ratio), share)
         target = allocate(forecast, fitted.rulebook, day, self.risk_floor)
 
-        found = Views(history.assets, policy.names, scores, effects, target.weights, band, held)
+        kept = None if context.target_volatility else held  # That scales every holding afterwards.
+        found = Views(history.assets, policy.names, scores, effects, target.weights, band, kept)
         stale = [name for name in policy.needs if history.lacks_signal(name, -1)]
         left_out = (f"{listed(stale)} had no current value, so gave no view",) if stale else ()
         return replace(
