@@ -14,9 +14,9 @@ from .io.side_tables import read_flows as read_flows
 from .io.side_tables import read_members as read_members
 from .io.side_tables import read_signals as read_signals
 from .io.side_tables import read_table as read_table
-from .io.volumes import read_volumes as read_volumes
 from .io.store.policies import load as load
 from .io.store.policies import save as save
+from .io.volumes import read_volumes as read_volumes
 from .io.yahoo.cache import DownloadError as DownloadError
 from .io.yahoo.download import download as download
 from .learners.menu.controls import Blend as Blend
