@@ -59,7 +59,10 @@ def plan_orders(
         recent, notes = plan.recent_rate(np.diff(cash - prices), times[1]), notes + source
     day = plan.market_day(account.history, splits, recent)
 
-    spending = plan.spending(elapsed, account.wealth / level, day.regime)
+    # While this month's withdrawal is still in the account, the wealth is last month's.
+    is_unpaid = account.withdraw or (account.withdraw is None and _is_due(elapsed))
+    counted_to = max(elapsed - bool(is_unpaid) / 12, 0)
+    spending = plan.spending(counted_to, account.wealth / level, day.regime)
     flow = level * _monthly_flow(plan, elapsed, spending)
     _refuse_unsettled_flow(plan, account, elapsed, level)
     account = _raising_what_is_due(account, elapsed, flow)
@@ -203,9 +206,13 @@ def _monthly_flow(plan: PlanRecord, elapsed: float, spending: float) -> float:
     return float(money.monthly(np.array(month)) - extra) if month else 0.0
 
 
+def _is_due(elapsed: float) -> bool:
+    return abs(elapsed - months_due(elapsed) / 12) <= EARLY
+
+
 def _raising_what_is_due(account: BrokerAccount, elapsed: float, flow: float) -> BrokerAccount:
     """Around its due date the monthly withdrawal is raised: left in, it would flatter."""
-    if flow >= 0 or account.withdraw is not None or abs(elapsed - months_due(elapsed) / 12) > EARLY:
+    if flow >= 0 or account.withdraw is not None or not _is_due(elapsed):
         return account
     amount, if_paid = round(-flow, 2), "If it has been paid, give --withdraw 0."
     if amount >= account.wealth:

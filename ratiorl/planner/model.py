@@ -138,7 +138,7 @@ class Model:
         premium: float | None = None,
         real_rate: float | None = None,
     ) -> None:
-        self.fit, self.years = fit, Year(*map(np.array, zip(*fit.years, strict=True)))
+        self.fit, self.years = fit, Year._make(map(np.array, zip(*fit.years, strict=True)))
         self.level, self.next_level, self.chance, self.cash = map(np.asarray, self.years[:4])
         self.chance = self.chance / np.bincount(self.level, self.chance)[self.level]  # as rounded
         overall = self.chance * np.take(fit.levels, self.level)
@@ -193,7 +193,7 @@ class Model:
                 year = np.searchsorted(ends, levels + 1 - random.random(count))
                 known, levels, year_ends = levels, self.next_level[year], start + 1
             drawn = year * len(shocks) + random.integers(len(shocks), size=count)
-            tables = np.log([_growth(*mix, length, shocks, equal).ravel() for mix in mixes])
+            tables = np.log([_growth(m, s, length, shocks, equal).ravel() for m, s in mixes])
             steps.append((known, length * self.cash[year], *tables[:, drawn] + length * errors))
         seen, *logs = map(np.array, zip(*steps, strict=True))
         return Paths(edges, seen, *(np.exp(self._reverting(x, np.diff(edges))) for x in logs))

@@ -76,7 +76,7 @@ class Allocation:
 
     @property
     def cash(self) -> float:
-        return max(round(1 - float(self.weights.sum()), 12), 0.0)
+        return max(0.0, round(1 - float(self.weights.sum()), 12))
 
     def table(self) -> pd.DataFrame:
         """The assets held, largest first, and then cash."""
@@ -222,9 +222,7 @@ class PlanRecord:
 
     def spending(self, elapsed: float, wealth: float, regime: int) -> float:
         """A month's, with any pension. Before the retirement it is the least withdrawal."""
-        step, counted = nearest_step(self.terms, self.rule, elapsed)
-        seen = np.array(max(wealth + counted, 0))
-        extra = monthly_extra(self.terms, self.rule, step, np.array(regime), seen)
+        extra = monthly_extra(self.terms, self.rule, elapsed, regime, wealth)
         return self.terms.money.withdraw + float(extra)
 
     def recent_rate(self, cash: np.ndarray, years: float) -> float:

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ratiorl.planner.model import Assumptions, Paths
-from ratiorl.planner.money import Schedule
+from ratiorl.planner.money import Schedule, months_due
 from ratiorl.planner.rule import RegimeRule, RuleTable
 from ratiorl.planner.terms import SUBSISTENCE, Terms
 from ratiorl.storable import storable
@@ -130,13 +131,15 @@ class Replay:
         terms, edges = self.terms, self.paths.edges
 
         def policy(t: int, wealth: np.ndarray, held: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            step, counted = nearest_step(terms, rule, edges[t])
             # A rule that knew nothing of the money still to come would gamble to replace it.
-            seen = np.maximum(wealth + counted + 12 * self.monthly * (terms.years - edges[t]), 0)
+            known = wealth + 12 * self.monthly * (terms.years - edges[t])
+            step, counted = nearest_step(terms, rule, edges[t])
             levels, months = self.paths.levels[t], self.flows.retired[t]
-            extra = months * monthly_extra(terms, rule, step, levels, seen) if months else 0
+            extra = months * monthly_extra(terms, rule, edges[t], levels, known)
             spare = np.maximum(wealth + self.flows.early[t], 0)
-            return rule.share(step, levels, held, seen), np.minimum(extra, spare)
+            return rule.share(step, levels, held, np.maximum(known + counted, 0)), np.minimum(
+                extra, spare
+            )
 
         return self._lived(policy, self.flows)
 
@@ -164,12 +167,10 @@ class Replay:
 
     def _four_percent(self) -> Lives:
         """4% a year of the wealth on retiring, for ever after."""
-        months, monthly = self.flows.retired, []
+        months, on_retiring = self.flows.retired, dict[str, np.ndarray]()
 
         def amount(t: int, wealth: np.ndarray) -> np.ndarray:
-            if not monthly:
-                monthly.append(wealth * 0.04 / 12)
-            return monthly[0] * months[t]
+            return on_retiring.setdefault("wealth", wealth) * 0.04 / 12 * months[t]
 
         return self._drawing(amount, monthly=True)
 
@@ -248,12 +249,20 @@ def nearest_step(terms: Terms, rule: RuleTable | RegimeRule, elapsed: float) -> 
 
 
 def monthly_extra(
-    terms: Terms, rule: RuleTable | RegimeRule, step: int, levels: np.ndarray, wealth: np.ndarray
+    terms: Terms, rule: RuleTable | RegimeRule, elapsed: float, levels: ArrayLike, wealth: ArrayLike
 ) -> np.ndarray:
     """What the rule spends a month above the least withdrawal."""
     money = terms.money
-    if not money.adapts:
-        return np.zeros_like(wealth)
-    months = max(money.schedule(terms.years, terms.edges).retired[step], 1)
-    most = np.inf if money.most_withdraw is None else money.most_withdraw - money.withdraw
-    return np.minimum(rule.extra(step, levels, wealth) / months, most)
+    if isinstance(rule, RegimeRule) or not money.adapts:
+        return np.zeros(np.shape(wealth))
+    step, counted = nearest_step(terms, rule, elapsed)
+    seen, edges = np.maximum(np.add(wealth, counted), 0), terms.edges
+    months = max(money.schedule(terms.years, edges).retired[step], 1)
+    # The rule goes by the wealth at the step's start, which differs by the extra spent in between.
+    then, now = (max(months_due(x), money.saving_months) for x in (edges[step], elapsed))
+    at_start = seen
+    for _ in range(1 if then == now else 4):
+        rate = rule.extra(step, levels, at_start) / months
+        at_start = seen / np.maximum(1 + rate * (then - now), rate + 1e-12)
+    extra = rate * at_start
+    return np.minimum(extra, (money.most_withdraw or np.inf) - money.withdraw)

@@ -47,9 +47,10 @@ class RuleTable:
         return self._read(self.percent[step], regime, wealth) / 100
 
     def extra(self, step: int, regime: ArrayLike, wealth: np.ndarray) -> np.ndarray:
+        """The share of the wealth that the step spends above the least withdrawal."""
         if self.extra_bps is None:
             return np.zeros_like(wealth)
-        return wealth * self._read(self.extra_bps[step], regime, wealth) / 10_000
+        return self._read(self.extra_bps[step], regime, wealth) / 10_000
 
     def points(self, step: int, regime: int) -> tuple[np.ndarray, np.ndarray]:
         """The wealths at which the share's slope changes, and the share at each."""
@@ -122,9 +123,6 @@ class RegimeRule:
             for changes, shares in self.bands[step][np.ravel(regime)[0]]
         ]
         return np.choose(place, by_held)
-
-    def extra(self, step: int, regime: ArrayLike, wealth: np.ndarray) -> np.ndarray:
-        return np.zeros_like(wealth)
 
     def points(self, step: int, regime: int) -> tuple[np.ndarray, np.ndarray]:
         """The wealth from which each share holds, coming from cash."""

@@ -16,10 +16,11 @@ def chance(value: float) -> str:
 
 
 def chance_range(plan: PlanRecord) -> str:
-    """The goal's chance at a low premium and at a high one, or nothing for an older plan."""
+    """The goal's chance at a low premium and at a high one, or nothing if they are the same."""
     cases = [case for name in (LOW, HIGH) if (case := plan.case(name))]
     ends = [plan.figures.goal_chance, *(case.plan.goal_chance for case in cases)]
-    return f"{chance(min(ends))} to {chance(max(ends))}" if cases else ""
+    low, high = chance(min(ends)), chance(max(ends))
+    return f"{low} to {high}" if low != high else ""
 
 
 def year_of(plan: PlanRecord, elapsed: float) -> int:
@@ -79,15 +80,15 @@ def limits(plan: PlanRecord) -> list[str]:
         return [f"No rule meets the default limit, so this is the best plan: {broken[0]}. {remedy}"]
     held = []
     if terms.max_loss_chance is not None:
-        held.append(f"the chance of {terms.loss} to {100 * terms.max_loss_chance:.4g}%")
+        held.append(f"the chance of {terms.loss} is at most {100 * terms.max_loss_chance:.4g}%")
     if terms.max_shortfall is not None:
-        held.append(f"the mean shortfall to {terms.max_shortfall:,g}")
+        held.append(f"the mean shortfall is at most {terms.max_shortfall:,g}")
     failures = [
         f"The limit fails on {case.name}: {' and '.join(found)}."
         for case in plan.cases
         if case.name == HISTORY and (found := plan.breaches(case.plan))
     ]
-    return [f"The rule keeps {' and '.join(held)} or less in the model.", *failures]
+    return [f"The rule keeps to its limits in the model: {' and '.join(held)}.", *failures]
 
 
 def responses(plan: PlanRecord) -> list[str]:
@@ -124,12 +125,13 @@ def responses(plan: PlanRecord) -> list[str]:
 def _sureness(plan: PlanRecord) -> list[str]:
     if (us := plan.case(US)) is None:
         return []
-    line = (
-        "The model is fitted to the history of 16 countries since 1870. The reward for risk is "
-        f"uncertain, so read its {chance(plan.figures.goal_chance)} as {chance_range(plan)}. "
-        f"On US history alone, which most calculators quote, it is {chance(us.plan.goal_chance)}: "
-        "the US escaped the ruin of war and high inflation that others met, and was among the "
-        "best markets."
+    line = "The model is fitted to the history of 16 countries since 1870."
+    if span := chance_range(plan):
+        line += f" The reward for risk is uncertain, so read the chance as {span}."
+    line += (
+        f" Fitted to US history alone, which most calculators replay, it gives "
+        f"{chance(us.plan.goal_chance)}: the US had one of the best markets, and escaped the "
+        "worst of war and inflation."
     )
     if own := plan.case(HISTORY):
         line += f" In your history's cohorts it was {own.plan.goal_chance:.0%}."

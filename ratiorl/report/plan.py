@@ -53,6 +53,7 @@ def plan_page(plan: Plan) -> str:
     with drawing(STYLE):
         axes = plan.plot_fan(ax=(figure := Figure()).subplots())
         axes.set_title("", loc="left")
+        axes.legend().remove()  # The caption says it, and leaves a phone room for the data.
         charts = {"half": _inline(figure, NARROW), "full": _inline(figure, WIDE)}
     return render(
         "plan.html",
@@ -74,7 +75,7 @@ def _key_figures(plan: Plan) -> list[tuple[str, str, str]]:
         (
             "Chance of the goal" if terms.goal else "Chance that it lasts",
             chance(figures.goal_chance),
-            span and f"from {span}",
+            span,
         )
     ]
     if us := plan.case(US):

@@ -3,8 +3,8 @@ import pytest
 from click.testing import CliRunner
 
 from ratiorl.cli.main import main
-from ratiorl.io.store.plans import load_plan
-from tests.planner.markets import long_history, market, small_plan
+from ratiorl.io.store.plans import load_plan, save_plan
+from tests.planner.markets import long_history, market, retiree, small_plan
 
 TERMS = "--years 2 --goal 1.2 --floor 0.85 --max-loss-chance 0.12 --rebalance quarterly"
 QUICK = "--years 0.5 --mix A=1"
@@ -152,3 +152,18 @@ def test_a_bad_request_is_explained_and_writes_nothing(made, tmp_path, options, 
     result = run(*made[1], *TERMS.split(), *options.split(), "--out", tmp_path / "out")
     assert result.exit_code and message in result.stderr
     assert not (tmp_path / "out").exists()
+
+
+def test_orders_take_a_file_of_the_price_index_and_the_rate_on_cash(made, tmp_path):
+    save_plan(retiree(), tmp_path / "plan.json")
+    cpi = "observation_date,CPIAUCSL\n2014-12-12,200\n2015-12-12,220\n2016-12-12,242\n"
+    (tmp_path / "cpi.csv").write_text(cpi)
+    words = ["orders", tmp_path / "plan.json", *made[1], "--cash", 121_000, "--elapsed", 2]
+    words += ["--confirm-prices", "--withdraw", 0]
+    refused = CliRunner().invoke(main, list(map(str, words)))
+    assert refused.exit_code and "--cpi" in refused.stderr
+    for rate, regime in [(["--risk-free", "0%"], "very low"), (["--cash-rate", "11%"], "usual")]:
+        result = CliRunner().invoke(
+            main, list(map(str, [*words, "--cpi", tmp_path / "cpi.csv", *rate]))
+        )
+        assert "or 100,0" in result.output and f"{regime} real rates" in result.output

@@ -71,7 +71,7 @@ def test_a_limit_that_the_user_set_is_refused_with_the_best_level():
 def test_the_range_holds_the_chance_and_the_us_flatters():
     low, high, us = (retiree().case(name).plan.goal_chance for name in (LOW, HIGH, US))
     assert low + 0.02 < retiree().figures.goal_chance < high - 0.02 < us
-    assert f"as {low:.0%} to {high:.0%}. On US history alone" in repr(retiree())
+    assert f"as {low:.0%} to {high:.0%}. Fitted to US history alone" in repr(retiree())
 
 
 def test_with_no_limits_the_wealth_objective_takes_all_the_risk_and_earns_the_stated_premium():

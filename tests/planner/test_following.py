@@ -107,10 +107,18 @@ def test_rates_that_lag_inflation_lower_the_chance():
     assert retiree().follow(3, 80_000, real_rate=1 / 1.08 - 1).regime == low.regime
 
 
+def test_spending_that_is_followed_monthly_stays_smooth_and_uses_the_money_by_the_end():
+    wealth, spent = 25_000.0, []
+    for month in range(108, 144):
+        spent.append(adapting().follow(month / 12, wealth).spending)
+        wealth = wealth * 1.003 + 300 - spent[-1]
+    assert np.abs(np.diff(np.log(spent[:-3]))).max() < 0.05 and 0 <= wealth < 1_000
+
+
 def test_orders_raise_what_the_rule_spends_less_the_pension():
     for weeks, pension in [(52, 0), (156, 300)]:
         found = orders(adapting(), later(weeks), cash=80_000, inflation=0, cash_rate=0.005)
-        spending = adapting().follow(weeks * 7 / 365.25, 80_000).spending
+        spending = adapting().follow(weeks * 7 / 365.25 - 1 / 12, 80_000).spending
         assert spending > 600 and found.withdrawn == pytest.approx(spending - pension, abs=0.01)
 
 
