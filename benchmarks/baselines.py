@@ -10,10 +10,14 @@ from scipy.optimize import linprog
 import ratiorl as rr
 from benchmarks.harness import Row, panel, timed
 from benchmarks.peers import optimiser
-from tests.markets import as_prices, omega
+from tests.markets import as_prices
 
 LOOKBACK = 756
-KINDS = {"Omega": (rr.MaxOmega, omega), "Sharpe": (rr.MaxSharpe, lambda x: x.mean() / x.std())}
+# Omega is compared by its inverse, which is finite where nothing is lost.
+KINDS = {
+    "Omega": (rr.MaxOmega, lambda x: -x.clip(max=0).sum() / x.clip(min=0).sum()),
+    "Sharpe": (rr.MaxSharpe, lambda x: x.mean() / x.std()),
+}
 TECHNOLOGY = ["AAPL", "AMD", "MSFT"]
 # Our terms, and skfolio's.
 LIMITS = {
@@ -65,7 +69,7 @@ def walk(
         seconds, answers = timed(lambda peer=peer: list(map(peer, windows)), 1, False)
         for window, mine, theirs in zip(windows, sampled.to_numpy(), answers, strict=True):
             found = [measure(window.to_numpy() @ w) for w in (mine, theirs)]
-            np.testing.assert_allclose(*found, rtol=2e-4)
+            np.testing.assert_allclose(*found, rtol=2e-4, atol=1e-6)
         held = np.count_nonzero(weights) / len(weights)
         job_name = f"Max-{ratio} a date, {market}, {limits}"
         yield Row(job_name, ours / len(weights), name, seconds / dates, note=f"holds {held:.0f}")
@@ -89,9 +93,11 @@ def run() -> Iterator[Row]:
             yield from walk(ratio, f"{stocks.shape[1]} stocks", stocks, limits, peers, 1)
 
     # With no common factor most assets are worth holding, which is the hard case for our method.
-    noise = as_prices(np.random.default_rng(0).normal(0.0002, 0.02, (LOOKBACK + 63, 500)))
-    market = "500 independent assets"
+    # Where the mean is high some portfolio never loses, and we go on to find the best of those.
     cold = {"HiGHS simplex": highs("highs-ds"), "HiGHS interior point": highs("highs-ipm")}
-    yield from walk("Omega", market, noise, "long-only", cold, 1)
-    peers = {"skfolio": skfolio("Sharpe", "long-only")}
-    yield from walk("Sharpe", market, noise, "long-only", peers, 1)
+    for mean, volatility in [(0, 0.01), (0.0002, 0.02), (0.0003, 0.01), (0.0006, 0.01)]:
+        noise = as_prices(np.random.default_rng(0).normal(mean, volatility, (LOOKBACK + 63, 500)))
+        market = f"500 independent assets, mean {mean:.2%}, volatility {volatility:.0%}"
+        yield from walk("Omega", market, noise, "long-only", cold, 1)
+        peers = {"skfolio": skfolio("Sharpe", "long-only")}
+        yield from walk("Sharpe", market, noise, "long-only", peers, 1)

@@ -145,6 +145,8 @@ class _Search:
         width = math.sqrt(z @ z / len(z)) / 4
         slope = None
         for _ in range(max(1, round(1.5 * math.log2(np.count_nonzero(self.y) / 5)))):
+            if z.min() >= 0:  # No loss is the least.
+                return
             y, reward = self.y[self.chosen], self.reward[self.chosen]
             size = np.sqrt(z * z + width**2)
             sign = z / size
