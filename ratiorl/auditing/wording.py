@@ -45,15 +45,17 @@ SECTIONS = {
     "lags": ("Omega by lag", "The same decisions, filled this many rows after they were made."),
     "learning": (
         "Evidence of learning",
-        "The control is what the learner would hold with no learning. The placebo is the learner "
-        "trained on a past whose link from signals to returns is broken. The gap to the optimum is "
-        "how far training stopped short of its model's exact solution, as a share of the way or, "
-        "with a menu, in Omega. Only a menu's model predicts an Omega.",
+        "The control is what the learner would hold with no learning. The regression has its "
+        "signals, but does not look ahead. The placebo is the learner trained on a past whose link "
+        "from signals to returns is broken. The gap to the optimum is the share of the first "
+        "Bellman error that training left or, with a menu, the Omega by which it fell short of its "
+        "model's exact solution. Only a menu's model predicts an Omega.",
     ),
 }
 _HEADINGS = {
     "realised": "Omega",
     "control_omega": "Control's Omega",
+    "regression": "Regression's Omega",
     "shuffled": "Placebo's Omega",
     "gap_to_optimum": "Gap to the optimum",
     "predicted": "Predicted Omega",
