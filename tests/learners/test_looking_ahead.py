@@ -74,6 +74,7 @@ def test_tables_and_linear_features_agree_on_the_discretised_market():
 
     for strategy in LEARNERS.values():
         assert share(rr.train(strategy.learner, mdp, 3000, synchronous=True).policy) > 0.97
+        assert share(rr.train(strategy.learner, mdp).policy) > 0.93
         # The linear policy keeps its position in the middle levels, and in so many states.
         ahead = strategy.fit(MARKET, DEAR).learned.foresight
         kept = 1 - ahead.renewal(ahead.usual_cost)[0]

@@ -7,6 +7,7 @@ from ratiorl.learners.asset.sweeps import SIDES, SWITCHED
 from ratiorl.rl.camdp import CAMDP
 
 LEVELS = 9
+MAGNIFIED = 30  # the tilt's effects, beside the market's: or a walk would take millions of steps
 
 
 def discretised(replay: Replay, foresight: Foresight, usual: np.ndarray) -> CAMDP:
@@ -20,6 +21,7 @@ def discretised(replay: Replay, foresight: Foresight, usual: np.ndarray) -> CAMD
         effects = foresight.effects(usual, seen.effects.T, seen.switching)
         return (effects * seen.scores.T).sum(axis=1) / (seen.switching + 1e-12)
 
+    replay = replay._replace(gain=replay.gain / MAGNIFIED, loss=replay.loss / MAGNIFIED)
     merits, moves = merit(replay.now), replay.transitions(usual)
     # Each cut is some sample's own merit, so that no level is empty.
     cuts = np.unique(np.quantile(merits, np.arange(LEVELS) / LEVELS, method="lower"))[1:]
