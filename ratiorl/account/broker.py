@@ -140,7 +140,7 @@ class BrokerAccount:
 
 
 def _brokers_cash(statement: Statement, history: History, notes: list[str]) -> float:
-    notes += statement.notes
+    notes += statement.cash_notes
     if not (rows := [row for row in statement.cash if row.amount]):
         return 0.0
     ours = currency_of(history.market.prices)
@@ -192,6 +192,7 @@ def _notes(history: History, statement: Statement) -> list[str]:
     ]
     if frozen := np.array(history.assets)[history.frozen[-1]].tolist():
         notes.append(f"The price of {listed(frozen)} has not changed for over two weeks.")
+    notes += statement.notes
     if statement.outside:
         outside = ", ".join(statement.outside)
         notes.append(f"Not among the assets, so not counted or sold: {outside}.")

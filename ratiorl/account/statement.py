@@ -1,5 +1,6 @@
 """What a broker's statement says, matched to a policy's assets."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Mapping
@@ -10,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ratiorl.checks import check_number
-from ratiorl.errors import InputError
+from ratiorl.errors import InputError, listed
 
 Holdings: TypeAlias = Mapping[str, float] | pd.Series
 
@@ -21,6 +22,7 @@ DEBT = re.compile(
 )
 
 _ADDING = "To add accounts, use first.add(second, fill_value=0)."
+_MATCHING = "rr.read_holdings(path, assets=policy.assets)"
 _CASH = re.compile(r"(?:(.*) )?\(cash(\?)?(?: (\S+))?\)")
 _EXCHANGE = re.compile(
     r"\.(?![ABC]$)[A-Z]{1,2}$| [A-Z]{2}( Equity)?$|^(US|HK)\.(?=\w\w)", re.IGNORECASE
@@ -39,14 +41,18 @@ class Position(NamedTuple):
     names: list[str]
 
 
-def as_holdings(quantities: pd.Series, positions: list[Position]) -> pd.Series:
+def as_holdings(positions: list[Position]) -> pd.Series:
     """The quantities, and an entry for each row of cash, so that accounts can be saved or added.
 
     Its label is "(cash)", with any currency: "(cash EUR)". A row that may be a fund keeps its
     symbol in front. Rows that cannot simply be added up are labelled "(cash?)".
     """
-    rows = [row for row in positions if row.kind == "cash" and row.value]
-    counted, entries = _counted(rows), dict(quantities.items())
+    lots: dict[str, list[float]] = defaultdict(list)
+    for row in positions:
+        if row.kind == "holding":
+            lots[row.symbol].append(row.quantity or 0.0)
+    entries = {symbol: math.fsum(quantities) for symbol, quantities in lots.items()}
+    counted = _counted(rows := [row for row in positions if row.kind == "cash" and row.value])
     for row in rows if counted is None else counted:
         name = f"{row.symbol} " if counted is None or row.quantity is not None else ""
         label = f"{name}(cash{'?' * (counted is None)}{f' {row.currency}'.rstrip()})"
@@ -71,18 +77,23 @@ def _counted(rows: list[Position]) -> list[Position] | None:
     if totals and parts is not totals:
         gap = sum(row.value or 0 for row in parts) - sum(row.value or 0 for row in totals)
         return parts if abs(gap) <= 0.02 else None
-    return parts if len(labels - {"pending activity"}) <= 1 else None
+    by_currency = all(row.symbol == row.currency for row in parts)
+    return parts if by_currency or len(labels - {"pending activity"}) <= 1 else None
 
 
 class AssetNames:
     """Which of the assets a broker's name means."""
 
     def __init__(self, assets: tuple[str, ...]) -> None:
+        self._assets = assets
         self._exact = {asset: i for i, asset in enumerate(assets)}
         self._plain = {_plain(asset): i for i, asset in enumerate(assets)}
 
     def place(self, symbol: str) -> int | None:
         return self._exact.get(symbol, self._plain.get(_plain(symbol)))
+
+    def asset(self, symbol: str) -> str | None:
+        return None if (i := self.place(symbol)) is None else self._assets[i]
 
     def exactly(self, symbol: str, names: list[str]) -> str | None:
         """The asset that a row names as it is spelt, by its symbol or else a full name or ISIN."""
@@ -106,6 +117,7 @@ class Statement:
     rows: list[tuple[int, Position]]  # a file's rows of the assets, each with its asset's place
     cash: list[Cash]
     notes: list[str]
+    cash_notes: list[str]  # needless if the cash is given
     outside: list[str]
 
     @classmethod
@@ -115,16 +127,16 @@ class Statement:
             raise InputError(
                 "holdings must be quantities by symbol, as rr.read_holdings(path) gives."
             )
-        positions = [Position(*row) for row in getattr(holdings, "attrs", {}).get("positions", [])]
+        known = AssetNames(assets)
+        entries, positions, notes = _matched(holdings, known)
         read: dict[str, list[Position]] = defaultdict(list)
         for row in positions:
             read[row.symbol] += [row] if row.kind == "holding" else []
-        known = AssetNames(assets)
         place = known.place
 
-        quantity, rows, outside, cash, notes = np.zeros(len(assets)), [], [], [], []
-        for label, number in holdings.items():
-            if entry := _CASH.fullmatch(symbol := str(label)):
+        quantity, rows, outside, cash = np.zeros(len(assets)), [], [], []
+        for symbol, number in entries:
+            if entry := _CASH.fullmatch(symbol):
                 check_number(f"The amount of {symbol}", number, -1e15, 1e15, _ADDING)
                 cash.append(Cash(entry[1] or "", number, entry[3] or "", bool(entry[2])))
             elif (i := place(symbol)) is not None:
@@ -140,26 +152,59 @@ class Statement:
             if money.name and (i := place(money.name)) is not None and not held[i]:
                 quantity[i] += _claimed(money.name, money.amount, assets[i])
                 cash.remove(money)
-        for row in positions:
-            # The file's rows are lost when the holdings are saved, so they may only raise a doubt.
-            i = place(row.symbol)
-            asset = known.exactly(row.symbol, row.names) if i is None else assets[i]
-            left_out = row.kind == "other" or (row.kind == "holding" and row.symbol in outside)
-            if asset and left_out and (row.kind == "holding" or not held[assets.index(asset)]):
-                _claimed(row.symbol, row.quantity, asset)
-                raise InputError(
-                    f"The holdings' row {row.symbol} names the asset {asset}. Read the file with "
-                    "rr.read_holdings(path, assets=policy.assets) to count it as that."
-                )
-            if row.kind == "cash" and row.value is None:
-                notes.append(f"The row {row.symbol} has no amount. Give any such cash with --cash.")
+        cash_notes = [
+            f"The row {row.symbol} has no amount. Give any such cash with --cash."
+            for row in positions
+            if row.kind == "cash" and row.value is None
+        ]
         if totals := [symbol for symbol in outside if symbol.casefold() == "total"]:
             raise InputError(
                 f"The holdings' row {totals[0]} is no asset, and the other quantities do not add "
                 f'up to it. If none is missing, remove it, or give --roles "{totals[0]}=ignore".'
             )
         _refuse_near_misses(outside, [a for a, q in zip(assets, quantity, strict=True) if not q])
-        return cls(quantity, rows, cash, notes, outside)
+        return cls(quantity, rows, cash, notes, cash_notes, outside)
+
+
+def _matched(
+    holdings: Holdings, known: AssetNames
+) -> tuple[list[tuple[str, float]], list[Position], list[str]]:
+    """The entries and the file's rows, with each row that names an asset listed under that asset.
+
+    `rr.read_holdings` does the same if it is given the assets, and then the match survives saving.
+    """
+    entries = [(str(label), number) for label, number in holdings.items()]
+    positions = [Position(*row) for row in getattr(holdings, "attrs", {}).get("positions", [])]
+    as_read = dict(entries) == as_holdings(positions).to_dict()
+    held = {known.asset(symbol) for symbol, number in entries if number}
+    renamed, found = {}, []
+    for i, row in enumerate(positions):
+        own = known.asset(row.symbol)
+        asset = own or known.exactly(row.symbol, row.names)
+        if not asset or (own if row.kind == "holding" else asset in held):
+            continue
+        if row.kind == "holding":
+            renamed[row.symbol] = asset
+        elif row.kind == "cash" and (row.quantity is None or (own and row.quantity == row.value)):
+            continue  # Its entry says as much.
+        else:
+            _claimed(row.symbol, row.quantity, asset)
+            if not as_read:
+                raise InputError(
+                    f"The holdings' row {row.symbol} names the asset {asset}, and the holdings "
+                    f"have been changed since they were read. To count it as that, use {_MATCHING}."
+                )
+        positions[i] = row._replace(symbol=asset, kind="holding")
+        found.append(asset if row.symbol == asset else f"{row.symbol} as {asset}")
+    if not found:
+        return entries, positions, []
+    if as_read:
+        entries = list(as_holdings(positions).to_dict().items())
+    note = (
+        f"Counted by a name in the holdings' file: {listed(dict.fromkeys(found))}. To keep the "
+        f"match when holdings are saved or added, use {_MATCHING}."
+    )
+    return [(renamed.get(symbol, symbol), number) for symbol, number in entries], positions, [note]
 
 
 def _plain(symbol: str) -> str:

@@ -106,7 +106,7 @@ class LocalPrices:
         codes = {x: code for x, code in self.currencies.items() if x in self.prices} | said
         if not codes and fx is None and currency is None:
             return self.prices
-        return converted(self.prices, codes or None, fx, currency)
+        return converted(self.prices, codes or (None if currencies is None else {}), fx, currency)
 
 
 def at_traded_close(adjusted: pd.DataFrame, closes: pd.DataFrame) -> pd.DataFrame:

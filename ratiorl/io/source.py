@@ -28,7 +28,10 @@ from ratiorl.io.tables.roles import as_roles
 from ratiorl.io.volumes import read_volumes_with_notes
 from ratiorl.io.yahoo.download import Yahoo
 from ratiorl.market.currencies import (
+    codes_by_asset,
     currency_of,
+    implied_by_name,
+    is_pattern,
 )
 from ratiorl.market.data import Market
 from ratiorl.market.dates import as_date
@@ -122,6 +125,14 @@ class Source(TableOptions, PriceFileOptions, PriceOptions):
             local.notes.append(what_it_gave(given, local.prices, "the benchmark's prices"))
             notes, named = local.notes, self._currencies(local.prices.columns, for_all=False)
             fx = self._fx(notes) if named or local.currencies else None
+            name = local.prices.columns[0]
+            said = local.currencies or codes_by_asset(named, [name]) or implied_by_name(name)
+            # An index that does not say is most often in dollars.
+            if self.fx and currency != "USD" and not said:
+                raise InputError(
+                    f"The assets are converted to {currency}, and nothing shows what the benchmark "
+                    f'is in. Add it to --currencies, as in "{name}=USD" or "{name}={currency}".'
+                )
             try:
                 prices = local.converted(named, fx, currency)
             except InputError as error:
@@ -194,12 +205,12 @@ class Source(TableOptions, PriceFileOptions, PriceOptions):
             given = read_labels(Path(given), Reading(**self.spelling()), "currency")
         elif isinstance(given, str) and "=" in given:
             given = {
-                name.strip(): code
+                name.strip() or "*": code
                 for name, _, code in (x.rpartition("=") for x in given.split(","))
             }
         if not isinstance(given, Mapping):
             return given if for_all else None
-        known = {x: code for x, code in given.items() if x in assets or x.startswith(".")}
+        known = {x: code for x, code in given.items() if x in assets or is_pattern(x)}
         return known or (given if for_all else None)
 
     def _yahoo(self) -> Yahoo:

@@ -34,14 +34,15 @@ _BY_SUFFIX = {suffix: code for code, suffixes in _EXCHANGES.items() for suffix i
 _KNOWN = {*_EXCHANGES, *MINOR_UNITS, *(code for code, _ in MINOR_UNITS.values())}
 _LABELLED = re.compile(r"[(\[](?:in )?(\w{3})[)\]]$")
 _US_TICKER = re.compile(r"[A-Z]{2,5}")
-# One of the first buys more than one of the second, which shows a rate that is inverted.
-_LARGE = ["USD", "EUR", "GBP", "CHF", "CAD", "AUD"]
-_SMALL = ["JPY", "KRW", "INR", "IDR", "HUF", "TWD", "THB", "CZK", "SEK", "NOK", "DKK", "HKD"]
+# A unit of a later tier buys more than one of an earlier, which shows a rate that is inverted.
+_TIERS = ["JPY KRW INR IDR HUF TWD THB CZK SEK NOK DKK HKD", "USD EUR CHF CAD AUD", "GBP"]
+_SIZES = {code: size for size, codes in enumerate(_TIERS) for code in codes.split()}
 _OLDEST_RATE_DAYS = 7
 _HOW = (
-    "Say what each is priced in, and give the rates: --currencies VOD.L=GBp,SAP.DE=EUR --fx FILE "
-    "--currency USD (in Python, currencies=, fx= and currency= in rr.Market or rr.read_prices). If "
-    "all are already in one currency, name it: --currencies USD."
+    'Say what each is priced in, and give the rates: --currencies ".L=GBp,SAP.DE=EUR,*=USD" --fx '
+    "FILE --currency USD (in Python, currencies=, fx= and currency= in rr.Market or "
+    "rr.read_prices). If all are already in one currency, name it: --currencies USD, or "
+    'rr.Market(prices, currencies="USD").'
 )
 
 
@@ -105,7 +106,7 @@ def converted(prices: pd.DataFrame, currencies: Any, fx: Any, currency: str | No
             "FILE --currency CODE (fx= and currency=), or leave some assets out. To read them as "
             'they are, give rr.read_prices currency="local".'
         )
-    if fx is not None and not (codes and base):
+    if fx is not None and (currencies is None or not base):
         raise InputError(
             f"fx (--fx) needs the assets' currencies, and the one to convert to. {_HOW}"
         )
@@ -182,7 +183,10 @@ def as_code(text: Any, what: str) -> str:
 
 
 def codes_by_asset(currencies: Any, assets: Collection[str]) -> dict[str, str]:
-    """From one code for all, or codes by asset or by exchange suffix, such as {".L": "GBp"}."""
+    """From one code for all, or codes by asset or by exchange suffix, such as {".L": "GBp"}.
+
+    "*" stands for the others, but for those whose own names suggest another currency.
+    """
     if currencies is None:
         return {}
     if isinstance(currencies, str):
@@ -192,12 +196,19 @@ def codes_by_asset(currencies: Any, assets: Collection[str]) -> dict[str, str]:
     given = {
         str(name): as_code(code, f"The currency of {name}") for name, code in currencies.items()
     }
-    if unknown := [name for name in given if name not in assets and not name.startswith(".")]:
+    if unknown := [name for name in given if name not in assets and not is_pattern(name)]:
         raise InputError(
             f"currencies names {listed(unknown)}, not among the assets ({listed(assets)})."
         )
     codes = {x: given.get(x) or given.get(x[x.rfind(".") :] if "." in x else "") for x in assets}
+    for asset in assets if (rest := given.get("*", "")) else ():
+        if not codes[asset] and major_unit(implied_by_name(asset) or rest) == major_unit(rest):
+            codes[asset] = rest
     return {asset: code for asset, code in codes.items() if code}
+
+
+def is_pattern(name: str) -> bool:
+    return name == "*" or name.startswith(".")
 
 
 def _checked_rates(fx: Any, foreign: Mapping[str, str], base: str) -> pd.DataFrame:
@@ -220,10 +231,11 @@ def _checked_rates(fx: Any, foreign: Mapping[str, str], base: str) -> pd.DataFra
             f"fx (--fx) must be in units of {base}, and its own column {base} is not 1. Divide the "
             "table by that column."
         )
-    for code in table.columns.intersection(_SMALL if base in _LARGE else _LARGE * (base in _SMALL)):
-        if (table[code].median() - 1) * (1 if code in _SMALL else -1) > 0:
+    for code in table:
+        rate, larger = table[code].median(), _SIZES.get(code, np.nan) - _SIZES.get(base, np.nan)
+        if (larger > 0 and rate < 0.92) or (larger < 0 and rate > 1 / 0.92):
             raise InputError(
-                f"fx (--fx) has {code} at {table[code].median():g}, which is the {code} that one "
+                f"fx (--fx) has {code} at {rate:g}, which is the {code} that one "
                 f"{base} buys. Give the {base} that one unit of each currency buys: 1 over these."
             )
     table = table[sorted(set(foreign.values()))]

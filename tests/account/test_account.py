@@ -28,8 +28,34 @@ def test_an_asset_may_be_known_by_its_full_name(order):
     prices = flat(**{"X": 10.0, "Total Stock": 10.0})
     text = "Symbol,Description,Quantity\nVTSAX,Total Stock,100\n"
     assert order(prices, text, assets=prices.columns) == {"Total Stock": -50, "X": 50}
+    assert order(prices, text) == {"Total Stock": -50, "X": 50}
+
+
+@pytest.mark.parametrize(
+    ("asset", "row"),
+    [
+        ("US0378331005", "AAPL,Apple,US0378331005,100,1000"),
+        ("Total Stock", ",Total Stock,,100,1000"),
+        ("Total Stock", "Total Stock,,,100,1000"),
+        ("Treasury Fund", "FDLXX**,Treasury Fund,,100,1000"),
+        ("USD", "USD,,,100,1000"),
+    ],
+)
+def test_rows_are_matched_without_the_assets_and_a_note_says_how_to_keep_that(tmp_path, asset, row):
+    prices, weights = flat(**{"X": 10.0, asset: 10.0}), {"X": 0.5, asset: 0.5}
+    (tmp_path / "h.csv").write_text(f"Symbol,Name,ISIN,Quantity,Value\n{row}\nCash,,,,600\n")
+    for assets in (None, prices.columns):
+        holdings = rr.read_holdings(tmp_path / "h.csv", assets=assets)
+        found = rr.orders(weights, prices, holdings, fee_bps=0)
+        assert found.table.set_index("asset").shares.to_dict() == {asset: -20, "X": 80}
+        assert any("assets=" in x for x in found.notes) == (asset not in holdings)
+
+
+def test_a_row_that_is_only_in_the_file_is_not_counted_once_the_holdings_have_changed(tmp_path):
+    (tmp_path / "h.csv").write_text("Symbol,Name,Quantity\nX,,5\n,Total Stock,100\n")
+    holdings = rr.read_holdings(tmp_path / "h.csv") * 2
     with pytest.raises(rr.InputError, match="assets="):
-        order(prices, text)
+        rr.orders({"X": 0.5, "Total Stock": 0.5}, flat(**{"X": 1.0, "Total Stock": 1.0}), holdings)
 
 
 @pytest.mark.parametrize(

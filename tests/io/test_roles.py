@@ -88,6 +88,16 @@ UNDERSTOOD = [
         "CASH,825.40,1,790.10,825.40,N/A,\nSubTotal of Core,,,,,875.40,\n",
         ({"A": 10}, 825.4),
     ),
+    (flows, "Date,Type,Amount\n2020-03-16,Deposit,-40\n2020-09-15,Withdrawal,25\n", [40, -25]),
+    (flows, "Date,Amount\n03/16/2020,40\n09/15/2020 as of 09/13/2020,-25\n", [40, -25]),
+    (
+        flows,
+        "Date,Note,Amount\n2020-03-16,sell the house,40\n2020-09-15,buy a car,-25\n",
+        [40, -25],
+    ),
+    (holdings, "Symbol,Qty\nShort-term bonds\nA,10\nB,2\n", (HELD, 0)),
+    (holdings, "Symbol,Qty\nShort positions\nB,-2\nOther things\nA,10\n", ({"A": 10, "B": -2}, 0)),
+    (holdings, "Symbol,Qty,Local,Home\nA,10,5,4\nB,2,5,4\nCash,,50,50\n", (HELD, 50)),
     (holdings, "Symbol,Qty,Term\nA,10,Long\nB,2,Short\n", (HELD, 0)),
 ]
 
@@ -98,6 +108,8 @@ def test_plain_files_need_no_roles(read, text, expected):
 
 
 SPELLS = "A,1994-02-14,\nB,1997-05-19,2018-08-20\nC,2003-10-20,\n"
+EITHER_WAY = [[40, 25], [40, -25], [-40, 25]]
+SHORT = {"A": 10, "B": -2}
 TYPED = "Date,Type,Amount\n2020-03-16,Deposit,40\n"
 
 # What each remedy in the error gives, in the order in which they are offered.
@@ -124,7 +136,7 @@ UNCLEAR = [
         ["A B1 B2 B3 B4 B5 B6"],
     ),
     (flows, "Date,Amount (withdrawn)\n2020-03-16,40\n", [[40], [-40]]),
-    (flows, "Date,Note,Amount\n2020-03-16,bonus,40\n2020-09-15,roof,25\n", [[40, 25], [40, -25]]),
+    (flows, "Date,Note,Amount\n2020-03-16,bonus,40\n2020-09-15,roof,25\n", EITHER_WAY),
     (flows, "Date,Amount\n2020-03-16,40\nEntnahmen\n2020-09-15,25\n", [[40, 25], [40, -25]]),
     (holdings, POSITIONS + "Cash: $500.00\n", [(HELD, 0)]),
     (holdings, "As of 2024-01-02; cash 500\n" + POSITIONS, [(HELD, 0)]),
@@ -138,8 +150,33 @@ UNCLEAR = [
     (flows, TYPED + "2020-09-15,,25\n", [[40, 25], [40, -25], [40]]),
     (flows, TYPED + "2020-03-16,Deposit,40\n", [[40], [40, 40]]),
     (flows, TYPED + "soon,Deposit,25\n", [[40]]),
-    (flows, "Date,Art,Amount\n2020-03-16,Ein,40\n2020-09-15,Aus,25\n", [[40, 25], [40, -25]]),
-    (flows, "Date,Amount,State\n2020-03-16,40,Done\n2020-09-15,-25,Void\n", [[40, -25], [40]]),
+    (flows, "Date,Art,Amount\n2020-03-16,Ein,40\n2020-09-15,Aus,25\n", EITHER_WAY),
+    (
+        flows,
+        "Date,Amount,State\n2020-03-16,40,Done\n2020-09-15,-25,Void\n",
+        [[40, -25], [40], [-25]],
+    ),
+    (
+        flows,
+        TYPED + "2020-04-15,Withdrawal,5\n2020-09-15,Buy,-30\n",
+        [[40, -5]],
+    ),
+    (flows, TYPED + "2020-04-15,Deposit,-40\n2020-09-15,Withdrawal,5\n", [[40, -40, -5]]),
+    (
+        flows,
+        "Date,Description,Amount\n2020-03-16,Wire,40\n2020-03-17,Bought 5 KO,-30\n",
+        [[40], [40, -30]],
+    ),
+    (
+        flows,
+        "Date,Memo,Amount\n2020-03-16,Wire,-40\n2020-03-17,Cash dividend,3\n",
+        [[-40], [-40, 3]],
+    ),
+    (members, "tic,co_tic,from,to\nI3,A,2001-01-02,\nI3,B,2002-01-02,\n", ["A B", "I3"]),
+    (holdings, "Symbol,Qty,Price,Value\nA,10,5,50\nB,2,20,(40)\n", [(SHORT, 0), (HELD, 0)]),
+    (holdings, "Symbol,Qty\nLong positions\nA,10\nShort positions\nB,2\n", [(SHORT, 0), (HELD, 0)]),
+    (holdings, "Shorts\nSymbol,Qty\nB,2\n\nLongs\nSymbol,Qty\nA,10\n", [(SHORT, 0), (HELD, 0)]),
+    (holdings, "Symbol,Qty,Local,Home\nA,10,5,4\nB,2,5,4\nCash,,50,40\n", [(HELD, 50), (HELD, 40)]),
     (flows, "Booked,Valued,Amount\n2020-03-16,2020-03-17,40\n", [[40], [40]]),
     (holdings, POSITIONS + "Sweep account,,,,500\n", [(HELD, 0), (HELD, 500)]),
     (holdings, "Saldo,500.25\n\n" + POSITIONS, [(HELD, 0), (HELD, 500.25)]),
@@ -174,6 +211,41 @@ def test_an_unclear_file_is_shown_and_every_remedy_works(read, text, expected):
     remedies = re.findall(r'--roles "(.*)"', str(refusal.value))
     found = [read("table.csv", roles=remedy) for remedy in remedies]
     assert found == expected if expected else "list of changes" in str(refusal.value)
+
+
+DEGIRO = (
+    "Product,Symbol/ISIN,Amount,Closing,Local value,,Value in EUR\n"
+    'CASH & CASH FUND & FTX CASH (EUR),,,,EUR,"120,50","120,50"\n'
+    'ALPHA INC,US0000000001,10,"18,00",USD,"180,00","166,00"\n'
+)
+
+
+@pytest.mark.parametrize(
+    ("read", "text", "choices", "expected"),
+    [
+        (holdings, DEGIRO, [0], ({"US0000000001": 10}, 120.5)),
+        (holdings, "Papier;Bestand;Wert\nA;10;50\nB;2;40\nKonto;;25\n", [0, 1], (HELD, 25)),
+        (
+            members,
+            "list,line,in_date,out_date\nX,A,20100104,\nX,B,20100104,20180626\n",
+            [0, 0],
+            "A",
+        ),
+        (flows, "Datum;Af Bij;Bedrag\n20200115;Af;30\n20200217;Bij;50\n", [2, 2], [-30, 50]),
+    ],
+)
+def test_each_remedy_keeps_the_roles_that_were_given(read, text, choices, expected):
+    path, roles = saved(text), None
+    for choice in choices:
+        with pytest.raises(rr.InputError) as refusal:
+            read(path, roles=roles)
+        roles = re.findall(r'--roles "(.*)"', str(refusal.value))[choice]
+    assert read(path, roles=roles) == expected
+
+
+def test_cash_in_two_currencies_is_not_said_to_overlap():
+    found = rr.read_holdings(saved("Symbol,Qty,Currency\nUSD,50,USD\nEUR,10,EUR\n"))
+    assert found.to_dict() == {"USD (cash USD)": 50, "EUR (cash EUR)": 10}
 
 
 def test_a_list_of_changes_is_refused_as_such():

@@ -7,6 +7,7 @@ from click.testing import CliRunner
 
 import ratiorl as rr
 from ratiorl.cli.main import main
+from ratiorl.io.source import Source
 from tests.accounts import flat
 
 LOCAL = flat(**{"VOD.L": 250.0, "SAP.DE": 100.0, "AAPL": 50.0})
@@ -97,3 +98,40 @@ def test_two_accounts_add_up_with_both_their_cash(tmp_path):
     )
     fitted = rr.EqualWeight().fit(prices := flat(A=10.0, B=10.0), rr.Context(fee_bps=0))
     assert rr.orders(fitted, prices, both.to_dict()).table.shares.tolist() == [40, 40]
+
+
+IN_EUROS = flat(GBP=1.2, USD=0.8)
+
+
+def test_a_star_gives_the_currency_of_the_rest_unless_their_names_belie_it():
+    market = rr.Market(LOCAL, currencies={".L": "GBp", "*": "USD"}, fx=IN_EUROS, currency="EUR")
+    assert market.prices.iloc[-1].tolist() == pytest.approx([3, 100, 40])
+    with pytest.raises(rr.InputError, match=r"VOD\.L in GBP"):
+        rr.Market(LOCAL, currencies={"*": "USD"}, fx=IN_EUROS, currency="EUR")
+
+
+def test_a_table_that_needs_no_rate_may_be_given_the_same_terms():
+    prices = rr.read_prices(LOCAL[["AAPL"]], currencies={".L": "GBp"}, fx=FX, currency="USD")
+    assert prices.AAPL.iloc[-1] == 50
+
+
+def test_pounds_that_are_upside_down_are_refused():
+    with pytest.raises(rr.InputError, match="GBP that one USD buys"):
+        rr.Market(LOCAL, currencies=CODES, fx=1 / FX, currency="USD")
+
+
+def test_a_benchmark_is_converted_like_the_assets(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    LOCAL[["AAPL"]].to_csv("us.csv")
+    flat(SPY=100.0).to_csv("spy.csv")
+    IN_EUROS.assign(USD=np.linspace(0.8, 1, 30)).to_csv("fx.csv")
+    FX.to_csv("dollars.csv")
+
+    def index(**terms):
+        source = Source(prices=("us.csv",), **terms)
+        return source.benchmark_prices("spy.csv", source.load()).SPY.iloc[[0, -1]].tolist()
+
+    with pytest.raises(rr.InputError, match="SPY=USD"):
+        index(currencies="USD", fx="fx.csv", currency="EUR")
+    assert index(currencies="USD,SPY=USD", fx="fx.csv", currency="EUR") == pytest.approx([80, 100])
+    assert index(currencies=".L=GBp", fx="dollars.csv", currency="USD") == [100, 100]

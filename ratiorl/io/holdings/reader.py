@@ -24,13 +24,13 @@ from ratiorl.io.holdings.lots import (
     not_positions,
     without_repeats,
 )
-from ratiorl.io.holdings.sections import Entry, Section, find_sections
+from ratiorl.io.holdings.sections import Entry, Section, find_sections, is_amount
 from ratiorl.io.holdings.totals import is_sum_of_others, unmatched_total
 from ratiorl.io.reading import Reading
 from ratiorl.io.tables import headings
 from ratiorl.io.tables.number_text import is_missing
 from ratiorl.io.tables.opening import open_table
-from ratiorl.io.tables.roles import IGNORE, REST, Roles, as_roles
+from ratiorl.io.tables.roles import IGNORE, REST, Roles
 from ratiorl.io.tables.spelling import Spelling
 from ratiorl.io.tables.table import Table
 from ratiorl.market.currencies import (
@@ -64,7 +64,8 @@ def read_holdings(
 
     path: A CSV file, workbook or Parquet file.
     assets: The assets that will be traded. A row that gives one's full name or ISIN is then listed
-        under that asset, and so is one that looks like cash or a total.
+        under that asset, and so is one that looks like cash or a total. `rr.orders` finds them
+        without this, but not once the holdings have been saved or added.
     roles: What columns and rows mean, where the error asks: {"Held": "quantity", "Sweep": "cash"}.
         {"*": "ignore"} leaves out any money that is not understood.
     symbol_column: The heading over the assets' names, if it is not a usual one.
@@ -106,7 +107,7 @@ def read_holdings_with_notes(
     reading = Reading.of(options)
     # The command's spelling options may be meant for the prices, which come from another vendor.
     spelling = Spelling(reading.date_order, reading.decimal, binding=False)
-    said = Roles(({REST: IGNORE} if cash_given else {}) | as_roles(reading.roles), "holdings")
+    said = Roles(reading.roles, "holdings", ignore_rest=cash_given)
     named = {"symbol": symbol_column, "quantity": quantity_column}
     with open_table(Path(path), sheet, reading.encoding, "--holdings-sheet") as table:
         if table.rows * table.width > MAX_CELLS:
@@ -118,16 +119,13 @@ def read_holdings_with_notes(
         entries, whole = _entries(table, sections, spelling, rows, known)
         entries = _with_balances(table, entries, asides, spelling)
         _settle_unknown(table, entries, said, known)
+        _check_sides(table, entries)
         if whole:
             _check_totals(table, entries)
         _check_other_sheets(table, entries, said)
         said.check_used()
         positions = _positions(entries)
-    held = [position for position in positions if position.kind == "holding"]
-    symbols = pd.Index([position.symbol for position in held], dtype=str, name="symbol")
-    quantities = pd.Series([position.quantity for position in held], symbols, float, "quantity")
-    quantities = quantities.groupby("symbol", sort=False).sum()
-    holdings, name = as_holdings(quantities, positions), Path(path).name
+    holdings, name = as_holdings(positions), Path(path).name
     notes = [f"In {name}, {note}" for note in dict.fromkeys(table.notes)]
     return holdings, [*notes, f"{name} gave {_summary(holdings)}."]
 
@@ -233,6 +231,8 @@ def _settle_unknown(table: Table, entries: list[Entry], said: Roles, known: Asse
                     f"{entry.label} has no quantity on {entry.line}. Add it under a heading "
                     "Quantity, or remove the row."
                 )
+        if entry.kind == "cash" and math.isnan(entry.worth) and not said.ignore_rest:
+            _check_no_amount(table, entry)
         if entry.kind != "unknown":
             continue
         ticker = entry.symbol.isupper() and " " not in entry.symbol
@@ -263,6 +263,39 @@ def _settle_unknown(table: Table, entries: list[Entry], said: Roles, known: Asse
         remedies,
         [entry for entry in unknown if entry.section is section],
     )
+
+
+def _check_no_amount(table: Table, cash: Entry) -> None:
+    """A row of cash with several numbers, and none under a heading of values, is not empty."""
+    section = cash.section
+    free = [i for i in range(len(cash.cells)) if i not in section.places.values()]
+    amounts = [i for i in free if is_amount(cash.cells[i]) and re.search("[1-9]", cash.cells[i])]
+    if amounts and "value" not in section.places:
+        names = map(section.name, amounts[-3:])
+        raise section.unclear(
+            table,
+            f"It is not clear which number on {cash.line} is the cash. Give that with --cash.",
+            {f"If it is under {name}": {name: "value"} for name in names},
+            [cash],
+        )
+
+
+def _check_sides(table: Table, entries: list[Entry]) -> None:
+    """Some brokers give a short's quantity no sign, and show it by a title or by its value."""
+    held = [entry for entry in entries if entry.kind == "holding"]
+    signed = any(entry.quantity < 0 and not entry.side for entry in held)
+    unsaid = [entry for entry in held if entry.quantity > 0 and not entry.side]
+    titled = [x for x in unsaid if x.row in x.section.short_titles and not signed]
+    if doubtful := titled or [entry for entry in unsaid if entry.value < 0]:
+        section = doubtful[0].section
+        names = [x.section.short_titles[x.row] if titled else x.line for x in doubtful]
+        why = f"under the title {names[0]}" if titled else "with a value below zero"
+        raise section.unclear(
+            table,
+            f"{listed(x.symbol for x in doubtful)} may be short: the quantity has no sign, {why}.",
+            {f"If {side}": dict.fromkeys(names, side) for side in ("short", "long")},
+            [entry for entry in doubtful if entry.section is section],
+        )
 
 
 def _check_totals(table: Table, entries: list[Entry]) -> None:
@@ -310,7 +343,9 @@ def _position(entry: Entry, symbol: str, kind: str) -> Position:
     price, value = entry.price, entry.value
     if kind == "cash" and math.isnan(value):
         if not is_missing(entry["value"]):
-            raise InputError(f"The cash on {entry.line}, {entry['value']!r}, is not a number.")
+            raise InputError(
+                f"The cash on {entry.line}, {entry['value']!r}, is not a number. Correct it."
+            )
         value = entry.quantity
     in_label = [word for word in re.findall(r"\w+", symbol) if word in words.CURRENCIES]
     currency = in_label[0] if kind == "cash" and in_label else entry.currency

@@ -45,6 +45,7 @@ class Entry:
     currency: str
     fault: InputError | None
     role: str  # what the user has said that it is
+    side: str = ""  # long or short, if the user or a column says which
     # What it was found to be: holding, cash, total, title, repeat, left out or unknown.
     kind: str = ""
 
@@ -85,6 +86,7 @@ class Section:
     is_below: bool = False  # an aside that comes after some positions
     is_tagged: bool = False  # an aside among tables whose rows each start with their table's name
     rows: dict[int, list[str]] = field(default_factory=dict)
+    short_titles: dict[int, str] = field(default_factory=dict)  # of the rows that are under one
 
     def name(self, place: int) -> str:
         return self.header[place] or f"column {place + 1}"
@@ -173,7 +175,9 @@ class Section:
             unknown = [x for x in labels if not is_number(x) and not self.said.of_label(x)]
             remedies = {"If it changes nothing": {name: IGNORE}}
             if kind == "side":
-                unknown = [x for x in unknown if x.casefold() not in words.SHORT | words.LONG]
+                unknown = [
+                    x for x in unknown if x.casefold() not in {*words.SIDES, *words.ACCOUNT_TYPES}
+                ]
                 remedies |= {
                     f"If they are {x}": dict.fromkeys(unknown, x) for x in ("short", "long")
                 }
@@ -256,9 +260,9 @@ class Section:
             if math.isnan(value) and math.isnan(quantity):
                 value = _lone_number(cells[self.places["symbol"] + 1 :], decimal)
             role = self.said.of_row(row, filter(None, cells))
-            short = role == "short" or (
-                texts.get("side", "").casefold() in words.SHORT and role != "long"
-            )
+            title = self.said.of_label(self.short_titles.get(row, ""))
+            sides = map(words.SIDES.get, [role, texts.get("side", "").casefold(), title])
+            side = next(filter(None, sides), "")
             yield Entry(
                 self,
                 row,
@@ -266,18 +270,23 @@ class Section:
                 cells[: max(length, 1)],
                 texts,
                 [cells[i] for i in naming if not is_missing(cells[i])],
-                -abs(quantity) if short else quantity,
+                -abs(quantity) if side == "short" else quantity,
                 price,
                 value,
                 currency,
                 uneven_row(table.line(row), length, width) if uneven else None,
                 "" if role in ("long", "short") else role,
+                side,
             )
+
+
+def is_amount(cell: str) -> bool:
+    return is_number(cell) and "%" not in cell
 
 
 def _lone_number(cells: list[str], decimal: str) -> float:
     """Brokers put the amount of a cash row under any heading."""
-    numbers = [cell for cell in cells if is_number(cell) and "%" not in cell]
+    numbers = list(set(filter(is_amount, cells)))
     if len(numbers) != 1:
         return math.nan
     return float(parse_numbers(pa.chunked_array([numbers]), decimal)[0][0])
@@ -296,12 +305,16 @@ def find_sections(
     by_number = numbered.keys() >= {"symbol", "quantity"}
     if by_number and is_number(grid[0][numbered["quantity"]]):
         parts = [Section(-1, [f"column {i + 1}" for i in range(table.width)], numbered, said)]
-    title_date = title = ""
+    title_date = title = short_title = ""
     for row, cells in enumerate(grid):
         if not any(cells):
             continue
         last, below = parts[-1], any(part.places for part in parts)
         filled = list(filter(None, cells))
+        if len(filled) == 1 and words.SHORT_TITLE.match(filled[0]):
+            short_title = filled[0]
+        elif len(filled) == 1 and words.LONG_TITLE.search(filled[0]):
+            short_title = ""
         # Columns that are named by number would make a header of any row.
         places = {} if numbered and below and cells != last.header else _places(cells, chosen, said)
         if places:
@@ -319,6 +332,7 @@ def find_sections(
             parts.append(Section(row, cells, {}, said, title=title, is_below=below))
         else:
             last.rows[row] = cells + [""] * (len(last.header) - len(cells))
+            last.short_titles |= {row: short_title} if short_title else {}
             last.title = filled[0] if len(filled) == 1 and not last.places else last.title
         title = filled[0] if len(filled) == 1 else ""
     if not (sections := [part for part in parts if part.places]):
@@ -346,15 +360,22 @@ def _starts_a_table(grid: list[list[str]], row: int, last: Section) -> bool:
 def _no_header(
     table: Table, grid: list[list[str]], chosen: dict[str, str], said: Roles
 ) -> InputError:
-    top = max(range(min(len(grid), 100)), key=lambda row: sum(map(bool, grid[row])))
+    widths = [sum(map(bool, cells)) for cells in grid[:100]]
+    top = widths.index(max(widths))
+    # A header may leave a column or two unnamed.
+    above = [i for i in range(top) if widths[i] >= max(widths[top] - 2, 3)]
+    if above and any(map(is_number, grid[top])) and not any(map(is_number, grid[above[0]])):
+        top = above[0]
     headless = any(map(is_number, grid[top]))
     header = [f"column {i + 1}" if headless else cell for i, cell in enumerate(grid[top])]
     body = {row: grid[row] for row in range(top + (not headless), len(grid)) if any(grid[row])}
     section = Section(top, header, {}, said, rows=body)
-    first = next((x for x in body.values() if any(map(is_number, x))), [])[: len(header)]
+    numbered = [x for x in list(body.values())[:20] if any(map(is_number, x))]
+    first = max(numbered, key=lambda cells: sum(map(bool, cells)), default=[])[: len(header)]
     texts = [i for i, cell in enumerate(first) if cell and not is_number(cell)]
     texts.sort(key=lambda i: _key(header[i]) not in words.HEADINGS["symbol"])
-    numbers = [i for i, cell in enumerate(first) if is_number(cell) and "%" not in cell]
+    numbers = [i for i, cell in enumerate(first) if is_amount(cell) and header[i]]
+    numbers = [i for i in numbers if "short" not in _key(header[i])]
     remedies = {
         f"If {section.name(i)} counts the shares": {
             section.name(texts[0]): "asset",

@@ -23,11 +23,11 @@ HEADINGS = {
     ),
     "price": _keys(
         "last_price current_price market_price mark_price close_price closing_price share_price "
-        "last close ltp price slotkoers kurs cours precio"
+        "last close closing ltp price slotkoers kurs cours precio"
     ),
     "value": _keys(
         "market_value mkt_val current_value position_value total_value value balance amount "
-        "waarde_in_eur wert wert_in_eur valeur valor"
+        "value_in_eur waarde_in_eur wert wert_in_eur valeur valor"
     ),
     "currency": _keys("currency ccy price_currency currency_primary währung valuta devise moneda"),
     "account": _keys("account_number account_id client_account_id account account_name portfolio"),
@@ -79,8 +79,10 @@ DERIVATIVE = re.compile(
     r"((equity|stock|index|and) )*options?|call|put|futures?|warrants?|OPT|FUT", re.IGNORECASE
 )
 DIVIDEND = re.compile(r"((cash|qualified) )?dividends?|reinvestment", re.IGNORECASE)
-SHORT = frozenset({"short", "s"})
-LONG = frozenset({"long", "l", "cash", "margin"})
+SIDES = {"short": "short", "s": "short", "long": "long", "l": "long"}
+SHORT_TITLE = re.compile(r"(?!.*\blong\b).*\bshorts?\b(?!.*(term|dur|dated|bond))", re.IGNORECASE)
+LONG_TITLE = re.compile(r"\blongs?\b", re.IGNORECASE)
+ACCOUNT_TYPES = frozenset({"cash", "margin"})
 STATUSES = frozenset({"open", "active", "held", "closed"})
 LOT = re.compile(r"(tax |open )?lots?( ?#?\d+)?|detail", re.IGNORECASE)
 SUMMARY = re.compile(r"summary|(sub)?total|all accounts|consolidated", re.IGNORECASE)

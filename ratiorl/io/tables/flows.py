@@ -29,6 +29,10 @@ _HEADINGS = {
 _DIRECTIONS = dict.fromkeys(headings.PAID_IN, "in") | dict.fromkeys(headings.TAKEN_OUT, "out")
 _SIGNS = {"in": 1, "out": -1}
 _QUALIFIED = re.compile(r"[(\[](?!(in )?\D{1,3}[)\]])")  # Amount (withdrawn), but not Amount (EUR)
+# Money that stays in the account: "Bought 5 AAPL" or "Dividend KO", but not "sell the house".
+_INSIDE = re.compile(
+    r"\b(?i:buy|bought|sell|sold|purchase|sale)\b.*(\b[A-Z]{2,5}\b|@)|(?i:dividend|reinvest)"
+)
 _PLAINLY_OUT = frozenset(headings.TAKEN_OUT) - {"out"}  # OUT is a ticker
 
 
@@ -71,7 +75,7 @@ def read_amounts(table: Table, reading: Reading) -> pd.Series:
     if not signed and not _type_column(listing, dated):
         titled = _by_titles(listing, cells, dated[-1])
         row_roles = [own if own in _SIGNS else titled[i] for i, own in enumerate(row_roles)]
-    labelled = _directions(listing, dated, row_roles, signed)
+    labelled = _directions(listing, dated, row_roles, signed, np.nansum(numbers[dated], axis=1))
     flows = pd.concat(
         pd.Series(_signed(listing, place, column, labelled, dated), days[dated].astype("M8[us]"))
         for place, column in zip(places, numbers.T, strict=True)
@@ -104,7 +108,8 @@ def _dates(listing: Listing, rows: list[int]) -> pa.ChunkedArray:
             remedies = {f"If it is {listing.name(i)}": {listing.name(i): "date"} for i in found[:3]}
             raise listing.unclear("It is not clear which column dates the flows.", remedies, found)
         listing.roles[found[0]] = "date"
-    return listing.columns[listing.having("date")[0]]
+    # A payment that was posted late is dated "02/18/2020 as of 02/15/2020".
+    return pc.replace_substring_regex(listing.columns[listing.having("date")[0]], "^.+ as of ", "")
 
 
 def _find_amounts(listing: Listing, rows: list[int]) -> list[int]:
@@ -135,6 +140,8 @@ def _find_amounts(listing: Listing, rows: list[int]) -> list[int]:
         }
         if any(re.search(r"[-−(]", cell) for cell in listing.labels(doubtful[0], rows)):
             remedies = {f"If {name} is signed": {name: "amount"} | rest}
+        elif listing.free("text", rows) and not listing.having("amount", "in", "out"):
+            remedies["If words on each row say which"] = {name: "amount"} | rest
         if listing.having("amount", "in", "out"):
             remedies[f"If {name} is no flow"] = {name: IGNORE} | rest
         raise listing.unclear(
@@ -234,7 +241,9 @@ def _by_titles(listing: Listing, cells: list[list[str]], last: int) -> list[str]
     return found[listing.start :]
 
 
-def _directions(listing: Listing, rows: list[int], said: list[str], signed: bool) -> np.ndarray:
+def _directions(
+    listing: Listing, rows: list[int], said: list[str], signed: bool, amounts: np.ndarray
+) -> np.ndarray:
     """For each of `rows`, 1 if it is labelled as paid in, -1 as taken out, or else 0."""
     typed = _type_column(listing, rows)
     signs, unknown = np.zeros(len(rows)), dict[str, int]()
@@ -256,6 +265,8 @@ def _directions(listing: Listing, rows: list[int], said: list[str], signed: bool
         }
         if signed:
             remedies.pop("If they are paid in"), remedies.pop("If they are taken out")
+        # The signs cannot be left to speak where a withdrawal has none.
+        if signed and not (listing.having("amount") and (signs * amounts < 0).any()):
             remedies["If all are flows, signed as written"] = {
                 listing.name(i): IGNORE for i in typed
             }
@@ -265,12 +276,13 @@ def _directions(listing: Listing, rows: list[int], said: list[str], signed: bool
             rows=list(unknown.values()),
         )
     _check_other_text(listing, rows, directed=signed or bool(signs.all()))
+    _check_descriptions(listing, [row for row, sign in zip(rows, signs, strict=True) if not sign])
     return signs
 
 
 def _check_other_text(listing: Listing, rows: list[int], directed: bool) -> None:
     """Words may give the direction, or say that a payment was cancelled."""
-    for i in listing.free("text", rows):
+    for i in sorted(listing.free("text", rows), key=lambda i: len(listing.labels(i, rows))):
         labels = listing.labels(i, rows)
         constant = len(pc.unique(listing.columns[i].take(rows))) == 1
         if directed and (constant or headings.describes(listing.header[i])):
@@ -278,11 +290,12 @@ def _check_other_text(listing: Listing, rows: list[int], directed: bool) -> None
         if constant and key(listing.header[i]) == "account":
             continue
         remedies = {"If it changes nothing": {listing.name(i): IGNORE}}
-        if len(labels) <= 5:
-            role, case = (IGNORE, "are no flows") if directed else ("out", "are taken out")
-            rest = {} if directed else dict.fromkeys(labels[:-1], "in")
-            if not directed or len(labels) > 1:
-                remedies[f"If the rows {labels[-1]} {case}"] = rest | {labels[-1]: role}
+        for label in labels[::-1] if directed < len(labels) <= 5 else ():
+            if directed:
+                remedies[f"If the rows {label} are no flows"] = {label: IGNORE}
+            else:
+                only = dict.fromkeys(labels, "in") | {label: "out"}
+                remedies[f"If the rows {label} are taken out"] = only
         raise listing.unclear(
             f"It is not clear what the column {listing.name(i)} says of the amounts "
             f"({listed(labels, 4)}).",
@@ -291,23 +304,52 @@ def _check_other_text(listing: Listing, rows: list[int], directed: bool) -> None
         )
 
 
+def _check_descriptions(listing: Listing, rows: list[int]) -> None:
+    """An account's history lists its trades and dividends too, signed as flows would be."""
+    for i in listing.free("text", rows) if rows else ():
+        cells = listing.columns[i].to_pylist()
+        if inside := [row for row in rows if _INSIDE.search(cells[row])]:
+            raise listing.unclear(
+                f"{listed((cells[row] for row in inside), 4)} may be trades or income, and no "
+                "money paid in or out.",
+                {
+                    "If they stay inside the account": dict.fromkeys(
+                        map(listing.line, inside), IGNORE
+                    ),
+                    "If all are flows": {listing.name(i): IGNORE},
+                },
+                [i],
+                inside,
+            )
+
+
 def _signed(
     listing: Listing, place: int, column: np.ndarray, labelled: np.ndarray, rows: list[int]
 ) -> np.ndarray:
     """Withdrawals may be written with or without a minus sign, but all in one way."""
     amounts, role = column[rows], listing.roles[place]
     signs = labelled if role == "amount" else np.full(len(rows), _SIGNS[role])
-    out = amounts[signs < 0]
+    lines = listing.said.lines("in") + listing.said.lines("out") if role == "amount" else []
+    named = np.isin(listing.start + np.array(rows), lines)
+    out = amounts[(signs < 0) & ~named]
     odd = (amounts < 0) & (signs > 0)
     if (out < 0).any() and (out > 0).any():
         odd |= (signs < 0) & (amounts * math.copysign(1, np.nansum(np.sign(out))) < 0)
-    if odd.any():
-        typed = {listing.name(i): IGNORE for i in listing.having("type")}
+    # As for XIRR, the signs may be the owner's: deposits below zero, and withdrawals above.
+    owners = (signs * amounts < 0).all() and len(set(signs)) > 1
+    if (odd := odd & ~named).any() and not owners:
+        by_sign = {
+            listing.line(rows[i]): "out" if amounts[i] < 0 else "in" for i in np.flatnonzero(odd)
+        }
         row = rows[int(odd.argmax())]
         raise listing.unclear(
             f"The sign of {listing.name(place)} on {listing.line(row)} contradicts its heading or "
             "label. Correct it.",
-            {"If the signs are right": {listing.name(place): "amount"} | typed},
+            {
+                "If the sign is right": by_sign
+                if role == "amount"
+                else {listing.name(place): "amount"}
+            },
             rows=[row],
         )
     return np.where(signs, signs * np.abs(amounts), amounts)

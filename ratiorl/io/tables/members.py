@@ -245,6 +245,10 @@ def _spells(listing: Listing, rows: np.ndarray, spelling: Spelling) -> pd.DataFr
             )
         assets.append(unescape(asset))
     _check_labels(listing, rows, np.isnat(ends))
+    if len(places) == 3:
+        _check_overlaps(
+            listing, rows, pd.DataFrame({"asset": assets, "start": starts, "end": ends})
+        )
     if len(places) == 2:
         _check_endless(listing, rows, assets)
     if np.isnat(ends).all():
@@ -255,6 +259,24 @@ def _spells(listing: Listing, rows: np.ndarray, spelling: Spelling) -> pd.DataFr
     ends = ends + np.timedelta64(len(listing.having("through")), "D")
     dates = {"start": starts.astype("M8[us]"), "end": ends.astype("M8[us]")}
     return pd.DataFrame({"asset": headings.usual_spellings(assets), **dates})
+
+
+def _check_overlaps(listing: Listing, rows: np.ndarray, spells: pd.DataFrame) -> None:
+    """One asset's spells follow one another. If most overlap, the name may be the index's own."""
+    place = listing.having("asset")[0]
+    spells = spells.sort_values("start").fillna({"end": pd.Timestamp("2200")})
+    overlaps = spells.start < spells.groupby("asset").end.shift()
+    if 2 * overlaps.sum() < len(spells) or place in listing.said.of_columns(listing.header):
+        return
+    free = [*listing.free("text", rows), *listing.free("numbers", rows)]
+    names = spells.asset.nunique()
+    if finer := [i for i in free if len(pc.unique(listing.columns[i].take(rows))) > names]:
+        raise listing.unclear(
+            f"Most spells of one name in {listing.name(place)} overlap, so another column may name "
+            "the assets.",
+            {f"If it is {x}": {x: "asset"} for x in map(listing.name, [*finer[:3], place])},
+            finer,
+        )
 
 
 def _check_endless(listing: Listing, rows: np.ndarray, assets: list[str]) -> None:

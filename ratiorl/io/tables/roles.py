@@ -71,23 +71,20 @@ def as_roles(given: Any) -> dict[str, str]:
 class Roles:
     """What the user has said of one kind of file. A run's roles may be meant for its others."""
 
-    def __init__(self, given: Any, kind: str) -> None:
-        self.kind = kind
+    def __init__(self, given: Any, kind: str, ignore_rest: bool = False) -> None:
+        self.kind, self._all = kind, as_roles(given)
         self._given: dict[str, str] = {}
-        for name, role in as_roles(given).items():
+        for name, role in self._all.items():
             scope, bare = _SCOPED.findall(name)[0]
             if role in _WORDS[kind] and (scope == kind or not (scope or bare in self._given)):
                 self._given[bare] = role
         self._by_key = {key(name): name for name in self._given if key(name)}
         self._of_columns, self._of_rows = ({*each.split(), IGNORE} for each in ROLES[kind])
         self._used = {REST}
+        self.ignore_rest = ignore_rest or self._given.get(REST) == IGNORE
 
     def __bool__(self) -> bool:
         return bool(self._given)
-
-    @property
-    def ignore_rest(self) -> bool:
-        return self._given.get(REST) == IGNORE
 
     def of_columns(self, header: Sequence[str]) -> dict[int, str]:
         """By place. A column is named by its heading, or as "column 2"."""
@@ -135,10 +132,18 @@ class Roles:
         return ""
 
     def _written(self, roles: Mapping[str, str]) -> str:
+        """The whole option: these roles, after those of the user's that they do not replace."""
+        replaced = {key(name) for name in roles if key(name)}
+        whole = {}
+        for name, role in self._all.items():
+            scope, bare = _SCOPED.findall(name)[0]
+            if scope not in ("", self.kind) or key(bare) not in replaced:
+                whole[name] = role
+        for name, role in roles.items():
+            whole[f"{self.kind}:{name}" if _PLACE.fullmatch(name) else name] = role
         # A shell would expand or end the quotes at these. Names match without their punctuation.
-        names = (re.sub(r'["$`\\!\n=]', "", name) for name in roles)
-        names = (f"{self.kind}:{name}" if _PLACE.fullmatch(name) else name for name in names)
-        return ",".join(map("{}={}".format, names, roles.values()))
+        names = (re.sub(r'["$`\\!\n=]', "", name) for name in whole)
+        return ",".join(map("{}={}".format, names, whole.values()))
 
     def unclear(
         self,
