@@ -1,12 +1,13 @@
 """Prints what looking ahead adds, for docs/results.md: python -m benchmarks.looking_ahead [parts]
 
-The parts are fees, frequency, cash, impact and planted.
+The parts are fees, frequency, cash, impact, planted and unseen.
 """
 
 import sys
 from collections.abc import Callable, Iterable
 from functools import partial
 
+import numpy as np
 import pandas as pd
 
 import ratiorl as rr
@@ -68,7 +69,14 @@ def planted() -> pd.DataFrame:
     return pd.concat({each: one(*each) for each in PLANTED})
 
 
+def unseen() -> pd.DataFrame:
+    """Twelve sets of 40 stocks, no two of which share one."""
+    prices = table("us593").loc["2000":"2025-05-30"]
+    names = np.random.default_rng(0).permutation(prices.columns)[:480].reshape(12, 40)
+    return means((History.of(prices[each]) for each in names), "fee_bps", [10, 40])
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (fees, frequency, cash, impact, planted)}
+    parts = {part.__name__: part for part in (fees, frequency, cash, impact, planted, unseen)}
     for name in sys.argv[1:] or parts:
         print(parts[name]().to_string(), flush=True)

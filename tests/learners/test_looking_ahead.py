@@ -54,6 +54,12 @@ def test_the_regression_finds_the_effects_that_release_0_2_did():
     assert effects.query("regime == 'all'").effect.tolist() == pytest.approx(then, abs=5e-5)
 
 
+def test_the_audit_shows_what_looking_ahead_added():
+    audit = rr.audit(random_market(700, 4), rr.OmegaRL(), warmup=620)
+    found, omegas = audit.learning.loc["strategy"], audit.result.summary().omega
+    assert (found.control, found.regression) == ("neutral", pytest.approx(omegas.regression))
+
+
 def test_the_verdict_sets_a_learner_against_neutral_and_then_the_regression():
     strategies = {"r": rr.Regression(), "e": rr.EqualWeight(), "n": rr.Neutral(), "c": rr.OmegaRL()}
     result = rr.compare(random_market(1200), strategies)

@@ -120,10 +120,8 @@ class AssetLearner(Learning):
         return np.array([name in self.leave_out for name in names])
 
     def learn(self, history: History, context: Context) -> AssetPolicy:
-        past, rng = (
-            self._past(history, context),
-            np.random.default_rng([context.seed, history.length]),
-        )
+        past = self._past(history, context)
+        rng = np.random.default_rng([context.seed, history.length])
         weights = np.hstack([self._bagged(each, rng) for each in past.posteriors])
         covariance = np.concatenate([each.covariance for each in past.posteriors])
         # The allocator already expects the market's usual reward: only a change of it is a view.
