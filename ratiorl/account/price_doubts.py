@@ -13,6 +13,7 @@ from ratiorl.market.currencies import (
     currency_of,
     implied_by_name,
     major_unit,
+    per_unit,
 )
 from ratiorl.market.dates import usual_gap
 from ratiorl.market.history import History
@@ -22,6 +23,7 @@ OLD_DAYS = 7
 _JUMP = (1.4, 1.9)  # in the last week: a 3-for-2 or a 2-for-1 split, less a day's real move
 _USUAL_STEPS = 15  # what makes a jump between those bounds
 _OTHER_UNIT = 8.0  # in the last year: a slipped decimal mark, less a day's real move
+_MOST_POUNDS = 1000  # Hardly any London share costs more.
 _BROKER_GAP = 1.2
 
 
@@ -31,10 +33,11 @@ def age_in_days(history: History) -> int:
 
 def price_doubts(history: History, price: np.ndarray, statement: Statement) -> list[str]:
     """A sentence for each doubt. Two currencies that both match the prices are refused outright."""
+    _check_units(history, statement)
     return [
         *_old(history, statement),
         *_jumps(history),
-        *_perhaps_pence(history, statement),
+        *_perhaps_pence(history, price),
         *_contradictions(history, price, statement),
     ]
 
@@ -52,15 +55,24 @@ def _old(history: History, statement: Statement) -> Iterator[str]:
         )
 
 
-def _perhaps_pence(history: History, statement: Statement) -> Iterator[str]:
+def _perhaps_pence(history: History, price: np.ndarray) -> Iterator[str]:
+    for asset, last in zip(history.assets, price, strict=True):
+        in_pounds = _quoted_in(history, asset) == "GBP" and implied_by_name(asset) == "GBp"
+        if in_pounds and (pounds := _local_price(history, asset, last)) > _MOST_POUNDS:
+            yield f"{asset} is {pounds:,.0f} pounds a share. For pence, give --currencies GBp."
+
+
+def _check_units(history: History, statement: Statement) -> None:
+    """Prices in pence are right as they stand, so confirming them would settle nothing."""
     settled = {*provenance(history.market.prices).quoted_in}
     settled |= {history.assets[i] for i, row in statement.rows if row.price and row.value}
     minor = [x for x in history.assets if implied_by_name(x) in MINOR_UNITS]
     if minor and not settled.intersection(minor):
         code = implied_by_name(minor[0]) or ""
-        yield (
+        raise InputError(
             f"{listed(minor, 3)} may be priced in {code}, of which {MINOR_UNITS[code][1]} make one "
-            f"{major_unit(code)}: say which with --currencies {code} or {major_unit(code)}."
+            f"{major_unit(code)}: say which with --currencies {code} or {major_unit(code)} "
+            "(currencies= in rr.Market)."
         )
 
 
@@ -87,7 +99,17 @@ def _contradictions(history: History, price: np.ndarray, statement: Statement) -
     for i, row in statement.rows:
         asset = history.assets[i]
         if row.currency and ours and not could_be_one({row.currency, ours}):
-            continue  # Ours have been converted, so the broker's local price says nothing.
+            # Ours have been converted. A broker may give the value in either currency.
+            in_local = row.currency == major_unit(_quoted_in(history, asset))
+            if in_local and row.price and history.alive[-1, i]:
+                local = _local_price(history, asset, price[i])
+                gaps = np.abs(np.log(abs(row.price) / np.array([local, price[i]])))
+                if gaps.min() > np.log(_BROKER_GAP):
+                    yield (
+                        f"{asset} is {row.price:.6g} {row.currency} at the broker, and {local:.6g} "
+                        "in the prices."
+                    )
+            continue
         theirs |= {row.currency: asset} if row.currency else {}
         if not row.price or not history.alive[-1, i]:
             continue
@@ -102,6 +124,16 @@ def _contradictions(history: History, price: np.ndarray, statement: Statement) -
         )
     if not could_be_one(set(theirs)):
         yield f"The holdings are in several currencies, {_each(theirs)}; the prices must be in one."
+
+
+def _quoted_in(history: History, asset: str) -> str:
+    return provenance(history.market.prices).quoted_in.get(asset, "")
+
+
+def _local_price(history: History, asset: str, price: float) -> float:
+    """In whole units of the currency from which it was converted."""
+    known, code = provenance(history.market.prices), major_unit(_quoted_in(history, asset))
+    return price / per_unit(code, known.currency or code, known.fx, history.dates[-1:])[0]
 
 
 def _each(assets: dict[str, str]) -> str:

@@ -38,7 +38,8 @@ class Market:
         such as "45 days". Give one for all, or a dict by name. The default is one period. A month
         or quarter dated on its first day waits from its last. 0 uses a value on its own date.
     currencies: What each asset is priced in: codes by asset or by exchange suffix, such as
-        {"SAP.DE": "EUR", ".L": "GBp"}, or one code for all. The others are in `currency`.
+        {"SAP.DE": "EUR", ".L": "GBp"}, or one code for all. The others are in `currency`, or in the
+        code under "*".
     fx: Exchange rates by date, with a column for each code, in units of `currency`.
     currency: The account's currency. `.prices` are converted to it, so returns include the
         currency's move.

@@ -135,3 +135,23 @@ def test_a_benchmark_is_converted_like_the_assets(tmp_path, monkeypatch):
         index(currencies="USD", fx="fx.csv", currency="EUR")
     assert index(currencies="USD,SPY=USD", fx="fx.csv", currency="EUR") == pytest.approx([80, 100])
     assert index(currencies=".L=GBp", fx="dollars.csv", currency="USD") == [100, 100]
+
+
+def test_confirming_the_prices_does_not_say_whether_they_are_in_pence():
+    with pytest.raises(rr.InputError, match="may be priced in GBp"):
+        rr.orders({"VOD.L": 1}, LOCAL[["VOD.L"]], cash=1000, confirm_prices=True)
+
+
+def test_pence_that_are_called_pounds_are_doubted(tmp_path):
+    def orders(price, code, row):
+        (tmp_path / "h.csv").write_text(f"Symbol,Quantity,Price,Value,Currency\n{row}\n")
+        market = rr.Market(flat(**{"VOD.L": price}), currencies=code, fx=FX * 1.5, currency="USD")
+        holdings = rr.read_holdings(tmp_path / "h.csv")
+        return rr.orders({"VOD.L": 0.5}, market, holdings, fee_bps=0).table.shares.tolist()
+
+    assert orders(250.0, "GBp", "VOD.L,100,250,,GBp") == [-50]
+    assert orders(250.0, "GBp", "VOD.L,100,2.5,450,GBP") == [-50]  # valued in dollars
+    with pytest.raises(rr.InputError, match=r"2\.5 GBP at the broker, and 250 in"):
+        orders(250.0, "GBP", "VOD.L,100,250,,GBp")
+    with pytest.raises(rr.InputError, match="3,000 pounds a share"):
+        orders(3000.0, "GBP", "VOD.L,100,,,")
