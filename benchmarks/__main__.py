@@ -16,6 +16,7 @@ GROUPS = (
     "long_short",
     "mandates",
     "forecasts",
+    "signals",
     "scaling",
     "reader",
     "learners",

@@ -30,6 +30,14 @@ def _run(folder: Path) -> Iterator[Row]:
         used = ratiorl("backtest", *flags, repeats=repeats)
         yield Row(f"`ratiorl backtest`{label}", used.seconds, SCRIPT, peer, note=used.memory)
 
+    for job, label in [
+        ("signals", "CARVI and neutral, 100 stocks × 14 years, 130 signals"),
+        ("assets", "The default strategies, 3,000 assets × 25 years"),
+    ]:
+        cache = str(folder / "compiled")
+        used = timed_command("-m", "benchmarks.large", job, NUMBA_CACHE_DIR=cache)
+        yield Row(label, float(used.output), SCRIPT, peer, note=used.memory)
+
     policy = folder / "policy.json"
     for words, repeats in [(("audit",), 1), (("plan",), 2), (("fit", "--out", policy), 1)]:
         used = ratiorl(*words, repeats=repeats)
@@ -45,6 +53,7 @@ def _run(folder: Path) -> Iterator[Row]:
         yield Row(job, used.seconds, "`import pandas`", pandas)
 
     study = folder / "study.toml"
-    study.write_text("start = 2008-01-01\n[grid]\nfee_bps = [0, 5, 10, 25]")
-    one, two = (ratiorl("sweep", study, "--jobs", jobs).seconds for jobs in "12")
-    yield Row("`ratiorl sweep` over four fees from 2008, on two cores", two, "one core", one)
+    for label, terms in [("from 2008", "start = 2008-01-01"), ("weekly", 'rebalance = "weekly"')]:
+        study.write_text(f"{terms}\n[grid]\nfee_bps = [0, 5, 10, 25]")
+        one, two = (ratiorl("sweep", study, "--jobs", jobs).seconds for jobs in "12")
+        yield Row(f"`ratiorl sweep` over four fees, {label}, on two cores", two, "one core", one)

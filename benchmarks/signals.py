@@ -1,4 +1,4 @@
-"""The signal report beside Alphalens, which needs `pip install alphalens-reloaded`."""
+"""The signal report beside Alphalens."""
 
 import warnings
 from collections.abc import Iterator
