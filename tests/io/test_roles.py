@@ -98,6 +98,8 @@ UNDERSTOOD = [
     (holdings, "Symbol,Qty\nShort-term bonds\nA,10\nB,2\n", (HELD, 0)),
     (holdings, "Symbol,Qty\nShort positions\nB,-2\nOther things\nA,10\n", ({"A": 10, "B": -2}, 0)),
     (holdings, "Symbol,Qty,Local,Home\nA,10,5,4\nB,2,5,4\nCash,,50,50\n", (HELD, 50)),
+    (holdings, "Symbol,Type,Qty\nA,Stock,10\nB,Stock,2\nA,Call Option,3\n", (HELD, 0)),
+    (holdings, "Symbol,Qty,Strike\nA,10,\nB,2,0\nA,3,55\n", (HELD, 0)),
     (holdings, "Symbol,Qty,Term\nA,10,Long\nB,2,Short\n", (HELD, 0)),
 ]
 
@@ -192,6 +194,20 @@ UNCLEAR = [
     ),
     (holdings, "Symbol,Qty,Status\nA,10,Open\nB,2,Gone\n", [(HELD, 0), ({"A": 10}, 0)]),
     (holdings, "Symbol,Quantity,Short quantity\nA,10,0\nB,2,7\n", [(HELD, 0)]),
+    (holdings, POSITIONS + "A,Alpha,500,98,490\n", [(HELD, 0), ({"A": 510, "B": 2}, 0)]),
+    (
+        holdings,
+        "Symbol,Qty,Value\nA,10,50\nCash,,7\n\nSymbol,Qty,Value,Gain\nB,2,40,1\nCash,,7,\n",
+        [(HELD, 7), (HELD, 14)],
+    ),
+    (holdings, "Papier,Last,Quantity\nA,5,10\nB,20,2\n", [(HELD, 0)]),
+    (flows, "Date,Value\n2020-03-16,40\n", [[40], [-40]]),
+    (flows, "Date,Amount (EUR),Amount (USD)\n2020-03-16,-40,-44\n", [[-40]]),
+    (
+        flows,
+        "Date,Action,Amount\n2020-03-16,Wire,40\n2020-03-17,Buy,-30\n2020-09-15,Wire,-5\n2020-09-16,Deposit,1\n",
+        [[1], [40, -5, 1], [40, -30, -5, 1]],
+    ),
     (holdings, "Papier,Bestand\nA,10\nB,2\n", [(HELD, 0)]),
     (holdings, "A,10\nB,2\n", [(HELD, 0)]),
     (
@@ -241,6 +257,19 @@ def test_each_remedy_keeps_the_roles_that_were_given(read, text, choices, expect
             read(path, roles=roles)
         roles = re.findall(r'--roles "(.*)"', str(refusal.value))[choice]
     assert read(path, roles=roles) == expected
+
+
+@pytest.mark.parametrize(
+    ("read", "text"),
+    [
+        (flows, "Date,Amount ($k)\n2020-03-16,-4\n"),
+        (flows, "Date,Amount (000s)\n2020-03-16,-4\n"),
+        (holdings, "Symbol,Shares (thousands)\nA,1.5\n"),
+    ],
+)
+def test_thousands_are_not_taken_for_units(read, text):
+    with pytest.raises(rr.InputError, match="in thousands"):
+        read(saved(text))
 
 
 def test_cash_in_two_currencies_is_not_said_to_overlap():

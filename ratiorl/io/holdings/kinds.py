@@ -47,7 +47,7 @@ def sorted_out(entries: list[Entry], known: AssetNames, notes: list[str]) -> lis
             raise _no_quantity(entry)
         elif is_date(entry["closed"]) or entry["status"].casefold() == "closed":
             notes.append(f"{name} ({entry.line}) has been closed, and was left out.")
-        elif any(words.DERIVATIVE.fullmatch(c) for c in entry.cells if c not in entry.names):
+        elif _is_derivative(entry):
             notes.append(f"{name} ({entry.line}) is a derivative, not shares, and was left out.")
         elif not (name or claimed) and entry.names and not _continues(entry, lots):
             if _at_par(entry):
@@ -64,6 +64,11 @@ def sorted_out(entries: list[Entry], known: AssetNames, notes: list[str]) -> lis
             unnamed = []
     _check_detail(lots, unnamed)
     return lots
+
+
+def _is_derivative(entry: Entry) -> bool:
+    labels = (cell for cell in entry.cells if cell not in entry.names)
+    return bool(re.search("[1-9]", entry["strike"])) or any(map(words.DERIVATIVE.fullmatch, labels))
 
 
 def _continues(entry: Entry, lots: list[Entry]) -> bool:

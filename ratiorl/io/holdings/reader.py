@@ -120,6 +120,7 @@ def read_holdings_with_notes(
         entries = _with_balances(table, entries, asides, spelling)
         _settle_unknown(table, entries, said, known)
         _check_sides(table, entries)
+        _check_multipliers(table, entries)
         if whole:
             _check_totals(table, entries)
         _check_other_sheets(table, entries, said)
@@ -168,8 +169,12 @@ def _entries(
         lots = sorted_out(entries, known, table.notes)
         kept = _not_yet_read(without_repeats(lots, rows), found)
         cash = {(entry.label, entry.worth) for entry in found if entry.kind == "cash"}
-        for entry in set(lots) - set(kept) | {x for x in entries if (x.label, x.worth) in cash}:
+        for entry in set(lots) - set(kept):
             entry.kind = "repeat"
+        for entry in entries:
+            if (entry.label, entry.worth) in cash and not entry.role:
+                # Beside other holdings, the same sum may be another account's.
+                entry.kind = "unknown" if kept and len(kept) == len(lots) else "repeat"
         found += entries
     return found, len(found) == sum(map(len, tables.values()))
 
@@ -236,7 +241,8 @@ def _settle_unknown(table: Table, entries: list[Entry], said: Roles, known: Asse
         if entry.kind != "unknown":
             continue
         ticker = entry.symbol.isupper() and " " not in entry.symbol
-        may_be_total = not ticker and math.isnan(entry.quantity)
+        cash = entry.section.places and words.CASH.fullmatch(entry.symbol)
+        may_be_total = not (ticker or cash) and math.isnan(entry.quantity)
         if may_be_total and len(unknown) < _MOST_UNKNOWN and is_sum_of_others(entries, i):
             entry.kind = "total"
         elif said.ignore_rest:
@@ -248,7 +254,8 @@ def _settle_unknown(table: Table, entries: list[Entry], said: Roles, known: Asse
     if not unknown:
         return
     section = unknown[0].section
-    names = [x.label if x.section.places else x.line for x in unknown]
+    taken = {entry.label for entry in entries if entry.kind == "cash"}
+    names = [x.label if x.section.places and x.label not in taken else x.line for x in unknown]
     remedies = {
         "If it is not cash": dict.fromkeys(names, IGNORE) if len(names) < 4 else {REST: IGNORE}
     }
@@ -295,6 +302,30 @@ def _check_sides(table: Table, entries: list[Entry]) -> None:
             f"{listed(x.symbol for x in doubtful)} may be short: the quantity has no sign, {why}.",
             {f"If {side}": dict.fromkeys(names, side) for side in ("short", "long")},
             [entry for entry in doubtful if entry.section is section],
+        )
+
+
+def _check_multipliers(table: Table, entries: list[Entry]) -> None:
+    """An option or a bond may be listed under its share's symbol. Its price is off by 100 times."""
+
+    def is_worth(lot: Entry, *multiples: float) -> bool:
+        worth = abs(lot.quantity * lot.price)
+        return worth > 0 and any(
+            math.isclose(abs(lot.value), x * worth, rel_tol=0.01) for x in multiples
+        )
+
+    held = [entry for entry in entries if entry.kind == "holding"]
+    shares = {lot.symbol for lot in held if is_worth(lot, 1)}
+    if odd := [x for x in held if x.symbol in shares and is_worth(x, 100, 0.01) and not x.role]:
+        lines = [entry.line for entry in odd]
+        raise odd[0].section.unclear(
+            table,
+            f"{odd[0].symbol} on {lines[0]} is valued like an option or a bond, not a share.",
+            {
+                "If it is no share": dict.fromkeys(lines, IGNORE),
+                "If it is": dict.fromkeys(lines, "holding"),
+            },
+            [entry for entry in odd if entry.section is odd[0].section],
         )
 
 

@@ -239,6 +239,7 @@ class Section:
             return self._cells(self.places.get(kind))
 
         self._check_columns(table)
+        headings.check_unscaled(self.header[self.places["quantity"]])
         decimal = spelling.decimal_mark(table, [column("quantity")], self.top + 1, counts=True)
         self._find_values(decimal)
         self._realign(table, decimal)
@@ -376,6 +377,7 @@ def _no_header(
     texts.sort(key=lambda i: _key(header[i]) not in words.HEADINGS["symbol"])
     numbers = [i for i, cell in enumerate(first) if is_amount(cell) and header[i]]
     numbers = [i for i in numbers if "short" not in _key(header[i])]
+    numbers = [i for i in numbers if _key(header[i]) in words.HEADINGS["quantity"]] or numbers
     remedies = {
         f"If {section.name(i)} counts the shares": {
             section.name(texts[0]): "asset",

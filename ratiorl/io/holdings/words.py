@@ -41,6 +41,7 @@ HEADINGS = {
     ),
     "closed": _keys("date_sold sold_date sale_date sell_date date_closed closed exit_date"),
     "paid": _keys("purchase_price buy_price price_paid commission fee fees"),
+    "strike": _keys("strike strike_price"),
     "status": _keys("status"),
     "lot": _keys("lot lot_id lot_number lot_no tax_lot"),
     "side": _keys("side direction long/short l/s position_type position"),
@@ -76,7 +77,8 @@ PAYMENT = re.compile(
     re.IGNORECASE,
 )
 DERIVATIVE = re.compile(
-    r"((equity|stock|index|and) )*options?|call|put|futures?|warrants?|OPT|FUT", re.IGNORECASE
+    r"((equity|stock|index|and|call|put) )*options?|call|put|futures?|warrants?|OPT|FUT",
+    re.IGNORECASE,
 )
 DIVIDEND = re.compile(r"((cash|qualified) )?dividends?|reinvestment", re.IGNORECASE)
 SIDES = {"short": "short", "s": "short", "long": "long", "l": "long"}

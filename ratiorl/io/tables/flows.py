@@ -29,10 +29,10 @@ _HEADINGS = {
 _DIRECTIONS = dict.fromkeys(headings.PAID_IN, "in") | dict.fromkeys(headings.TAKEN_OUT, "out")
 _SIGNS = {"in": 1, "out": -1}
 _QUALIFIED = re.compile(r"[(\[](?!(in )?\D{1,3}[)\]])")  # Amount (withdrawn), but not Amount (EUR)
+_TRADE = re.compile(r"\b(?i:buy|bought|sell|sold|purchase|sale)\b")
+_INCOME = re.compile(r"(?i:dividend|reinvest)")
 # Money that stays in the account: "Bought 5 AAPL" or "Dividend KO", but not "sell the house".
-_INSIDE = re.compile(
-    r"\b(?i:buy|bought|sell|sold|purchase|sale)\b.*(\b[A-Z]{2,5}\b|@)|(?i:dividend|reinvest)"
-)
+_INSIDE = re.compile(rf"{_TRADE.pattern}.*(\b[A-Z]{{2,5}}\b|@)|{_INCOME.pattern}")
 _PLAINLY_OUT = frozenset(headings.TAKEN_OUT) - {"out"}  # OUT is a ticker
 
 
@@ -119,8 +119,11 @@ def _find_amounts(listing: Listing, rows: list[int]) -> list[int]:
     if not listing.having("in", "out"):
         listing.by_heading("amount", _HEADINGS["amount"])
     for i in set(listing.having("amount")) - set(listing.said.of_columns(listing.header)):
-        if _QUALIFIED.search(listing.header[i]):
+        # A column of values may be what the account was worth.
+        if _QUALIFIED.search(listing.header[i]) or key(listing.header[i]) == "value":
             del listing.roles[i]
+    if set(listing.having("amount")) - set(listing.said.of_columns(listing.header)):
+        listing.place("amount")
     for i in listing.free("numbers", rows):
         heading, counts = key(listing.header[i]), listing.labels(i, rows)[0] in ("0", "1")
         if heading in headings.BALANCE or (heading in ["", *headings.ROW_NUMBER] and counts):
@@ -155,6 +158,7 @@ def _find_amounts(listing: Listing, rows: list[int]) -> list[int]:
 
 
 def _numbers(listing: Listing, place: int, decimal: str, dated: list[int]) -> np.ndarray:
+    headings.check_unscaled(listing.header[place])
     numbers, words = parse_numbers(listing.columns[place], decimal)
     for row in sorted({*words.tolist(), *np.flatnonzero(np.isinf(numbers))} & set(dated)):
         raise InputError(
@@ -254,6 +258,8 @@ def _directions(
         } & _SIGNS.keys()
         if len(found) == 1:
             signs[k] = _SIGNS[found.pop()]
+        elif signed and not found and "keep" in map(listing.said.of_label, labels):
+            continue
         elif found or (labels and not (signed and all(map(is_missing, labels)))):
             label = "" if found else next((x for x in labels if not is_missing(x)), "")
             unknown.setdefault(label or listing.line(row), row)
@@ -265,6 +271,15 @@ def _directions(
         }
         if signed:
             remedies.pop("If they are paid in"), remedies.pop("If they are taken out")
+            # In an account's history, transfers go both ways under one label.
+            others = [
+                x
+                for x in unknown
+                if not (_TRADE.search(x) or _INCOME.search(x) or x.startswith(("line ", "row ")))
+            ]
+            for label in others[:4] if len(unknown) > 1 else ():
+                only = dict.fromkeys(unknown, IGNORE) | {label: "keep"}
+                remedies[f"If only {label} are flows, signed as written"] = only
         # The signs cannot be left to speak where a withdrawal has none.
         if signed and not (listing.having("amount") and (signs * amounts < 0).any()):
             remedies["If all are flows, signed as written"] = {

@@ -81,6 +81,7 @@ _TWO_SCRIPTS = r"[^\x00-\x7f]+[a-z]+|[a-z]+[^\x00-\x7f]+"
 _DESCRIBING = re.compile(
     r"name|company|security$|sector|industry|country|exchange|note|memo|comment|remark|description"
 )
+_SCALED = re.compile(r"000s?\b|thousands|millions|[$€£(]\s?(k|mn?|mm)\)?$", re.IGNORECASE)
 _LOG_RETURN = re.compile(
     r"(?<![a-z])(log|ln)[\W_]*(ret|diff|change)|ret(urns?)?[\W_]+log(?![a-z])|_log$", re.IGNORECASE
 )
@@ -124,6 +125,14 @@ def is_error(heading: str) -> bool:
 def describes(heading: str) -> bool:
     """Whether a column only says more about its row, as names, sectors and remarks do."""
     return bool(_DESCRIBING.search(key(heading))) and "index" not in key(heading)
+
+
+def check_unscaled(heading: str) -> None:
+    if _SCALED.search(heading):
+        raise InputError(
+            f"The column {heading} is in thousands or millions. Write the whole numbers, under a "
+            "heading that does not say so."
+        )
 
 
 def says_log_returns(heading: str) -> bool:

@@ -78,7 +78,7 @@ class Roles:
             scope, bare = _SCOPED.findall(name)[0]
             if role in _WORDS[kind] and (scope == kind or not (scope or bare in self._given)):
                 self._given[bare] = role
-        self._by_key = {key(name): name for name in self._given if key(name)}
+        self._by_key = {_whole_key(name): name for name in self._given if _whole_key(name)}
         self._of_columns, self._of_rows = ({*each.split(), IGNORE} for each in ROLES[kind])
         self._used = {REST}
         self.ignore_rest = ignore_rest or self._given.get(REST) == IGNORE
@@ -124,7 +124,8 @@ class Roles:
     def _first(self, names: Iterable[str], roles: set[str]) -> str:
         for name in names if self._given else ():
             # A number is matched as it is written: without its marks, 1.5 would be 15.
-            loose = None if is_number(name) else self._by_key.get(key(name))
+            keys = () if is_number(name) else (_whole_key(name), key(name))
+            loose = next(filter(None, map(self._by_key.get, keys)), None)
             found = name if name in self._given else loose
             if found and found != REST and self._given[found] in roles:
                 self._used.add(found)
@@ -133,11 +134,11 @@ class Roles:
 
     def _written(self, roles: Mapping[str, str]) -> str:
         """The whole option: these roles, after those of the user's that they do not replace."""
-        replaced = {key(name) for name in roles if key(name)}
+        replaced = set(map(_whole_key, roles)) - {""}
         whole = {}
         for name, role in self._all.items():
             scope, bare = _SCOPED.findall(name)[0]
-            if scope not in ("", self.kind) or key(bare) not in replaced:
+            if scope not in ("", self.kind) or _whole_key(bare) not in replaced:
                 whole[name] = role
         for name, role in roles.items():
             whole[f"{self.kind}:{name}" if _PLACE.fullmatch(name) else name] = role
@@ -172,6 +173,11 @@ class Roles:
             f"{of_columns}; a row, named by its label or line, {of_rows}; and either, {IGNORE}."
         )
         return InputError("\n".join([f"{problem} It was understood as:", "", *shown, "", *advice]))
+
+
+def _whole_key(name: str) -> str:
+    """With what is in brackets: Amount names Amount (EUR), but Amount (USD) does not."""
+    return key(re.sub(r"[()\[\]]", " ", name))
 
 
 def _short(cell: str) -> str:
