@@ -257,6 +257,14 @@ def _empty(account: Account) -> None:
 
 
 @register_jitable
+def _can_be_sold_soon(row: int, i: int, market: MarketRows) -> bool:
+    """Whether an asset is priced or only on holiday. Its holder knows a holiday from a halt."""
+    while row + 1 < len(market.quoted) and market.quoted[row, i] and not market.tradable[row, i]:
+        row += 1
+    return market.tradable[row, i] or market.quoted[row, i]
+
+
+@register_jitable
 def _take_flow(
     row: int, market: MarketRows, costs: Costs, orders: OrderBook, account: Account
 ) -> None:
@@ -272,7 +280,7 @@ def _take_flow(
         load_costs(costs, row, 1.0, rates)
         proceeds, halted = entry["wealth"], 0.0
         for i in range(len(position) - 1):
-            if market.tradable[row, i] or market.quoted[row, i] or position[i] < 0:
+            if position[i] <= 0 or _can_be_sold_soon(row, i, market):
                 proceeds -= _cost(position[i], rates, i)
             else:
                 halted += position[i]

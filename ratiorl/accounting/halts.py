@@ -1,7 +1,7 @@
 """Which holdings can be traded, which are paid out, and how targets fit around the others.
 
-`halts` alone looks ahead, to whether prices resume. It stands in for what a holder would know on
-the day: that trading is halted, or that the money has come. No decision may read it.
+The books look ahead only to whether and when prices resume. That stands in for what a holder would
+know on the day: that trading is halted, or that the money has come. No decision may read it.
 """
 
 from typing import NamedTuple

@@ -278,7 +278,11 @@ class Ledger:
             return
         target, untouched = self.targets[number], self.untouched[number]
         held = account.position[:-1] / wealth
-        target = around_halted(target, held, self._halted(row))
+        # A halt that has ended since the decision still hid the holding from it.
+        decided = max(self.trade_rows[number] - self.context.lag, 0)
+        resumed = self._halted(decided) & tradable & (held != 0) & self.history.member[row]
+        target = around_halted(target, held, self._halted(row) | resumed)
+        untouched = untouched | resumed
         stuck = (((target != 0) | (held != 0)) & ~tradable).any()
         coupled = self.terms.couples_assets and (stuck or untouched.any())
         if (
@@ -286,17 +290,23 @@ class Ledger:
             or self.context.max_turnover is not None
             or (stuck and self.terms.rulebook.dated)
         ):
-            target, untouched = self._within_limits(row, number, target, untouched, stuck)
+            target, untouched = self._within_limits(row, number, target, untouched, stuck, resumed)
         self._orders.targets[0], self._orders.untouched[0] = target, untouched
 
     def _within_limits(
-        self, row: int, number: int, target: np.ndarray, untouched: np.ndarray, stuck: bool
+        self,
+        row: int,
+        number: int,
+        target: np.ndarray,
+        untouched: np.ndarray,
+        stuck: bool,
+        resumed: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray]:
         """A part of an order that waited for a price shares its limit on turnover."""
         account, rulebook, close = self.account, self.terms.rulebook, self._close(row)
         new = self.trade_rows[number] == row
         past = self.history.until(max(self.trade_rows[number] - self.context.lag, 0))
-        allowed = past.investable[-1] & self.history.member[row]
+        allowed = (past.investable[-1] | resumed) & self.history.member[row]
         if new:
             first_purchase = self._from_cash and not self.targets[:number].any()
             limited = self.context.max_turnover is not None and close.start.any()

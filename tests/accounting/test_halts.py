@@ -65,12 +65,14 @@ def test_a_fixed_mix_keeps_its_other_weights_in_a_halt():
     np.testing.assert_allclose(result.holdings["s"].A1[result.weights["s"].index], 0.3)
 
 
-def test_a_halted_holding_pays_for_no_withdrawal():
-    prices = halted(100)
-    flows = pd.Series({prices.index[120]: -900.0})
+@pytest.mark.parametrize("filled", [False, True])
+@pytest.mark.parametrize("row", [72, 120])
+def test_a_halted_holding_pays_for_no_withdrawal(row, filled):
+    prices = halted(100, filled)
+    flows = pd.Series({prices.index[row]: -900.0})
     result = rr.compare(prices, {"s": rr.EqualWeight()}, capital=1000, flows=flows, **FREE)
     assert -900 < result.flows.s.sum() < -400 and not result.exhausted
-    np.testing.assert_allclose(result.holdings["s"].loc[prices.index[120]], [1, 0, 0], atol=1e-12)
+    np.testing.assert_allclose(result.holdings["s"].loc[prices.index[row]], [1, 0, 0], atol=1e-12)
 
 
 def test_deposits_are_invested_as_they_come_under_yearly_rebalancing():
@@ -109,3 +111,14 @@ def test_an_honest_strategy_passes_the_audit_across_a_halt_that_is_filled_forwar
     prices = halted(200, filled=True)[: None if resumes else 260]
     strategy = {"s": lambda prices, held: 0.5 * held + 0.5 / 3 + 0 * prices.iloc[-1]}
     assert rr.audit(prices, strategy, **FREE).passed
+
+
+@pytest.mark.parametrize("terms", [{}, {"max_turnover": 0.05}])
+def test_a_halt_that_ends_between_a_decision_and_its_trade_forces_no_sale(terms):
+    prices = random_market(200, 3)
+    resumes = prices.loc["2000-06":].index[0]
+    prices.loc[(prices.index > "2000-04-10") & (prices.index < resumes), "A0"] = np.nan
+    result = rr.compare(prices, {"s": rr.EqualWeight()}, **FREE | {"lag": 1} | terms)
+    trades = result.trades[result.trades.date == resumes]
+    assert trades.asset.tolist() == ["A1", "A2"] and trades.weight.abs().sum() < 0.1
+    assert result.holdings["s"].A0.min() > 0.2
