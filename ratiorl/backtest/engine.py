@@ -145,16 +145,16 @@ class Engine:
         return hurdle, interest * (not self.context.relative)
 
     @cached_property
-    def _benchmark_priced(self) -> np.ndarray:
+    def benchmark_priced(self) -> np.ndarray:
         benchmark, first = self.context.benchmark, int(self.trade_rows[0])
         return benchmark.priced_rows(self.history)[first:]
 
     def paired(self, returns: np.ndarray) -> np.ndarray:
         """Returns [period, ...] over the benchmark's own periods: compounded across each day on
         which it has no price, and zero where none of its prices come before or after."""
-        if self.context.benchmark is None or self._benchmark_priced.all():
+        if self.context.benchmark is None or self.benchmark_priced.all():
             return returns
-        rows, paired = np.flatnonzero(self._benchmark_priced), np.zeros_like(returns)
+        rows, paired = np.flatnonzero(self.benchmark_priced), np.zeros_like(returns)
         if len(rows) > 1:
             growth = np.multiply.reduceat(1 + returns[: rows[-1]], rows[:-1])
             paired[rows[1:] - 1] = growth - 1

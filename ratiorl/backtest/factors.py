@@ -7,11 +7,10 @@ import pandas as pd
 
 from ratiorl.errors import InputError, listed
 from ratiorl.market.dates import (
-    GRACE_DAYS,
+    common_periods,
     day_numbers,
-    latest_rows,
+    out_of_step,
     period_before,
-    period_ends,
     periods_per_year,
     usual_gap,
 )
@@ -22,7 +21,6 @@ ALPHA, R_SQUARED = "alpha", "r_squared"
 _CASH = re.compile(r"rf|risk.?free", re.IGNORECASE)
 _SPARE_PERIODS = 12  # beyond one for each term
 _WILDEST_VOLATILITY = 2.0  # a year
-_HOLIDAY_DAYS = 7
 
 
 def cash_columns(table: pd.DataFrame) -> list[str]:
@@ -69,7 +67,7 @@ def regressions(
     table = checked_factors(given)
     rates = cash_columns(table)
     accounts = pd.concat([wealth, pd.Series(1.0, wealth.index) if cash is None else cash], axis=1)
-    ours, factors, ends = _same_periods(accounts, table)
+    ours, factors, days = _same_periods(accounts, table)
     if len(ours) < table.shape[1] + _SPARE_PERIODS:
         raise InputError(
             f"The factors ({table.index[0]:%Y-%m-%d} to {table.index[-1]:%Y-%m-%d}) cover "
@@ -84,10 +82,11 @@ def regressions(
             f"Of the factors ({listed(factors.columns)}), one is constant over the run, or is a "
             "sum of others. Leave it out."
         )
+    _check_in_step(returns[:, 0], factors, days)
     targets = {"": returns[:, 0] - hurdle}
     if wealth.shape[1] > 1:
         targets["lead_"] = returns[:, 0] - returns[:, 1]
-    yearly = np.r_[periods_per_year(ends), np.ones(factors.shape[1])]
+    yearly = np.r_[periods_per_year(days.astype("M8[D]")), np.ones(factors.shape[1])]
     columns: dict[str, np.ndarray] = {}
     for prefix, target in targets.items():
         fit = regress(target, factors.to_numpy())
@@ -103,23 +102,27 @@ def regressions(
 def _same_periods(
     wealth: pd.DataFrame, factors: pd.DataFrame
 ) -> tuple[pd.DataFrame, pd.DataFrame, np.ndarray]:
-    """Both as returns over the slower table's periods, where both cover the whole of one,
-    and the ends of all such periods."""
+    """Both as returns over the periods that both cover, and the days on which those would start
+    and end if they followed one another."""
     before = pd.DataFrame(0.0, [period_before(factors.index)], factors.columns)
     tables = [wealth, (1 + pd.concat([before, factors])).cumprod()]
-    gaps = [usual_gap(day_numbers(table.index)) for table in tables]
-    days = [period_ends(day_numbers(table.index)) for table in tables]
-    ends = np.intersect1d(days[0], days[1]) if max(gaps) <= 4 else days[int(np.argmax(gaps))]
-    returns, whole = [], np.ones(max(len(ends) - 1, 0), bool)
-    for table, own, gap in zip(tables, days, gaps, strict=True):
-        rows = latest_rows(own, ends)
-        # A period may end on a holiday, but not after a table does.
-        covered = (rows >= 0) & (np.abs(ends - own[rows]) <= _HOLIDAY_DAYS) & (ends <= own[-1] + 3)
-        skips = np.diff(own, prepend=own[0]) > max(GRACE_DAYS, 1.5 * gap)
-        holes = np.cumsum(skips | table.isna().to_numpy().any(axis=1))[rows]
-        whole &= covered[:-1] & covered[1:] & (np.diff(rows) > 0) & (np.diff(holes) == 0)
-        levels = table.ffill().to_numpy()[rows]
-        returns.append(
-            pd.DataFrame(levels[1:] / levels[:-1] - 1, ends[1:].astype("M8[D]"), table.columns)
-        )
-    return returns[0][whole], returns[1][whole], ends.astype("M8[D]")
+    ends, rows, whole = common_periods(*(day_numbers(table.index) for table in tables))
+    returns = []
+    for table, own in zip(tables, rows, strict=True):
+        whole &= np.diff(table.isna().any(axis=1).to_numpy().cumsum()[own]) == 0
+        levels = table.ffill().to_numpy()[own]
+        returns.append(pd.DataFrame(levels[1:] / levels[:-1] - 1, columns=table.columns))
+    return returns[0][whole], returns[1][whole], np.r_[ends[:1], np.diff(ends)[whole]].cumsum()
+
+
+def _check_in_step(returns: np.ndarray, factors: pd.DataFrame, days: np.ndarray) -> None:
+    """Factors that are a period off explain nothing, and leave the whole return as alpha."""
+    if usual_gap(days) < 5:  # A day's moves do spill into the next, across time zones.
+        return
+    for name, factor in factors.items():
+        if row := out_of_step(factor.to_numpy(), returns):
+            raise InputError(
+                f"The factor {name} moves with the strategy's {row} period, not its own, so the "
+                "factors and the prices date their periods differently. Date each row of both "
+                "by its period's last day."
+            )

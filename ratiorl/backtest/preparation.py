@@ -13,7 +13,7 @@ from ratiorl.backtest.line_up import default_strategies
 from ratiorl.errors import InputError, listed
 from ratiorl.market import liquidity
 from ratiorl.market.data import Market
-from ratiorl.market.dates import GRACE_DAYS, day_numbers, usual_gap
+from ratiorl.market.dates import GRACE_DAYS, day_numbers, out_of_step, usual_gap
 from ratiorl.market.history import History
 from ratiorl.market.non_prices import check_assets
 from ratiorl.market.odd_moves import CALM, cash_like_assets
@@ -26,8 +26,6 @@ from ratiorl.terms.calendar import trade_rows
 from ratiorl.terms.checking import check_options
 from ratiorl.terms.context import Context
 from ratiorl.terms.options import WalkOptions
-
-_FEWEST_PERIODS = 12  # that can show two tables to be out of step
 
 
 def prepare(prices: pd.DataFrame | Market | History, **options: Any) -> Engine:
@@ -98,23 +96,15 @@ def _split_options(options: Mapping[str, Any]) -> tuple[Context, WalkOptions]:
 
 
 def _check_in_step(history: History, context: Context, first: int) -> None:
-    """Refuse a benchmark that lacks some dates, or whose periods are a row off the assets'.
-
-    Dates cannot show whether a Monday is that day's close or names its week, but the moves can.
-    """
+    """Refuse a benchmark that lacks some dates, or whose periods are a row off the assets'."""
     returns, benchmark = context.benchmark_returns(history, first)[1:], context.benchmark
-    if not benchmark.levels.size or usual_gap(history.days) < 5 or len(returns) < _FEWEST_PERIODS:
+    if not benchmark.levels.size or usual_gap(history.days) < 5:
         return
-    market = history.returns[first + 1 :].mean(axis=1)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        together, late, early = (
-            np.corrcoef(returns[1:-1], np.roll(market, shift)[1:-1])[0, 1] for shift in (0, 1, -1)
-        )
-    if max(late, early) > max(together, 0) + 0.2 + 2.5 / np.sqrt(len(returns)):
+    if row := out_of_step(returns, history.returns[first + 1 :].mean(axis=1)):
         raise InputError(
-            f"The benchmark ({benchmark.name}) moves with the assets' "
-            f"{'previous' if late > early else 'next'} row, not their own, so the two tables date "
-            "their periods differently. Date each row of both by the day of its closing price."
+            f"The benchmark ({benchmark.name}) moves with the assets' {row} row, not their own, "
+            "so the two tables date their periods differently. Date each row of both by the day "
+            "of its closing price."
         )
 
 

@@ -77,6 +77,8 @@ class Comparison(Analysis):
         other = self.reference(name) if against is None else against
         pair = [name] if other is None or other in self.ruined else [name, other]
         cash = pd.Series(np.cumprod(1 + context.cash_returns(self.dates)), self.dates)
+        if other == verdict.BENCHMARK:  # A day that it lacks would count as a lead.
+            wealth, cash = wealth[self.engine.benchmark_priced], cash[self.engine.benchmark_priced]
         return regressions(wealth[pair], None if context.risk_free is None else cash, returns)
 
     def summary_text(self) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """The dates of a history: checking them, and measuring how often they come."""
 
 import datetime as dt
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from ratiorl.errors import InputError, quoted
 DAYS_PER_YEAR = 365.25
 GRACE_DAYS = 14  # the longest pause in prices that is still a holiday
 _WEEKEND_DAYS, _MONTH_DAYS = 4, 26  # the longest daily period, and the shortest monthly one
+_HOLIDAY_DAYS = 7
+_FEWEST_PERIODS = 12  # that can show two tables to be out of step
 
 
 def check_dates(index: pd.Index) -> pd.DatetimeIndex:
@@ -93,6 +96,38 @@ def latest_rows(dated: np.ndarray, days: np.ndarray) -> np.ndarray:
             rows = periods[0].searchsorted(periods[1], "right") - 1
             return np.where(np.isin(days, dated), dated.searchsorted(days), rows)
     return dated.searchsorted(period_ends(days), "right") - 1
+
+
+def common_periods(*tables: np.ndarray) -> tuple[np.ndarray, list[np.ndarray], np.ndarray]:
+    """For tables of levels on these days: the ends of the slowest one's periods, each table's row
+    at each end, and whether all of them cover the whole of the period from one end to the next."""
+    gaps, closes = [usual_gap(days) for days in tables], [period_ends(days) for days in tables]
+    daily = max(gaps) <= _WEEKEND_DAYS
+    ends = reduce(np.intersect1d, closes) if daily else closes[int(np.argmax(gaps))]
+    found, whole = [], np.ones(max(len(ends) - 1, 0), bool)
+    for days, gap in zip(closes, gaps, strict=True):
+        found.append(rows := latest_rows(days, ends))
+        # A period may end on a holiday, but not after a table does.
+        covered = (rows >= 0) & (np.abs(ends - days[rows]) <= _HOLIDAY_DAYS)
+        covered &= ends < days[-1] + _WEEKEND_DAYS
+        holes = np.cumsum(np.diff(days, prepend=days[0]) > max(GRACE_DAYS, 1.5 * gap))[rows]
+        whole &= covered[:-1] & covered[1:] & (np.diff(rows) > 0) & (np.diff(holes) == 0)
+    return ends, found, whole
+
+
+def out_of_step(returns: np.ndarray, market: np.ndarray) -> str:
+    """Whether returns move with the market's "previous" or "next" row more than with their own.
+
+    Dates cannot show whether a Monday is that day's close or names its week, but the moves can.
+    """
+    if len(returns) < _FEWEST_PERIODS:
+        return ""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        links = [np.corrcoef(returns[1:-1], np.roll(market, k)[1:-1])[0, 1] for k in (0, 1, -1)]
+        together, late, early = np.arctanh(np.abs(links))  # Fisher's z
+    if max(late, early) > together + 0.1 + 3 / np.sqrt(len(returns) - 5):
+        return "previous" if late > early else "next"
+    return ""
 
 
 def same_period(first: np.ndarray, second: np.ndarray, gap: float) -> np.ndarray:

@@ -96,3 +96,22 @@ def test_the_command_takes_factors_in_percent_and_another_verdict(tmp_path, monk
     assert written.lead_coefficient.tolist() == pytest.approx([0, 1, -1, 1], abs=1e-6)
     assert "information_ratio_diff" in pd.read_csv("o/verdict_information_ratio.csv")
     assert "Newey-West" in (tmp_path / "o/report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("days_early", [4, 5])
+def test_weekly_factors_dated_on_the_weeks_first_day_are_refused(result, days_early):
+    weekly = PRICES.resample("W-FRI").last().pct_change().iloc[1:-1]
+    with pytest.raises(rr.InputError, match="by its period's last day"):
+        result.factors("a", weekly.shift(-days_early, freq="D")[["A0", "A1"]])
+
+
+def test_missing_months_do_not_shrink_the_yearly_alpha(result):
+    factors = MONTHLY[["A0"]].drop(MONTHLY.index[[5, 11]]) - 0.001
+    assert result.factors("a", factors).coefficient.alpha == pytest.approx(0.012)
+
+
+def test_days_that_the_benchmark_lacks_give_the_lead_no_loading():
+    benchmark = PRICES.A0.drop(PRICES.index[5:-5:13])
+    result = rr.compare(PRICES, HELD, **FREE, benchmark=benchmark)
+    lead = result.factors("a", RETURNS[["A0", "A1"]]).lead_coefficient
+    assert lead[:3].tolist() == pytest.approx([0, 0, 0], abs=1e-9)
