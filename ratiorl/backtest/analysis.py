@@ -15,7 +15,7 @@ from ratiorl.backtest.verdict import BENCHMARK, MEASURES, judge
 from ratiorl.backtest.wording import rate_is_unknown
 from ratiorl.checks import check_choice, check_count, is_list
 from ratiorl.errors import InputError, listed
-from ratiorl.market.dates import periods_per_year
+from ratiorl.market.dates import DAYS_PER_YEAR, periods_per_year
 from ratiorl.market.rates import RiskFree
 from ratiorl.stats import metrics, performance
 from ratiorl.stats.significance import CAUTIOUS_THRESHOLD, OMEGA, mean_over_deviation
@@ -71,25 +71,9 @@ class Analysis(Record):
 
     def summary(self) -> pd.DataFrame:
         """A row of measures for each strategy. `conventions()` says how they are measured."""
-        engine, table = self.engine, self.with_benchmark()
-        returns, books = table.to_numpy(), [run.books for run in self.runs.values()]
-        hurdle = engine.context.sharpe_hurdle(engine.history, engine.trade_rows[0])[1:]
-        free = len(table.columns) - len(books)  # The benchmark, which trades at no cost.
-        found: dict[str, Any] = {
-            "omega": metrics.omega(self.with_benchmark(excess=True).to_numpy()),
-            **metrics.absolute(returns, hurdle, self.per_year, self.years),
-            "turnover": [each.traded.sum() / 2 / self.years for each in books] + [np.nan] * free,
-            "fees": [(x.costs + x.financing).sum() / self.years for x in books] + [0.0] * free,
-            "exposure": [each.exposure.mean() for each in books] + [1.0] * free,
-        }
-        if free:
-            cash, paired = map(
-                engine.paired, (engine.context.cash_returns(self.dates)[1:], returns)
-            )
-            found |= metrics.relative(paired, paired[:, -1], cash, self.per_year)
-        if engine.context.relative:
-            found["omega"][-1] = 1.0
-        summary = pd.DataFrame(found, table.columns.rename("strategy"))
+        summary, free = self._measures(len(self.dates) - 1), self.benchmark_returns is not None
+        for name in self.ruined:  # The rows after a ruin would dilute its risk and its costs.
+            summary.loc[name] = self._measures(self._lifetime(name)).loc[name]
         if free:
             summary.loc[self._trackers(), "information_ratio"] = np.nan
         if ruined := list(self.ruined):  # A mean counts ruin as one bad period, and would flatter.
@@ -97,6 +81,35 @@ class Analysis(Record):
             of_means += ["up_capture", "down_capture"]
             summary.loc[ruined, summary.columns.intersection(of_means)] = np.nan
         return summary
+
+    def _lifetime(self, name: str) -> int:
+        """How many returns a strategy had, up to any ruin."""
+        end = self.ruined.get(name, self.dates[-1])
+        return max(int(self.dates.searchsorted(end)), 1)
+
+    def _years_of(self, rows: int) -> float:
+        return (self.dates[rows] - self.dates[0]).days / DAYS_PER_YEAR
+
+    def _measures(self, rows: int) -> pd.DataFrame:
+        """Over the first so many returns."""
+        engine, table, years = self.engine, self.with_benchmark(), self._years_of(rows)
+        returns, books = table.to_numpy(), [run.books for run in self.runs.values()]
+        hurdle = engine.context.sharpe_hurdle(engine.history, engine.trade_rows[0])[1:]
+        free = len(table.columns) - len(books)  # The benchmark, which trades at no cost.
+        found: dict[str, Any] = {
+            "omega": metrics.omega(self.with_benchmark(excess=True).to_numpy()[:rows]),
+            **metrics.absolute(returns[:rows], hurdle[:rows], self.per_year, years),
+            "turnover": [x.traded[:rows].sum() / 2 / years for x in books] + [np.nan] * free,
+            "fees": [(x.costs + x.financing)[:rows].sum() / years for x in books] + [0.0] * free,
+            "exposure": [x.exposure[:rows].mean() for x in books] + [1.0] * free,
+        }
+        if free:
+            cash = engine.paired(engine.context.cash_returns(self.dates)[1:])[:rows]
+            paired = engine.paired(returns)[:rows]
+            found |= metrics.relative(paired, paired[:, -1], cash, self.per_year)
+        if engine.context.relative:
+            found["omega"][-1] = 1.0
+        return pd.DataFrame(found, table.columns.rename("strategy"))
 
     @property
     def in_money(self) -> bool:
@@ -163,7 +176,14 @@ class Analysis(Record):
         # Costs are a share of the wealth that they were paid from, and not quite of the return.
         costs = self.engine.paired(np.column_stack([x.books.costs for x in self.runs.values()]))
         risk = np.sqrt(((active - 1.5 * costs).clip(lower=0) ** 2).mean() * self.per_year)
-        return list(risk.index[risk < _LEAST_ACTIVE_RISK])
+        return [name for name in self.runs if risk[name] < _LEAST_ACTIVE_RISK or self._is_mix(name)]
+
+    def _is_mix(self, name: str) -> bool:
+        """Whether every order was for the benchmark's mix. A holiday may still delay a fill."""
+        run, engine = self.run(name), self.engine
+        mix = engine.context.benchmark.mix(engine.history.assets)
+        on_time = run.placed.all() and np.array_equal(run.trade_rows, engine.trade_rows)
+        return bool(engine.context.benchmark.weights and on_time and np.allclose(run.targets, mix))
 
     def wealth(self) -> pd.DataFrame:
         """The growth of 1 from the first trade, after costs and without flows."""
@@ -242,15 +262,15 @@ class Analysis(Record):
 
         name: A strategy.
         """
-        books = self.run(name).books
+        books, rows = self.run(name).books, self._lifetime(name)
         table = attribution.attribute(
-            self.contributions(name),
-            books.returns,
-            self.engine.excess(books),
+            self.contributions(name).iloc[:rows],
+            books.returns[:rows],
+            self.engine.excess(books)[:rows],
             self.per_year,
-            self.years,
+            self._years_of(rows),
         )
-        held = self.holdings[name].to_numpy()[:-1].mean(axis=0)
+        held = self.holdings[name].to_numpy()[:rows].mean(axis=0)
         table.insert(0, "mean_weight", np.r_[held, 1 - held.sum(), 0, 0, 0])
         if name in self.ruined:
             table[["gain", "loss"]] = np.nan

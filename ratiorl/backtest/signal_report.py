@@ -209,7 +209,10 @@ class SignalReport:
             f"{wording.period_name(periods.dates)} periods, each traded {lag} "
             f"row{'s' * (lag != 1)} after its decision.",
             f"IC is the mean rank correlation with the next {ahead} return, and its half-life is "
-            f"in periods. The 95% intervals allow for testing {len(self._evidence)} at once.",
+            "in periods.",
+            f"The 95% intervals allow for testing {len(self._evidence)} signals at once."
+            if len(self._evidence) > 1
+            else "Intervals are 95%, and allow for no other signal that you tried.",
             "The spread is the top quintile less the bottom one; it and one-way turnover are "
             "yearly.",
             f"Costs are {joined(wording.trading_costs(engine, shorts=True))}.",

@@ -143,10 +143,8 @@ def in_words(
             sentences.append(f"{whose} cannot be compared: it, or a baseline, {why}.")
             continue
         gaps = [
-            f"{abs(gap):.3f} {'above' if gap > 0 else 'below'} {name}"
-            if abs(gap) >= _LEVEL_GAP
-            else f"level with {name}"
-            for gap, name in zip(found, names, strict=True)
+            _gap_in_words(gap, name, p)
+            for gap, name, p in zip(found, names, shown.p_value, strict=True)
         ]
         beyond = [name for name, p in zip(names, shown.p_value, strict=True) if p <= LEVEL]
         subject = {1: "that is", 2: "both are"}.get(len(shown), "all are")
@@ -159,6 +157,13 @@ def in_words(
             judgement = f"only the {gap.format(joined(beyond))} beyond luck"
         sentences.append(f"{whose} is {joined(gaps)}; {judgement}.")
     return sentences
+
+
+def _gap_in_words(gap: float, name: str, p_value: float) -> str:
+    side = "above" if gap > 0 else "below"
+    if abs(gap) >= _LEVEL_GAP:
+        return f"{abs(gap):.3f} {side} {name}"
+    return f"less than 0.001 {side} {name}" if p_value <= LEVEL else f"level with {name}"
 
 
 def plainly(name: str, other: str, gap: float, p_value: float, lead: float, relative: bool) -> str:

@@ -9,7 +9,7 @@ from ratiorl.backtest.record import Record
 from ratiorl.backtest.verdict import joined, title
 from ratiorl.errors import listed
 from ratiorl.market.data import Market
-from ratiorl.market.dates import periods_per_year
+from ratiorl.market.dates import day_numbers, periods_per_year
 from ratiorl.market.odd_moves import describe_events
 from ratiorl.market.signals import plain_delay
 from ratiorl.optimise.rulebook import Rulebook
@@ -74,6 +74,14 @@ def delays(market: Market) -> str:
         f"A value of {listed(names, _MOST_SIGNALS)} is first used {wait} (delay {delay})."
         for (wait, delay), names in alike.items()
     ]
+    days = day_numbers(market.prices.index)
+    sentences += [
+        f"{count:,} of the dates of {name} fall on a weekend, too late for a decision at Friday's "
+        "close, which takes the value before. If they were known at that close, date them by it: "
+        'in pandas, resample("W-FRI") or resample("BME").'
+        for name in market.delay
+        if (count := market.signal(name).misses_its_close(days))
+    ][:_MOST_SIGNALS]
     if 1 in market.delay.values():
         sentences.append("If one is known sooner, say so with --delay NAME=0, or days such as 5d.")
     return " ".join(sentences)

@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ratiorl.checks import check_count
 from ratiorl.errors import InputError, quoted
-from ratiorl.market.dates import DAYS_PER_YEAR, day_numbers
+from ratiorl.market.dates import DAYS_PER_YEAR, day_numbers, period_ends, usual_gap
 
 _NEVER = np.iinfo(np.int32).max
 _STALE_DAYS = 14
@@ -142,6 +142,18 @@ class Signal:
             count, unit = self.delay, "trading day"
         since = "the end of the period that its date opens" if moved else "its date"
         return f"{count} {unit}{'s' * (count != 1)} after {since}"
+
+    def misses_its_close(self, trading_days: np.ndarray) -> int:
+        """How many weekly or slower values with no delay are dated on a weekend without prices.
+
+        A decision at Friday's close is then made on the period before's value.
+        """
+        days = day_numbers(self.table.dropna(how="all").index)
+        if self.delay or usual_gap(days) <= _WEEKEND_DAYS:
+            return 0
+        closes = trading_days[np.maximum(trading_days.searchsorted(days, "right") - 1, 0)]
+        weekend = ~np.is_busday(days.astype("M8[D]")) & np.isin(days - closes, (1, 2))
+        return int((weekend & (period_ends(days) == days)).sum())
 
     def on(self, days: np.ndarray) -> np.ndarray:
         """The latest value known on each day, or NaN where there is none or it is stale."""

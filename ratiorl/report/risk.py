@@ -31,7 +31,8 @@ class RiskPart:
 def todays_risk(result: Comparison, name: str) -> RiskPart:
     history, context = result.engine.history, result.engine.context
     if not (held := result.holdings[name].to_numpy()[-1]).any():
-        return RiskPart(["It holds nothing but cash."], [])
+        nothing = "None: it was ruined." if name in result.ruined else "It holds nothing but cash."
+        return RiskPart([nothing], [])
     shocks = None if context.benchmark is None else {BENCHMARK: _SHOCK}
     bets = result.run(name).decisions[-1].bets
     try:

@@ -119,6 +119,35 @@ def test_a_mix_against_itself_has_no_information_ratio(terms):
     assert result.verdict("information_ratio").p_value.isna().tolist() == [True, False, True]
 
 
+def test_a_mix_against_itself_has_none_across_holidays_either():
+    prices, mix = random_market(900), {"A0": 0.6, "A1": 0.4}
+    prices.loc[(prices.index.day <= 3) & (prices.index.year > 2000), "A0"] = np.nan
+    result = rr.compare(prices, {"same": rr.FixedMix(mix)}, warmup=30, benchmark=mix)
+    assert result.summary().information_ratio.isna().all()
+
+
+def test_a_tiny_gap_that_is_beyond_luck_is_not_called_level():
+    table = pd.DataFrame(
+        [["a", "b", -0.0003, -0.0004, -0.0002, 0.001]],
+        columns=["strategy", "baseline", "omega_diff", "low", "high", "p_value"],
+    )
+    assert in_words(table) == ["a's Omega is less than 0.001 below b's; that is beyond luck."]
+
+
+def test_the_rows_after_a_ruin_do_not_dilute_its_risk_and_costs():
+    prices = random_market(900, 2)
+    prices.iloc[200:, 0] *= 1.6 ** np.arange(701).clip(max=6)
+    short = {"short": rr.FixedMix({"A0": -0.5, "A1": 1.5})}
+    terms = {"warmup": 30, "min_weight": -1, "max_leverage": 2, "splits": "real", "benchmark": "A1"}
+    result = rr.compare(prices, short, **terms)
+    found, lived = result.summary().loc["short"], result.returns.short[: result.ruined["short"]]
+    assert found.volatility == pytest.approx(lived.std() * result.per_year**0.5)
+    assert found.volatility == pytest.approx(result.attribution("short").risk.sum())
+    assert found.exposure == pytest.approx(1, abs=0.01)
+    until_then = rr.compare(prices[: lived.index[-1]], short, **terms).summary().loc["short"]
+    pd.testing.assert_series_equal(found, until_then, rtol=0.02)  # Rows a year differ a little.
+
+
 def test_a_ruined_strategy_has_no_omega_in_any_table():
     prices = random_market(600, 2)
     prices.iloc[400:, 0] *= 1.6 ** np.arange(201).clip(max=6)

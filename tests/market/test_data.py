@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import ratiorl as rr
+from ratiorl.backtest.wording import delays
 from ratiorl.io.config import Config
 from ratiorl.io.store.runs import changes_since, run_json
 from ratiorl.market.history import History
@@ -237,3 +238,12 @@ def test_each_signals_delay_is_printed_and_kept(tmp_path):
     }
     again = rr.compare(rr.Market(PRICES, signals), EVEN, warmup=600)
     assert changes_since(tmp_path / "run.json", again)[0].endswith("recorded: now, gdp.")
+
+
+@pytest.mark.parametrize(
+    ("dated", "delay", "told"),
+    [("W", 0, True), ("ME", 0, True), ("W-FRI", 0, False), ("BME", 0, False), ("ME", 1, False)],
+)
+def test_scores_dated_on_a_weekend_are_said_to_miss_fridays_close(dated, delay, told):
+    market = rr.Market(PRICES, {"score": PRICES.resample(dated).last()}, delay=delay)
+    assert ("fall on a weekend" in delays(market)) == told
