@@ -1,7 +1,7 @@
 """Today's risk of some weights: its size, its sources, and what crises and shocks would cost."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from html import escape
 from typing import Any
@@ -104,6 +104,7 @@ class Risk:
     benchmark: Exposure | None
     sectors: np.ndarray | None
     shocks: Mapping[str, float] = field(default_factory=dict)
+    bets: np.ndarray | None = None
 
     @classmethod
     def of(
@@ -124,14 +125,9 @@ class Risk:
             raise InputError(
                 f"Risk is measured on at least {_LEAST_ROWS} returns of prices that move."
             )
-        benchmark = None
-        if context.benchmark is not None:
-            if bets is None:  # Without them, tracking error would be understated by up to a third.
-                styles = (scores * model.volatilities for scores in _styles(model).values())
-                bets = np.array([weights - model.benchmark(context).weights, *styles])
-            model = model.along(bets)
-            benchmark = model.benchmark(context)
-        found = cls(weights, model, context, benchmark, _labels(sectors, history.assets), shocks)
+        benchmark = None if context.benchmark is None else model.benchmark(context)
+        labels = _labels(sectors, history.assets)
+        found = cls(weights, model, context, benchmark, labels, shocks, bets)
         for name in shocks:
             found._shocked_exposure(name)
         return found
@@ -145,15 +141,39 @@ class Risk:
         """Over the coming month."""
         return self.model.coming_volatility(self.weights)
 
+    @cached_property
+    def _with_bets(self) -> "Risk":
+        """On the model that has the bets as factors. Only tracking error is taken from it."""
+        model, bets = self.model, self.bets
+        if bets is None:  # Without any, tracking error would be understated by up to a third.
+            styles = (scores * model.volatilities for scores in _styles(model).values())
+            bets = np.array([self.weights - model.benchmark(self.context).weights, *styles])
+        model = model.along(bets)
+        return replace(self, model=model, benchmark=model.benchmark(self.context))
+
+    @cached_property
+    def _gap(self) -> np.ndarray:
+        return self._own - self._coordinates(self.model.benchmark(self.context))
+
     @property
     def tracking_error(self) -> float | None:
         """None with no benchmark."""
-        return self.benchmark and self.model.tracking_error(self.weights, self.benchmark)
+        return self.benchmark and float(np.linalg.norm(self._with_bets._gap))
 
     @property
     def beta(self) -> float | None:
         """To the benchmark. None without one."""
         return self.benchmark and float(self.model.betas(self.benchmark) @ self.weights)
+
+    def other_forecast(self) -> list[str]:
+        """A sentence on `rr.risk`'s tracking error, if the strategy's bets make this one differ."""
+        if self.bets is None or self.benchmark is None:
+            return []
+        ours, plain = (f"{x.tracking_error:.2%}" for x in (self, replace(self, bets=None)))
+        return [
+            f"The tracking error of {ours} is the forecast that the limit applies to, which knows "
+            f"the strategy's bets. From the weights alone, ratiorl risk (rr.risk) gives {plain}."
+        ] * (ours != plain)
 
     @cached_property
     def cvar(self) -> float:
@@ -197,10 +217,10 @@ class Risk:
         marginal = np.r_[self._covariances(self._own), 0] * _per_length(self._own) ** 2
         parts = {"weight": weights, "volatility": self.volatility * weights * marginal}
         if self.benchmark is not None:
-            index = self._coordinates(self.benchmark)
             mix = self.context.benchmark.weights_on(history)
-            gap = self._own - index
-            marginal = (np.r_[self._covariances(gap), 0] - index @ gap) * _per_length(gap)
+            gap, covariances = self._with_bets._gap, self._with_bets._covariances
+            with_index = (self._with_bets._own - gap) @ gap
+            marginal = (np.r_[covariances(gap), 0] - with_index) * _per_length(gap)
             seen, unseen = (np.r_[mix * x, 0] for x in (self.model.moving, ~self.model.moving))
             if mix.any():
                 parts["active_weight"] = weights - seen - unseen
@@ -225,23 +245,26 @@ class Risk:
     @cached_property
     def by_factor(self) -> pd.DataFrame:
         """The parts that the market, sectors and styles explain, each after those before it."""
-        wholes = {"volatility": self.volatility * _per_length(self._own) * self._own}
+        parts = {
+            "volatility": self._explained(self.volatility * _per_length(self._own) * self._own)
+        }
         if self.benchmark is not None:
-            wholes["tracking_error"] = self._own - self._coordinates(self.benchmark)
-        whole = left = np.column_stack(list(wholes.values()))
-        spanned, parts = list[np.ndarray](), {}
+            parts["tracking_error"] = self._with_bets._explained(self._with_bets._gap)
+        return pd.DataFrame(parts).rename_axis("factor")
+
+    def _explained(self, whole: np.ndarray) -> pd.Series:
+        """Each factor's part of the length of these coordinates."""
+        left, spanned, parts = whole, list[np.ndarray](), {}
         for name, portfolios in self._factors().items():
             basis = np.column_stack(spanned := spanned + portfolios)
             rest = whole - basis @ np.linalg.lstsq(basis, whole, rcond=1e-8)[0]
-            parts[name], left = (left**2 - rest**2).sum(axis=0), rest
-        factors = self.model.loadings.shape[1]
+            parts[name], left = left @ left - rest @ rest, rest
         if self.model.specific.any():
-            parts["other factors"] = (left[:factors] ** 2).sum(axis=0)
-            parts["specific"] = (left[factors:] ** 2).sum(axis=0)
+            common, own = np.split(left, self.model.loadings.shape[1:])
+            parts |= {"other factors": common @ common, "specific": own @ own}
         else:
-            parts["the rest"] = (left**2).sum(axis=0)
-        table = pd.DataFrame(parts, list(wholes)).T.rename_axis("factor")
-        return table * [_per_length(each) for each in wholes.values()]
+            parts["the rest"] = left @ left
+        return pd.Series(parts) * _per_length(whole)
 
     def _factors(self) -> dict[str, list[np.ndarray]]:
         """Portfolios that stand for each factor. The market is all assets, in equal parts."""
@@ -356,6 +379,7 @@ class Risk:
                 f"Against {self.context.benchmark.name}, the tracking error is "
                 f"{self.tracking_error:.2%} a year and beta is {self.beta:.2f}."
             )
+            lines += self.other_forecast()
         if self.shocks:
             shocks = " and ".join(
                 f"{'the ' * (name == BENCHMARK)}{name} moves {x:+.1%}"

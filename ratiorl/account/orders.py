@@ -19,14 +19,14 @@ from ratiorl.market.data import Market
 from ratiorl.market.history import History
 from ratiorl.market.rates import RiskFree
 from ratiorl.market.splits import refuse_splits_that_matter, with_splits
-from ratiorl.optimise.constraints import Day
+from ratiorl.optimise.constraints import Constraint, Day
 from ratiorl.optimise.decision import Decision
-from ratiorl.optimise.limits import Limits
+from ratiorl.optimise.limits import Limits, Names, Rows, slack
 from ratiorl.strategies.protocol import Fitted
 from ratiorl.terms.context import Context
 from ratiorl.terms.options import PERIODS_A_YEAR
 
-_WIDE_MISS = 0.03
+_WIDE_MISS, _SLIGHT_MISS = 0.03, 5e-5
 _ROUNDING = 1e-3  # by which typed weights may add up to over 1
 
 
@@ -124,8 +124,32 @@ def orders(
     notes, index = _age_notes(fitted, account), fitted.context.benchmark
     if index and (outdated := index.outdated(int(account.history.days[-1]))):
         notes.append(f"{outdated} Give newer ones with --benchmark-weights (benchmark=).")
-    limits = fitted.rulebook.on(Day(account.history, fitted.context, account.weights))
-    return orders_to(account, decision, position, fitted.context, limits=limits, notes=notes)
+    rulebook = fitted.rulebook
+    dated = rulebook.dated_rows(
+        Day(account.history, fitted.context, account.weights, decision.bets)
+    )
+    limits = rulebook.including(dated)
+    found = orders_to(account, decision, position, fitted.context, limits=limits, notes=notes)
+    broken = _broken(rulebook.fixed_rows + dated, found.weights, account.history.investable[-1])
+    if broken and (to_target or not withdraw):
+        found.notes.append(
+            f"Whole shares and the minimum trade break {', '.join(broken)}. See --fractional and "
+            "--min-trade."
+        )
+    return found
+
+
+def _broken(
+    limits: list[tuple[Constraint, Rows]], weights: pd.DataFrame, allowed: np.ndarray
+) -> list[str]:
+    """The limits that the orders miss by more than the target does."""
+    found = []
+    for each, rows in limits:
+        target, after = (slack(rows, weights[x].to_numpy(), allowed) for x in ("target", "after"))
+        if each.reported and after < min(target, 0) - _SLIGHT_MISS:
+            form = ".0f" if isinstance(rows, Names) else ".4f"
+            found.append(f"{each.name} by {-after:{form}}")
+    return found
 
 
 def _history_for(
@@ -274,6 +298,7 @@ def _risk_of(
             notes.append(f"Tracking error is not shown. {error}")
         return risk
     notes += dict.fromkeys(note for each in both.values() for note in each.notes)
+    notes += both["after"].other_forecast()
     return pd.DataFrame({name: each.summary() for name, each in both.items()})
 
 

@@ -1,13 +1,17 @@
 """From an ideal position, in money, to shares that can be traded and paid for."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ratiorl.optimise.limits import Limits
 
 _DUST = 1e-9
+_SLIGHT = 1e-7  # a weight by which a limit may be missed
+_MOST_LOTS = 3  # by which an order may stray from its target, to meet a limit
+_NEARNESS = 0.01  # the price of straying, against that of breaking a limit
+_TRIED, _MOST_MOVES = 8, 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +34,7 @@ class Sizer:
         return float(self.cash - value.sum() - self.costs(value))
 
     def rebalance(self, position: np.ndarray, limits: Limits) -> np.ndarray:
-        """Shares to trade, as near to `position` as lots and cash allow."""
+        """Shares to trade, as near to `position` as lots, cash and the limits allow."""
         ideal, least_cash = self._ideal(position), _least_cash(position)
         shares = self._worthwhile(self._rounded(ideal))
         while (short := least_cash - self.cash_after(shares)) > 0 and shares.max() > 0:
@@ -39,7 +43,9 @@ class Sizer:
             shares[largest] = max(shares[largest] - cut, 0)
             shares = self._worthwhile(shares)
         shares = self._sell_until_paid(shares, ideal, least_cash)
-        return shares if self.lot < 1 else self._spend_remainder(shares, ideal, position, limits)
+        if self.lot == 1:
+            shares = self._spend_remainder(shares, ideal, position, limits)
+        return self._inside(shares, ideal, position, limits)
 
     def fewest_sales(self, position: np.ndarray) -> np.ndarray:
         """Sales alone that make up the cash, each of an asset that is above its target.
@@ -130,6 +136,77 @@ class Sizer:
             if within and not geared and self.cash_after(more) >= keep:
                 shares = more
         return shares
+
+    def _inside(
+        self, shares: np.ndarray, ideal: np.ndarray, position: np.ndarray, limits: Limits
+    ) -> np.ndarray:
+        """Move lots, one or two at a time, for as long as that brings the weights within limits.
+
+        Of the moves that help about as much as the best, the one nearest the target is made.
+        """
+        if (wealth := position.sum()) <= 0:
+            return shares
+        limits = _for_lots(limits.admitting(position[:-1] / wealth), self.lot * self.price / wealth)
+        least_cash = min(_least_cash(position), self.cash_after(shares))
+
+        def excess_after(shares: np.ndarray, steps: np.ndarray) -> np.ndarray:
+            values = (self.quantity + shares) * self.price
+            worth = max(values.sum() + self.cash_after(shares), _DUST)
+            return limits.excess_after(values / worth, steps * self.price / worth)
+
+        def excess(shares: np.ndarray) -> float:
+            return float(excess_after(shares, 0 * shares)[0])
+
+        def moves(shares: np.ndarray, paid: bool, most: int) -> Iterator[np.ndarray]:
+            steps = self._steps(shares, ideal)
+            left = np.array([excess_after(shares, each) for each in steps])
+            if paid:
+                left[steps * self.price > self.cash_after(shares) - least_cash] = np.inf
+            further = (np.abs(shares + steps - ideal) - np.abs(shares - ideal)) * self.price
+            ranks = np.where(steps != 0, left + _NEARNESS * further / wealth, np.inf)
+            best = np.argsort(ranks, axis=None, kind="stable")[:most]
+            for way, i in zip(*np.unravel_index(best, ranks.shape), strict=True):
+                if ranks[way, i] < np.inf:
+                    yield shares + steps[way, i] * (np.arange(len(shares)) == i)
+
+        def tries(shares: np.ndarray) -> Iterator[np.ndarray]:
+            yield from moves(shares, True, _TRIED)
+            for first in moves(shares, False, 4 * _TRIED):
+                yield from moves(first, True, 2)
+
+        for _ in range(_MOST_MOVES):
+            if (now := excess(shares)) < _SLIGHT:
+                break
+            for tried in tries(shares):
+                if excess(tried) < now - _DUST and self.cash_after(tried) >= least_cash:
+                    shares = tried
+                    break
+            else:
+                break
+        return shares
+
+    def _steps(self, shares: np.ndarray, ideal: np.ndarray) -> np.ndarray:
+        """[down or up, asset]: the change to the next order that is large enough to place.
+
+        It is 0 where that would stray from the target, or hold a side that the target does not.
+        """
+        price, ways = np.where(self.tradable, self.price, 1.0), np.array([[-1], [1]])
+        least = np.maximum(np.ceil(self.min_trade / price / self.lot), 1) * self.lot
+        step = self.lot if self.lot == 1 else least
+        moved = shares + ways * step
+        moved = np.where(np.abs(moved) < least, ways * least * (shares * ways >= 0), moved)
+        wanted = self.quantity + ideal
+        same_side = np.sign(wanted * (np.abs(wanted) > _DUST)) * (self.quantity + moved) > 0
+        moved = self._worthwhile(np.where(same_side, moved, -self.quantity))
+        near = np.abs(moved - ideal) <= _MOST_LOTS * least
+        return np.where(self.tradable & near, moved - shares, 0)
+
+
+def _for_lots(limits: Limits, lots: np.ndarray) -> Limits:
+    """No whole shares meet an equality such as `net`, so it gets half of a usual lot's weight."""
+    sums = limits.sums
+    room = np.median(lots) / 2 * (sums.high - sums.low < _SLIGHT)
+    return replace(limits, sums=sums._replace(low=sums.low - room, high=sums.high + room))
 
 
 def _least_cash(position: np.ndarray) -> float:

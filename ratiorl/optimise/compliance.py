@@ -9,7 +9,7 @@ from ratiorl.optimise.constraints import Constraint, Day, VolatilityTarget
 from ratiorl.optimise.decision import Decision
 from ratiorl.optimise.limits import TOLERANCE, Limits, Rows, slack
 from ratiorl.optimise.problem import nearest, project
-from ratiorl.optimise.rulebook import Rulebook, together
+from ratiorl.optimise.rulebook import Rulebook
 
 AT_LIMIT = 1e-6
 _NEAR_VOLATILITY = 0.02  # of its target
@@ -20,15 +20,27 @@ UNSCALED = "max_tracking_error came first, and moved the target off its target_v
 
 def comply(wish: Decision, rulebook: Rulebook, day: Day) -> Decision:
     """The decision inside every limit, with those that bound and why its target moved."""
-    context, held, allowed = day.context, day.held, day.history.investable[-1]
+    context, allowed = day.context, day.history.investable[-1]
     if not (rulebook.dated or context.paced) and rulebook.limits.met_by(wish.weights, allowed):
         return wish
     if context.max_tracking_error is not None and (risk := day.risk):
         # A plain target bets on its gaps from the benchmark, and on the names that it picks.
         own = np.array([wish.weights - risk.benchmark(context).weights, np.sign(wish.weights)])
         day = replace(day, bets=own if wish.bets is None else wish.bets)
-    dated = [(each, rows) for each in rulebook.dated if (rows := each.rows(day))]
-    every = together(rulebook.limits, (rows for _, rows in dated))
+    dated = rulebook.dated_rows(day)
+    if gaps := [rows for each, rows in dated if each.caps_gap]:
+        # These would have spare cash put into other assets, so they are used only if they bind.
+        free = _moved(wish, rulebook, [pair for pair in dated if not pair[0].caps_gap], day)
+        if all(slack(rows, free.weights, allowed) > AT_LIMIT for rows in gaps):
+            return free
+    return _moved(wish, rulebook, dated, day)
+
+
+def _moved(
+    wish: Decision, rulebook: Rulebook, dated: list[tuple[Constraint, Rows]], day: Day
+) -> Decision:
+    context, held, allowed = day.context, day.held, day.history.investable[-1]
+    every = rulebook.including(dated)
     at_rest = replace(every, trades=None)  # what a portfolio must meet, however it was reached
     on_weights = replace(at_rest, active_risk=None)
     if at_rest.active_risk:  # The names are then chosen with an eye to tracking error.
@@ -84,8 +96,7 @@ def comply(wish: Decision, rulebook: Rulebook, day: Day) -> Decision:
             reasons.append(constraint.reason)
             exceptions += [constraint.unmet] * bool(room < -AT_LIMIT / 10)
     if not every.met_by(target, allowed):
-        fixed = [(each, each.fixed) for each in rulebook.constraints if each.fixed]
-        exceptions += _conflicts(fixed + dated, target, allowed)
+        exceptions += _conflicts(rulebook.fixed_rows + dated, target, allowed)
     return replace(
         wish,
         weights=target,

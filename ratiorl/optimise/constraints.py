@@ -55,6 +55,7 @@ class Constraint:
     measured_by: ClassVar[str] = ""
     reason: ClassVar[str] = ""  # added to a decision's reason when it binds
     exception: ClassVar[str] = ""  # and to its exceptions when it cannot be met
+    caps_gap: ClassVar[bool] = False  # whether it caps the distance from the benchmark
 
     @classmethod
     def of(cls, context: Context, assets: tuple[str, ...]) -> Iterator["Constraint"]:
@@ -191,6 +192,7 @@ class Turnover(Constraint):
 
 class TrackingError(Constraint):
     measured_by = "tracking_error"
+    caps_gap = True
     reason = "It is kept near the benchmark to track it."
     exception = "no allowed portfolio met max_tracking_error, so held the closest to the benchmark"
 
@@ -227,6 +229,7 @@ class ActiveWeight(Constraint):
     """Each weight is within `gaps` of the benchmark's."""
 
     gaps: np.ndarray = field(kw_only=True)
+    caps_gap = True
     reason = "Some weights are as far from the benchmark's as they may be."
 
     @classmethod
@@ -259,6 +262,7 @@ def sector_members(sectors: Mapping[str, str], assets: tuple[str, ...]) -> dict[
 @dataclass(frozen=True, eq=False)
 class ActiveSector(Constraint):
     members: np.ndarray = field(kw_only=True)  # [sector, asset]
+    caps_gap = True
     reason = "A sector is as far from the benchmark's weight as it may be."
 
     @classmethod

@@ -1,8 +1,9 @@
 """The rows that a constraint can give, and all of one date's rows together."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -176,6 +177,54 @@ class Limits:
     def convex(self) -> "Limits":
         """Without the limits on names."""
         return replace(self, max_names=np.inf, min_position=0.0)
+
+    def admitting(self, weights: np.ndarray) -> "Limits":
+        """Eased just enough for these weights to meet them."""
+
+        def eased(rows: Any) -> Any:
+            values = rows.measure(weights).reshape(np.shape(rows.high))
+            low, high = np.minimum(rows.low, values), np.maximum(rows.high, values)
+            return rows._replace(low=low, high=high)
+
+        return replace(
+            self,
+            **eased(Bounds(self.low, self.high))._asdict(),
+            sums=eased(self.sums),
+            leverage=eased(Gross(self.leverage)).high,
+            trades=self.trades and eased(self.trades),
+            active_risk=self.active_risk and eased(self.active_risk),
+            max_names=eased(Names(self.max_names)).high,
+            min_position=eased(Smallest(self.min_position)).low,
+        )
+
+    def excess_after(self, weights: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        """By asset: how far the limits are broken in all, if that weight alone takes its step."""
+
+        def total(of: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+            now = of(weights)
+            return now.sum() - now + of(weights + steps)
+
+        def outside(values: np.ndarray, low: Any, high: Any) -> np.ndarray:
+            return np.maximum(np.maximum(low - values, values - high) - _ROUNDING, 0)
+
+        def is_held(x: np.ndarray) -> np.ndarray:
+            return 1.0 * (np.abs(x) > TOLERANCE)
+
+        matrix, low, high = self.sums
+        excess = outside(matrix @ weights + steps[:, None] * matrix.T, low, high).sum(axis=1)
+        excess += total(lambda x: outside(x, self.low, self.high))
+        excess += total(lambda x: is_held(x) * outside(np.abs(x), self.min_position, np.inf))
+        excess += outside(total(np.abs), 0, self.leverage)
+        excess += outside(total(is_held), 0, self.max_names)
+        if trades := self.trades:
+            excess += outside(total(lambda x: np.abs(x - trades.held)) / 2, 0, trades.high)
+        if cap := self.active_risk:
+            risk, index = cap.risk, cap.benchmark
+            slopes = risk.covariance_with(weights) - risk.covariance_with_benchmark(index)
+            own = np.einsum("ik,ik->i", risk.loadings, risk.loadings) + risk.specific
+            variances = cap.measure(weights) ** 2 + steps * (2 * slopes + steps * own)
+            excess += outside(np.sqrt(variances.clip(0)), 0, cap.high) / risk.typical
+        return excess
 
     def pinned(self, assets: np.ndarray, weights: np.ndarray) -> "Limits":
         """The limits with some assets fixed at these weights."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from ratiorl.errors import InputError, listed
 from ratiorl.optimise.constraints import KINDS, Constraint, Day, Net
-from ratiorl.optimise.limits import TOLERANCE, Gross, Limits, Rows, Sums
+from ratiorl.optimise.limits import TOLERANCE, ActiveRisk, Gross, Limits, Rows, Sums
 from ratiorl.terms.context import Context
 
 
@@ -27,7 +27,6 @@ class Rulebook:
             context = replace(context, max_weight=cap)
         constraints = tuple(each for kind in KINDS for each in kind.of(context, assets))
         limits = together(Limits.none(len(assets)), (each.fixed for each in constraints))
-        limits = replace(limits, index_fund=any("active" in x for x in context.index_terms))
         exposure = context.min_exposure if context.net is None else context.net
         if conflict := (
             _bounds_in_conflict(limits, assets, exposure)
@@ -45,8 +44,20 @@ class Rulebook:
     def dated(self) -> tuple[Constraint, ...]:
         return tuple(each for each in self.constraints if each.fixed is None)
 
+    @property
+    def fixed_rows(self) -> list[tuple[Constraint, Rows]]:
+        return [(each, each.fixed) for each in self.constraints if each.fixed]
+
+    def dated_rows(self, day: Day) -> list[tuple[Constraint, Rows]]:
+        return [(each, rows) for each in self.dated if (rows := each.rows(day))]
+
+    def including(self, dated: list[tuple[Constraint, Rows]]) -> Limits:
+        limits = together(self.limits, (rows for _, rows in dated))
+        on_weights = (each for each, rows in dated if not isinstance(rows, ActiveRisk))
+        return replace(limits, index_fund=any(each.caps_gap for each in on_weights))
+
     def on(self, day: Day) -> Limits:
-        return together(self.limits, (each.rows(day) for each in self.dated))
+        return self.including(self.dated_rows(day))
 
 
 def together(limits: Limits, more: Iterable[Rows | None]) -> Limits:

@@ -150,9 +150,8 @@ class MeanRisk(BuiltIn):
             return self._neutral.decide(history, held, fitted)
         prior, forecast = prior_returns(day, anchored=True), self._neutral.forecast(day)
         found = self._expectations(day, day.risk, prior, -1)
-        views = _as_sharpe(found.expected - prior, day.risk)
-        share = forecast.cost_share * self._impatience(day, day.risk, found)
-        forecast = replace(forecast, views=views, cost_share=share, anchored=True)
+        views = _as_sharpe(found.expected - prior, day.risk) * self._lasting(day, day.risk, found)
+        forecast = replace(forecast, views=views, anchored=True)
         decision = allocate(forecast, fitted.rulebook, day, self.risk_floor)
         stale = [x for x in self._signals if history.lacks_signal(x, -1)]
         return replace(
@@ -166,10 +165,11 @@ class MeanRisk(BuiltIn):
             views=found,
         )
 
-    def _impatience(self, day: Day, risk: RiskModel, today: Expectations) -> np.ndarray | float:
-        """The multiple of neutral's share of a trade's cost that one period must earn back.
+    def _lasting(self, day: Day, risk: RiskModel, today: Expectations) -> np.ndarray | float:
+        """The share of a position's life for which the views are expected to hold.
 
-        Views that change quickly will soon undo the trade, so it has less time to pay.
+        A trade's cost is spread over that whole life, as its risk is. Views that change quickly
+        pay for only part of it.
         """
         if not self._signals:
             return 1.0
@@ -179,7 +179,7 @@ class MeanRisk(BuiltIn):
         changes = _as_sharpe(today.expected - earlier.expected, risk)[risk.moving]
         drift = np.sqrt(DRIFT**2 + np.mean(changes**2) / months)
         switching = switching_costs(day, months)  # The share rests on its ratio to the drift.
-        return cost_share(switching * DRIFT / drift, months) / cost_share(switching, months)
+        return cost_share(switching, months) / cost_share(switching * DRIFT / drift, months)
 
     def _expectations(self, day: Day, risk: RiskModel, prior: np.ndarray, row: int) -> Expectations:
         """From the signals as they stood on that row, and today's risk."""
