@@ -11,7 +11,7 @@ _DUST = 1e-9
 _SLIGHT = 1e-7  # a weight by which a limit may be missed
 _MOST_LOTS = 3  # by which an order may stray from its target, to meet a limit
 _NEARNESS = 0.01  # the price of straying, against that of breaking a limit
-_TRIED, _MOST_MOVES = 8, 500
+_TRIED, _MOST_SALES, _MOST_MOVES = 8, 30, 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,7 +140,7 @@ class Sizer:
     def _inside(
         self, shares: np.ndarray, ideal: np.ndarray, position: np.ndarray, limits: Limits
     ) -> np.ndarray:
-        """Move lots, one or two at a time, for as long as that brings the weights within limits.
+        """Move lots, a few at a time, for as long as that brings the weights within limits.
 
         Of the moves that help about as much as the best, the one nearest the target is made.
         """
@@ -161,7 +161,7 @@ class Sizer:
             steps = self._steps(shares, ideal)
             left = np.array([excess_after(shares, each) for each in steps])
             if paid:
-                left[steps * self.price > self.cash_after(shares) - least_cash] = np.inf
+                left[steps * self.price > max(self.cash_after(shares) - least_cash, 0)] = np.inf
             further = (np.abs(shares + steps - ideal) - np.abs(shares - ideal)) * self.price
             ranks = np.where(steps != 0, left + _NEARNESS * further / wealth, np.inf)
             best = np.argsort(ranks, axis=None, kind="stable")[:most]
@@ -173,6 +173,11 @@ class Sizer:
             yield from moves(shares, True, _TRIED)
             for first in moves(shares, False, 4 * _TRIED):
                 yield from moves(first, True, 2)
+            for tried in moves(shares, False, _TRIED // 2):  # A dear share takes several sales.
+                for _ in range(_MOST_SALES):
+                    if self.cash_after(tried) < least_cash:
+                        tried = next(moves(tried, True, 1), tried)
+                yield tried
 
         for _ in range(_MOST_MOVES):
             if (now := excess(shares)) < _SLIGHT:

@@ -89,7 +89,7 @@ class ActiveRisk(NamedTuple):
         chasing its last digits would churn the account for nothing."""
         if self.risk.components is None:
             return self
-        return self._replace(high=max(self.high, 1.02 * self.benchmark.residual**0.5))
+        return self._replace(high=max(self.high, 1.01 * self.benchmark.residual**0.5))
 
 
 class Names(NamedTuple):
