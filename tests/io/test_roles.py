@@ -368,3 +368,12 @@ def test_one_option_serves_every_file_of_a_run():
     assert inputs.market.members.iloc[-1].to_dict() == {"GE": False, "KO": True, "PG": True}
     assert config.options(inputs)["flows"].tolist() == [4000, -2500]
     assert read_plan_settings(None, {"flows": "f.csv", "roles": roles})[1]["flows"].sum() == 1500
+
+
+@pytest.mark.parametrize("again", ["start2,end2", "Start 2,End 2", "rejoined,left again"])
+def test_a_second_spell_on_the_same_row_is_not_dropped(again):
+    rows = "A,2001-01-02,2002-01-02,2003-01-02,\nB,2001-01-02,,,\n"
+    path = saved(f"ticker,start,end,{again}\n{rows}")
+    with pytest.raises(rr.InputError, match="a row of its own"):
+        rr.read_members(path)
+    assert members(path, roles={again.split(",")[0]: "ignore"}) == "B"

@@ -35,6 +35,7 @@ _LAYOUTS = (
 _CHANGES = f"A list of changes lacks the first members, and so cannot be read. {_LAYOUTS}"
 _FLAG = re.compile(r"|[01](\.0*)?|true|false|yes|no|y|n|x|wahr|falsch", re.IGNORECASE)
 _CHANGE = re.compile(r"(add|remove|delete|drop)(e?d|ped|ition)?$", re.IGNORECASE)
+_AGAIN = re.compile(rf"^(re|second|2nd)({'|'.join(headings.START)}|enter|entry)|[a-z][2-9]$")
 _FEW = 5  # A column of so few labels sorts the rows into kinds, such as added and removed.
 
 
@@ -152,6 +153,12 @@ def _find_dates(listing: Listing, rows: np.ndarray) -> None:
         raise listing.unclear(
             f"More than one column ends the spells: {listing.names(ends)}.",
             {"To keep the first": {listing.name(i): IGNORE for i in ends[1:]}},
+        )
+    if again := [i for i in listing.free("dates", rows) if _AGAIN.search(key(listing.header[i]))]:
+        raise listing.unclear(
+            f"{listing.names(again)} may hold further spells. Give each spell a row of its own.",
+            {"If they do not": {listing.name(i): IGNORE for i in again}},
+            again,
         )
     if start is not None and ends:
         return
