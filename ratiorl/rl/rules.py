@@ -27,7 +27,7 @@ def carvi_ratio(ratio: Any, step: Any, reference_value: Any) -> Any:
 
 
 @rule
-def critic_td_error(payoff: float, mean: float, next_value: float, value: float) -> float:
+def critic_td_error(payoff: Any, mean: Any, next_value: Any, value: Any) -> Any:
     """δ^r or δ^c of Algorithm 2."""
     return payoff + next_value - mean - value
 
