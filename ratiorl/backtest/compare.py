@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ratiorl.backtest.engine import Engine, Run, StrategyError
-from ratiorl.backtest.forking import aside
+from ratiorl.backtest.forking import in_fork
 from ratiorl.backtest.preparation import check_strategies, prepare
 from ratiorl.backtest.result import Comparison
 from ratiorl.checks import check_count
@@ -106,7 +106,7 @@ def walk_all(
                 outcomes[name] = error
         return outcomes
 
-    with one_thread(), aside(partial(walk, others * apart, lambda name: None), apart) as wait:
+    with one_thread(), in_fork(partial(walk, others * apart, lambda name: None), apart) as wait:
         found = walk(own, advance) | wait()
     runs = {name: run for name in strategies if isinstance(run := found[name], Run)}
     errors = {name: error for name in strategies if isinstance(error := found[name], StrategyError)}

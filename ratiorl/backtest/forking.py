@@ -33,7 +33,7 @@ def follow_parent() -> None:
 
 
 @contextmanager
-def aside(job: Callable[[], T], wanted: bool) -> Iterator[Callable[[], T]]:
+def in_fork(job: Callable[[], T], wanted: bool) -> Iterator[Callable[[], T]]:
     """Start `job` in a fork, and give a function that waits for its result.
 
     That function does the job itself where forks are unsafe, or if this one failed. A process that

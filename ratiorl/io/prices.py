@@ -22,7 +22,7 @@ from ratiorl.market.currencies import (
     implied_by_name,
     major_unit,
 )
-from ratiorl.market.non_prices import impostors, refuse
+from ratiorl.market.non_prices import non_prices, refuse
 from ratiorl.market.odd_moves import mark_adjusted
 from ratiorl.market.prices import check_prices, prices_from_returns
 from ratiorl.market.provenance import vouch
@@ -229,7 +229,7 @@ class _Findings:
             notes.append(f"the prices of {listed(minor)} were divided into whole currency units.")
         if part.fields:
             only = prices.shape[1] == 1
-            refuse(impostors(prices), self._vouching(next(iter(keys)) if only else EVERY_COLUMN))
+            refuse(non_prices(prices), self._vouching(next(iter(keys)) if only else EVERY_COLUMN))
         elif dropped := self._left_out(prices, notes):
             prices = prices.drop(columns=dropped)
         self._record(prices.columns, adjusted)
@@ -255,7 +255,7 @@ class _Findings:
 
     def _left_out(self, table: pd.DataFrame, notes: list[str]) -> list[str]:
         """The columns that are plainly not prices. One that only behaves oddly is refused."""
-        found = impostors(table)
+        found = non_prices(table)
         option = self._vouching(next(iter(found), "") if self.beside_prices else EVERY_COLUMN)
         refuse({name: each for name, each in found.items() if not each.sure}, option)
         # Among so many yields, the few columns left are likely to be yields under other names.

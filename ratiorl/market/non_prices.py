@@ -41,7 +41,7 @@ _LABEL = re.compile(
 _HEADINGS = (_VOLUME, _YIELD, _TENOR, _RATE, _CBOE_YIELD, _LABEL, _FEAR)
 
 
-class Impostor(NamedTuple):
+class NonPrice(NamedTuple):
     kind: str  # as in "it looks like ..."
     sure: bool  # its heading and its behaviour agree, or it could be nothing else
     positive: bool  # throughout, as prices are
@@ -49,11 +49,11 @@ class Impostor(NamedTuple):
 
 def check_assets(prices: pd.DataFrame) -> None:
     """Refuse checked prices that cannot be traded as one portfolio."""
-    refuse(impostors(prices))
+    refuse(non_prices(prices))
     check_one_currency(prices)
 
 
-def refuse(found: dict[str, Impostor], option: str = "--column all") -> None:
+def refuse(found: dict[str, NonPrice], option: str = "--column all") -> None:
     """`option` vouches for the columns. It is offered only if they could be prices."""
     if found:
         what = listed((f"{name} looks like {each.kind}" for name, each in found.items()), 4)
@@ -65,7 +65,7 @@ def refuse(found: dict[str, Impostor], option: str = "--column all") -> None:
         )
 
 
-def impostors(table: pd.DataFrame) -> dict[str, Impostor]:
+def non_prices(table: pd.DataFrame) -> dict[str, NonPrice]:
     """The columns that are something other than prices."""
     values, vouched = table.to_numpy(), provenance(table).are_prices
     found, unusual = {}, _unusual(values)
@@ -79,9 +79,9 @@ def impostors(table: pd.DataFrame) -> dict[str, Impostor]:
             continue
         sample, positive = values[rows[:_SAMPLE], i], bool(values[rows, i].min() > 0)
         if kind := _by_heading(name, sample) or _by_calendar(values[rows, i], table.index[rows]):
-            found[name] = Impostor(kind, True, positive)
+            found[name] = NonPrice(kind, True, positive)
         elif _bounces(sample, table.index[rows[:_SAMPLE]], beside_prices=not unusual.all()):
-            found[name] = Impostor("volumes or IDs", False, positive)
+            found[name] = NonPrice("volumes or IDs", False, positive)
     return found
 
 

@@ -28,7 +28,7 @@ _RECENT, _RECENT_HALF_LIFE_DAYS = 0.65, 21  # the latest returns' share of the c
 _OUT_OF_SAMPLE = 1.15
 _UNHEDGED, _BET_HALF_LIFE_DAYS = 0.2, 30  # the share of a bet's variance that no hedge removes
 _SAMPLE_ERROR, _FEW = 1.5, 10  # For a sample it is this times the assets beyond a few, by row.
-_KEPT_BYTES = 40e6
+_KEPT_BYTES = 200e6
 
 
 def risk_days(history: History) -> float:

@@ -11,7 +11,7 @@ import pandas as pd
 from ratiorl.auditing.audit import Audit
 from ratiorl.auditing.wording import SECTIONS
 from ratiorl.backtest import wording
-from ratiorl.backtest.forking import aside
+from ratiorl.backtest.forking import in_fork
 from ratiorl.backtest.further_tests import further_tests
 from ratiorl.backtest.result import Comparison
 from ratiorl.checks import check_count
@@ -72,7 +72,7 @@ def write_report(
     if SAMPLE_NOTE not in notes and is_sample(result.engine.history.prices):
         notes.append(SAMPLE_NOTE)
     tests = {f"audit_{name}": getattr(audit, name) for name in SECTIONS if audit}
-    with aside(partial(draw_figures, result), cores > 1) as figures:
+    with in_fork(partial(draw_figures, result), cores > 1) as figures:
         further = further_tests(result, verdict, factors)
         tests |= {name: test.table for name, test in further.items()}
         files, daily = _tables(result, tests, notes, excel)

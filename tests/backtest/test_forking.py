@@ -4,13 +4,13 @@ import sys
 
 import pytest
 
-from ratiorl.backtest.forking import aside
+from ratiorl.backtest.forking import in_fork
 
 WAITING = """
 import time
-from ratiorl.backtest.forking import aside
+from ratiorl.backtest.forking import in_fork
 
-with aside(lambda: print("forked", flush=True) or time.sleep(60), True) as wait:
+with in_fork(lambda: print("forked", flush=True) or time.sleep(60), True) as wait:
     wait()
 """
 
@@ -27,5 +27,5 @@ def test_the_child_ends_with_its_parent(end):
 
 def test_there_is_no_fork_once_jax_is_loaded(monkeypatch):
     monkeypatch.setitem(sys.modules, "jax", sys)
-    with aside(os.getpid, True) as wait:
+    with in_fork(os.getpid, True) as wait:
         assert wait() == os.getpid()

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import ratiorl as rr
-from ratiorl.market.non_prices import check_assets, impostors
+from ratiorl.market.non_prices import check_assets, non_prices
 from ratiorl.market.prices import check_prices
 
 DATES = pd.bdate_range("2021-06-01", periods=300)
@@ -57,20 +57,20 @@ def test_columns_that_are_not_prices_are_refused(name, values):
     ],
 )
 def test_assets_with_odd_names_or_habits_are_kept(name, values):
-    assert not impostors(pd.DataFrame({"A": walk(50), name: values}, DATES, dtype=float))
+    assert not non_prices(pd.DataFrame({"A": walk(50), name: values}, DATES, dtype=float))
 
 
 def test_no_window_of_the_sample_is_suspected():
     prices = rr.sample_prices()
     for step in (1, 5, 21):
         for start in range(0, 7000, 500):
-            assert not impostors(prices[start::step][:60])
+            assert not non_prices(prices[start::step][:60])
 
 
 def test_later_prices_do_not_decide_whether_a_column_may_be_used():
     prices = pd.DataFrame({"A": walk(50), "B": walk(50, seed=2)}, DATES)
     prices.loc[DATES[130] :, "B"] *= np.exp(noise(0.5))[130:]
-    assert not impostors(prices)
+    assert not non_prices(prices)
 
 
 @pytest.mark.parametrize("seed", range(3))
