@@ -234,3 +234,19 @@ def test_dates_before_1900_are_read_from_a_workbook_as_text():
         rr.read_prices("old.xlsx")
     table.set_axis(table.index.astype(str)).to_excel("old.xlsx")
     assert rr.read_prices("old.xlsx").A.to_dict() == table.A.to_dict()
+
+
+def test_volumes_beside_returns_need_a_close_to_be_money(tmp_path):
+    days = ["2020-01-02", "2020-01-03", "2020-01-06"]
+    table = pd.DataFrame(
+        {"date": days, "ticker": "A", "return": [0.01, -0.02, 0.03], "volume": 500}
+    )
+    prices, volumes = tmp_path / "returns.csv", tmp_path / "volumes.csv"
+    table.drop(columns="volume").to_csv(prices, index=False)
+    table.drop(columns="return").to_csv(volumes, index=False)
+    source = Source(prices=prices, volumes=volumes, returns="decimal")
+    with pytest.raises(rr.InputError, match="the money traded is unknown"):
+        source.load()
+    table[["date"]].assign(A=[20, 21, 22]).to_csv(prices, index=False)
+    market = Source(prices=prices, volumes=volumes).load().market
+    assert (market.prices * market.volumes).A.tolist() == [10_000, 10_500, 11_000]
