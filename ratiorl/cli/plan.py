@@ -13,6 +13,7 @@ from ratiorl.planner.options import PlanOptions
 
 SHARE = Number(share=True)
 FOLLOWING = ("elapsed", "wealth", "held")
+SPELLING = {"encoding", "date_order", "decimal"}
 
 
 def _number(flag: str, text: str, kind: Number = NUMBER) -> Any:
@@ -55,8 +56,9 @@ def command(out: Path | None, follow: str | None, **flags: Any) -> None:
         _refuse(given.keys() & FOLLOWING, "needs --follow")
         _make(given, out)
     elif "history" in given:
-        _refuse(given.keys() - {"history"}, "does not go with --follow and --history")
-        _replay(follow, given["history"], out)
+        history = given.pop("history")
+        _refuse(given.keys() - SPELLING, "does not go with --follow and --history")
+        _replay(follow, history, given, out)
     else:
         _follow(follow, given, out)
 
@@ -72,14 +74,15 @@ def _make(given: dict[str, Any], out: Path | None) -> None:
     from ratiorl.io.atomic import check_folder, unused_folder, write_folder
     from ratiorl.io.plan_config import read_plan_settings
     from ratiorl.planner.build import plan
-    from ratiorl.report.plan import plan_files
+    from ratiorl.report.plan import COHORTS, FILES, plan_files
     from ratiorl.report.plan_text import plan_text
 
-    check_folder(out or ".")
     config, settings = read_plan_settings(given.pop("config", None), given)
     has_utility = settings.get("objective") == "utility" or "least_withdraw" in settings
     if "risk_aversion" in settings and not has_utility:
         raise InputError("--risk-aversion needs --objective utility, or --least-withdraw.")
+    names = [*FILES, *[COHORTS] * ("history" in settings)]
+    check_folder(out or ".", names if out else ())
     market = config.load()
     made = plan(market.prices, risk_free=market.risk_free, **settings)
     notes = f"The prices are from {market.description}.", *market.notes, *made.notes
@@ -92,16 +95,18 @@ def _make(given: dict[str, Any], out: Path | None) -> None:
     say(f"\nWrote {out / 'report.html'}, {out / 'plan.json'} and the tables.")
 
 
-def _replay(path: str, history: str, out: Path | None) -> None:
+def _replay(path: str, history: str, spelling: dict[str, Any], out: Path | None) -> None:
     from ratiorl.io.atomic import write_folder
     from ratiorl.io.csv_out import to_csv
-    from ratiorl.io.plan_config import read_history
+    from ratiorl.io.long_history import read_history
+    from ratiorl.io.reading import Reading
     from ratiorl.io.store.plans import load_plan
+    from ratiorl.report.plan import COHORTS
     from ratiorl.report.plan_text import cohorts_text
 
-    saved, table = load_plan(path), read_history(Path(history).expanduser())
+    saved, table = load_plan(path), read_history(Path(history), Reading(**spelling))
     if out is not None:
-        write_folder(out, {"cohorts.csv": to_csv(saved.cohorts(table), index=False)}, [history])
+        write_folder(out, {COHORTS: to_csv(saved.cohorts(table), index=False)}, [history])
     say(cohorts_text(saved, table))
     for note in saved.warnings_on_following():
         say(note, err=True)
@@ -130,6 +135,6 @@ def _follow(path: str, given: dict[str, Any], out: Path | None) -> None:
     allocation = saved.follow(**position, prices=market and market.prices)
     if out is not None:
         write_folder(out, {"today.csv": to_csv(allocation.table())})
-    say(allocation_text(saved, allocation))
+    say(allocation_text(saved, allocation, position["elapsed"]))
     for note in [*(market.notes if market else ()), *allocation.notes]:
         say(note, err=True)

@@ -5,14 +5,12 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from ratiorl.checks import as_mix
 from ratiorl.errors import InputError, listed
 from ratiorl.io.config import Config, anchored, as_config, merged
+from ratiorl.io.long_history import read_history
 from ratiorl.io.side_tables import read_flows
 from ratiorl.io.store.runs import read_settings
-from ratiorl.planner.history import RETURNS
 from ratiorl.planner.options import PlanOptions
 from ratiorl.terms.options import declared
 
@@ -33,9 +31,6 @@ def read_plan_settings(
     """Where the data comes from, and the other arguments of `plan`. Flags override the file."""
     values = merged(read_settings(path) if path else {}, anchored(flags, Path()))
     values |= {"mix": flags["mix"]} if "mix" in flags else {}  # A mix is replaced whole.
-    if "history" in values:
-        folder = path.parent if path and "history" not in flags else Path()
-        values["history"] = read_history(folder / Path(str(values["history"])).expanduser())
     own = declared(PlanOptions).keys() - {"flows"}
     settings = {key: value for key in own if (value := values.pop(key, None)) is not None}
     if unknown := values.keys() - {each.name for each in fields(Config)}:
@@ -55,16 +50,10 @@ def read_plan_settings(
     settings["mandate"] = replace(mandate, max_turnover=min(turnovers, default=None))  # type: ignore[type-var]
     if "mix" in settings:
         settings["mix"] = as_mix("mix (--mix)", settings["mix"])
+    if "history" in settings:
+        folder = path.parent if path and "history" not in flags else Path()
+        history = folder / Path(str(settings["history"])).expanduser()
+        settings["history"] = read_history(history, config)
     if config.flows is not None:
         settings["flows"] = read_flows(config.flows, **config.spelling())
     return config, settings
-
-
-def read_history(path: Path) -> pd.DataFrame:
-    """A CSV file of long returns, as `Plan.cohorts` takes them."""
-    try:
-        blank = dict.fromkeys(RETURNS, ("", "NA", "NaN", "nan"))  # As a country, NA is Namibia.
-        return pd.read_csv(path, keep_default_na=False, na_values=blank)
-    except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", error)
-        raise InputError(f"Cannot read the history {path}: {cause}. Give a CSV file.") from error

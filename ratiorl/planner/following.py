@@ -80,7 +80,7 @@ def plan_orders(
         f"At year {elapsed:.2f} of the plan's {plan.terms.years:g}, the account is worth "
         f"{worth}. The rule puts {allocation.risky_share:.0%} in the risky portfolio."
     )
-    if plan.terms.money.adapts and months_due(elapsed) >= plan.terms.money.saving_months:
+    if plan.terms.money.adapts and plan.terms.money.is_retired(elapsed):
         reason += f" It spends {in_money(level * spending)} a month."
     context = plan.risky.context(plan.assumptions.fee_bps)
     rulebook = Rulebook.of(context, account.assets)

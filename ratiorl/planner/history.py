@@ -110,6 +110,8 @@ def _complete_rows(table: Any) -> tuple[pd.DataFrame, int]:
     rows = rows.dropna().sort_values(["country", "period"], ignore_index=True)
     if len(rows) < 2:
         raise InputError(f"The history has under two complete rows. {LAYOUT}")
+    if rows[RETURNS].abs().median().max() > 0.5:
+        raise InputError(f"The history looks like percentages or levels. {LAYOUT}")
 
     impossible = ~(np.isfinite(rows[RETURNS]) & (rows[RETURNS] > -1)).all(axis=1)
     for wrong, fault in [
@@ -119,8 +121,6 @@ def _complete_rows(table: Any) -> tuple[pd.DataFrame, int]:
         if wrong.any():
             where = " ".join(rows[wrong][["country", "start"]].astype(str).iloc[0]).strip()
             raise InputError(f"The history has {fault} at {where}. {LAYOUT}")
-    if rows[RETURNS].abs().median().max() > 0.5:
-        raise InputError(f"The history looks like percentages or levels. {LAYOUT}")
     if clock == "year":
         return rows, 1
     months = rows.groupby("country").period.diff().median()

@@ -122,6 +122,9 @@ class Money:
             return round(12 * self.elapsed(self.retire))
         return 0 if self.spends else np.inf
 
+    def is_retired(self, elapsed: float) -> bool:
+        return months_due(elapsed) >= self.saving_months
+
     def monthly(self, months: np.ndarray) -> np.ndarray:
         """The net amount that falls due at the end of each of these months, counted from 1."""
         own = np.where(months <= self.saving_months, self.deposit, -self.withdraw)

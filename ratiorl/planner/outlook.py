@@ -22,7 +22,8 @@ class Prospects:
     """`now` is from a simulation of the saved rule in the model. Amounts are in the day's money.
 
     Either deposit alone restores the goal's chance: the first under the saved rule, the second
-    under one that counts on it. Both are 0 where it has not fallen, and infinite if none would do.
+    under one that counts on it. Both are infinite if none would do. They are 0 where the chance has
+    not fallen, or the rule would only spend them.
     """
 
     aim: str
@@ -92,8 +93,9 @@ def prospects(
         return changed.following(plan.rule).chance_of(terms.goal) - start.goal_chance
 
     now, once, monthly = replay.following(plan.rule).figures(), 0.0, 0.0
-    # An older plan's first chance was never true, so there is nothing to restore.
-    if now.goal_chance < start.goal_chance - NOISE and not plan.is_older:
+    # An older plan's first chance was never true, and a rule that adapts would spend a deposit.
+    can_restore = not plan.is_older and (bool(terms.goal) or not terms.money.adapts)
+    if can_restore and now.goal_chance < start.goal_chance - NOISE:
         size = wealth or terms.scale
         once = _least(lambda x: gain(replace(replay, wealth=wealth + x)), size)
         months = max(12 * (terms.years - elapsed), 1)

@@ -141,4 +141,5 @@ class Plan(PlanRecord):
     plot_frontier = plots.frontier_chart
 
     def __repr__(self) -> str:
-        return "\n".join([*self.headline(), *self.verdicts(), *self.price_notes])
+        answer, *rest = self.headline()
+        return "\n".join([answer, *self.verdicts(), *rest, *self.price_notes])

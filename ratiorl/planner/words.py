@@ -1,6 +1,7 @@
 """A plan in plain sentences."""
 
 import datetime as dt
+import math
 
 from ratiorl.market.dates import DAYS_PER_YEAR
 from ratiorl.planner.money import in_money
@@ -8,11 +9,18 @@ from ratiorl.planner.record import HIGH, HISTORY, LOW, US, PlanRecord
 from ratiorl.planner.replay import CUT
 
 OUT_OF_REACH = 0.25  # with a lower chance of the goal, say what to do
+BINDING = 0.9  # of a limit: a rule that comes this near may be held back by it
+WORTH_SAYING = 0.02  # a smaller gain in the chance of a loss is not offered
 
 
 def chance(value: float) -> str:
     """A whole percentage that never rounds a risk down to nothing, or a hope up to a certainty."""
     return "<1%" if value < 0.01 else ">99%" if value > 0.99 else f"{value:.0%}"
+
+
+def realised(share: float) -> str:
+    """A share of cohorts, which may well be all or none."""
+    return f"{share:.0%}" if share in (0, 1) else chance(share)
 
 
 def chance_range(plan: PlanRecord) -> str:
@@ -50,12 +58,13 @@ def story(plan: PlanRecord) -> list[str]:
     given = "" if terms.in_multiples else f"{terms.money.describe()} "
     lines = [f"{given}{unit}{real * (plan.assumptions.inflation is not None)}.", *_sureness(plan)]
     outcome = f"The median wealth left at the end is {terms.amount(figures.median_wealth)}."
-    if terms.goal != terms.floor:
+    # Where the default limit gave way, `limits` has given this chance.
+    if terms.goal != terms.floor and (plan.is_older or not plan.breaches(figures)):
         outcome += f" The chance of {terms.loss} is {chance(figures.loss_chance)}."
     if figures.ruin_year is not None and figures.early_ruin_year is not None:
         outcome += (
             f" If the money runs out, that is typically in {year_of(plan, figures.ruin_year)}, "
-            f"after {figures.ruin_year:.0f} years, and one time in ten by "
+            f"after {figures.ruin_year:.0f} years; in a tenth of such cases, by "
             f"{year_of(plan, figures.early_ruin_year)}."
         )
     return [*lines, outcome, *_spending(plan), *_unlikely(plan)]
@@ -69,15 +78,7 @@ def limits(plan: PlanRecord) -> list[str]:
     if terms.max_loss_chance is None and terms.max_shortfall is None:
         return ["No limit on losses was set."]
     if broken:
-        remedy = "A lower --floor would make a loss less likely."
-        if terms.money.withdraw:
-            remedy = (
-                "A lower --least-withdraw would make that less likely."
-                if terms.money.adapts
-                else "Ask what can be drawn with --solve withdraw, or let spending adapt with "
-                "--least-withdraw."
-            )
-        return [f"No rule meets the default limit, so this is the best plan: {broken[0]}. {remedy}"]
+        return [_best_there_is(plan)]
     held = []
     if terms.max_loss_chance is not None:
         held.append(f"the chance of {terms.loss} is at most {100 * terms.max_loss_chance:.4g}%")
@@ -88,7 +89,13 @@ def limits(plan: PlanRecord) -> list[str]:
         for case in plan.cases
         if case.name == HISTORY and (found := plan.breaches(case.plan))
     ]
-    return [f"The rule keeps to its limits in the model: {' and '.join(held)}.", *failures]
+    line = f"The rule keeps to its limits in the model: {' and '.join(held)}."
+    if terms.money.adapts and plan.figures.loss_chance > BINDING * (terms.max_loss_chance or 2):
+        line += (
+            " That can hold spending down, most of all in the early years. To see what it costs, "
+            "raise --max-loss-chance or lower --least-withdraw."
+        )
+    return [line, *failures]
 
 
 def responses(plan: PlanRecord) -> list[str]:
@@ -102,7 +109,7 @@ def responses(plan: PlanRecord) -> list[str]:
         at_risk = f"puts {found.risky_share:.0%} in the risky portfolio"
         if not terms.in_multiples:
             at_risk += f" ({in_money(found.risky_share * wealth)})"
-        if money.adapts and 12 * elapsed >= money.saving_months:
+        if money.adapts and money.is_retired(elapsed):
             at_risk += f" and spends {in_money(found.spending)} a month"
         return at_risk
 
@@ -122,6 +129,29 @@ def responses(plan: PlanRecord) -> list[str]:
     return lines
 
 
+def _best_there_is(plan: PlanRecord) -> str:
+    """Cash can lose to inflation, so the default limit is often beyond every rule."""
+    terms, money, found = plan.terms, plan.terms.money, plan.figures.loss_chance
+    line = (
+        f"This is the best plan for these amounts. Its chance of {terms.loss} is {chance(found)}; "
+        f"no rule gets that under {terms.max_loss_chance:.0%}."
+    )
+    if money.adapts:
+        return line + " For more safety, lower --least-withdraw." * bool(money.withdraw)
+    if money.withdraw and plan.answer is None:
+        return (
+            f"{line} For more safety, ask what can be drawn with --solve withdraw, or let spending "
+            "adapt with --least-withdraw."
+        )
+    least, goal = plan.plan_frontier[0]
+    if found - least < WORTH_SAYING:
+        return line
+    return (
+        f"{line} The safest rule has {chance(least)}, and its chance of the goal is "
+        f"{chance(goal)}: to choose it, give --max-loss-chance {math.ceil(1000 * least) / 10:g}%."
+    )
+
+
 def _sureness(plan: PlanRecord) -> list[str]:
     if (us := plan.case(US)) is None:
         return []
@@ -134,16 +164,18 @@ def _sureness(plan: PlanRecord) -> list[str]:
         "worst of war and inflation."
     )
     if own := plan.case(HISTORY):
-        line += f" In your history's cohorts it was {own.plan.goal_chance:.0%}."
+        line += f" In your history's cohorts it was {realised(own.plan.goal_chance)}."
     return [line]
 
 
 def _spending(plan: PlanRecord) -> list[str]:
-    figures = plan.figures
-    if not plan.terms.money.adapts or figures.median_spending is None:
+    figures, money = plan.figures, plan.terms.money
+    if not money.adapts or figures.median_spending is None:
         return []
+    first = "" if money.saving_months else f"starts at {in_money(plan.today.spending)}, and "
     line = (
-        f"Spending averages {in_money(figures.median_spending)} a month in the median retirement. "
+        f"Spending {first}averages {in_money(figures.median_spending)} a month in the median "
+        "retirement. "
         f"The chance that it ever falls {CUT:.0%} or more below the first year's is "
         f"{chance(figures.cut_chance or 0)}"
     )

@@ -1,6 +1,6 @@
 """A plan's page and tables."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from os import PathLike
 from typing import Any
 
@@ -25,6 +25,16 @@ from ratiorl.report.tables import PageCell, PageRow, PageTable
 # The browser scales a chart to the page, so a phone gets one that is drawn narrow.
 NARROW, WIDE, MARGINS = (3.7, 2.7), (9.4, 3.2), (0.68, 0.45, 0.1, 0.08)
 
+_TABLES: dict[str, Callable[[Plan], pd.DataFrame]] = {
+    "today.csv": lambda plan: plan.today.table(),
+    "outcomes.csv": Plan.summary,
+    "fan.csv": Plan.fan,
+    "frontier.csv": Plan.frontier,
+    "allocation_map.csv": Plan.allocation_map,
+}
+FILES = ("plan.json", "report.html", *_TABLES)
+COHORTS = "cohorts.csv"  # written where there is a history
+
 
 def write_plan(plan: Plan, folder: str | PathLike[str], inputs: Iterable[str] = ()) -> None:
     """Write report.html, plan.json and the tables: all or none, and never over `inputs`."""
@@ -34,16 +44,9 @@ def write_plan(plan: Plan, folder: str | PathLike[str], inputs: Iterable[str] = 
 def plan_files(
     plan: Plan, source: Mapping[str, Any] | None = None, history: pd.DataFrame | None = None
 ) -> dict[str, str | bytes]:
-    tables = {
-        "today": plan.today.table(),
-        "outcomes": plan.summary(),
-        "fan": plan.fan(),
-        "frontier": plan.frontier(),
-        "allocation_map": plan.allocation_map(),
-    }
-    files: dict[str, str | bytes] = {f"{name}.csv": to_csv(x) for name, x in tables.items()}
+    files: dict[str, str | bytes] = {name: to_csv(table(plan)) for name, table in _TABLES.items()}
     if history is not None:
-        files["cohorts.csv"] = to_csv(plan.cohorts(history), index=False)
+        files[COHORTS] = to_csv(plan.cohorts(history), index=False)
     return files | {"report.html": plan_page(plan), "plan.json": plan_json(plan, source)}
 
 
@@ -60,7 +63,6 @@ def plan_page(plan: Plan) -> str:
         plan=plan,
         words=words,
         text=plan_text,
-        alarm=plan.is_older or bool(plan.breaches(plan.figures)),
         tiles=_key_figures(plan),
         charts=charts,
         tables={x.name: _table(plan_text.comparison(plan, x.policies)) for x in shown},
@@ -99,7 +101,7 @@ def _key_figures(plan: Plan) -> list[tuple[str, str, str]]:
 
 
 def _table(frame: pd.DataFrame) -> PageTable:
-    """Turned, so that a few policies fit across a phone, and each row keeps its name."""
+    """Turned, as in the terminal: a column for each policy."""
     rows = [
         PageRow([str(name)], [PageCell(text) for text in cells], "")
         for name, cells in frame.items()

@@ -27,8 +27,8 @@ MEANINGS = {
     BALANCED_MIX: "60/40 is 60% in stocks and 40% in bonds.",
     FOUR_PERCENT: "The 4% rule holds 60/40, and spends any pension and 4% a year of the wealth on "
     "retiring, whatever you asked for.",
-    VARIABLE: "Variable percentage withdrawal holds 60/40, and spends any pension and the annuity "
-    "that the wealth would buy. It never runs out, but its spending has no floor.",
+    VARIABLE: "Variable % (variable percentage withdrawal) holds 60/40, and spends any pension and "
+    "the annuity that the wealth would buy. It lasts, but its spending has no floor.",
 }
 
 
@@ -60,14 +60,15 @@ def comparison(plan: Plan, policies: dict[str, Figures]) -> pd.DataFrame:
                 cells["Certainty equivalent"] = in_money(figures.certain_spending or 0)
                 cells["Chance of a cut"] = chance(figures.cut_chance or 0)
                 cells["Typical cut"] = f"{figures.cut_depth or 0:.0%}"
-            cells[f"Ever under {in_money(terms.money.withdraw)}"] = chance(
-                figures.short_chance or 0
-            )
+            if terms.money.withdraw:
+                short = f"Ever spends under {in_money(terms.money.withdraw)}"
+                cells[short] = chance(figures.short_chance or 0)
         else:
             cells["Worst 5% end under"] = terms.amount(figures.worst_twentieth)
         return cells | {"Median wealth left": terms.amount(figures.median_wealth)}
 
-    names = {PLAN: "This plan", CONSTANT: f"Constant {plan.constant_share or 0:.0%}"}
+    constant = f"Constant {plan.constant_share or 0:.0%}"
+    names = {PLAN: "This plan", CONSTANT: constant, VARIABLE: "Variable %"}
     return pd.DataFrame(
         map(row, policies.values()), [names.get(name, name.capitalize()) for name in policies]
     )
@@ -110,7 +111,7 @@ def assumptions(plan: Plan) -> list[str]:
     if plan.is_older:
         return [*lines, f"Cash was taken to earn exactly {assumed.cash_rate:.2%} a year."]
     model = Model(fits().world, assumed.volatility, assumed.premium, assumed.real_rate)
-    start = "as likely to start high or low as in history"
+    start = "is as likely to start high or low as in history"
     if assumed.level is not None:
         start = f"starts at {assumed.recent_rate:.1%}"
     return [
@@ -118,17 +119,17 @@ def assumptions(plan: Plan) -> list[str]:
         f"That premium has a standard error of {model.premium_error:.1%}, and supposes a broadly "
         f"spread portfolio, like one of {model.stock_share:.0%} stocks and the rest bonds.",
         f"Cash earns {model.real_rate:.1%} a year over inflation on average, with good and bad "
-        f"spells that last for years. Its real rate {'is ' * (assumed.level is None)}{start}.",
+        f"spells that last for years. Its real rate {start}.",
         lines[1],
         fits().credit,
     ]
 
 
-def allocation_text(plan: Plan, allocation: Allocation) -> str:
-    lines = [holding(allocation)]
-    if plan.terms.money.adapts:
+def allocation_text(plan: Plan, allocation: Allocation, elapsed: float = 0.0) -> str:
+    lines, money = [holding(allocation)], plan.terms.money
+    if money.adapts and money.is_retired(elapsed):
         amount = in_money(allocation.spending)
-        lines.append(f"In retirement, spend {amount} a month in the money of {plan.as_of}.")
+        lines.append(f"Spend {amount} a month, with any pension, in the money of {plan.as_of}.")
     weights = allocation.table().rename_axis(None).weight.map("{:.1%}".format)
     return "\n".join([*lines, weights.to_string()])
 
@@ -138,8 +139,8 @@ def cohorts_text(plan: Plan, table: pd.DataFrame) -> str:
     figures = {name: lives().figures() for name, lives in plan.policies(paths).items()}
     return (
         f"In {len(rows):,} cohorts, the chance of {plan.terms.aim} was "
-        f"{figures[PLAN].goal_chance:.0%}. The plan claimed {chance(plan.figures.goal_chance)}.\n\n"
-        + _text(comparison(plan, figures))
+        f"{words.realised(figures[PLAN].goal_chance)}. The plan claimed "
+        f"{chance(plan.figures.goal_chance)}.\n\n{_text(comparison(plan, figures))}"
     )
 
 
@@ -159,4 +160,4 @@ def plan_text(plan: Plan) -> str:
 
 def _text(table: pd.DataFrame) -> str:
     """Turned, so that it fits a terminal."""
-    return table.T.rename(columns={VARIABLE.capitalize(): "Variable %"}).to_string()
+    return table.T.to_string()

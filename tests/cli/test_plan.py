@@ -141,7 +141,7 @@ def test_the_help_is_plain_ascii():
         ("--floor 1.15", "best level that can be reached"),
         ("--max-loss-chance 5", "Write 25% as 0.25"),
         ("--premium lots", "not a valid float"),
-        ("--history none.csv", "Cannot read the history"),
+        ("--history none.csv", "Cannot read none.csv"),
         ("--mix A,B", "SPY=0.6"),
         ("--wealth 1.1", "--wealth needs --follow"),
         ("--risk-aversion 5", "needs --objective utility"),
@@ -167,3 +167,12 @@ def test_orders_take_a_file_of_the_price_index_and_the_rate_on_cash(made, tmp_pa
             main, list(map(str, [*words, "--cpi", tmp_path / "cpi.csv", *rate]))
         )
         assert "or 100,0" in result.output and f"{regime} real rates" in result.output
+
+
+@pytest.mark.parametrize("name", ["report.html", "cohorts.csv"])
+def test_a_file_of_the_users_in_the_folder_is_refused_before_prices_are_read(tmp_path, name):
+    long_history().to_csv(history := tmp_path / "long.csv", index=False)
+    (tmp_path / name).write_text("mine")
+    result = run("--prices", history, "--history", history, "--out", tmp_path)
+    assert f"has {name}, which ratiorl did not write" in result.stderr
+    assert (tmp_path / name).read_text() == "mine"

@@ -59,7 +59,14 @@ def test_cash_is_not_safe_for_a_retiree_whom_it_would_just_pay_at_a_certain_rate
 def test_a_default_limit_that_cannot_be_met_gives_the_best_plan_and_says_so():
     assert retiree().figures.loss_chance > 0.1
     assert retiree().figures.loss_chance <= min(x[1] for x in retiree().constant_frontier)
-    assert "No rule meets the default limit" in retiree().verdicts()[0]
+    assert (
+        retiree()
+        .verdicts()[0]
+        .startswith(
+            "This is the best plan for these amounts. Its chance of running out is "
+            f"{retiree().figures.ruin_chance:.0%}; no rule gets that under 5%."
+        )
+    )
 
 
 def test_a_limit_that_the_user_set_is_refused_with_the_best_level():

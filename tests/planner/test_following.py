@@ -225,3 +225,9 @@ def test_another_assets_dates_do_not_change_the_allocation():
     wider = market().asfreq("D").assign(COIN=100.0)
     alone, beside = (small_plan().follow(1, 1.0, held=0, prices=x) for x in (market(), wider))
     assert beside.weights.equals(alone.weights)
+
+
+def test_no_deposit_is_asked_for_where_the_rule_would_only_spend_it():
+    outlook = adapting().outlook(2, 25_000)
+    assert outlook.goal_chance < adapting().figures.goal_chance - 0.1
+    assert outlook.restoring_deposit == outlook.restoring_monthly == 0

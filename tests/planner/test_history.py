@@ -107,7 +107,7 @@ def test_spending_never_falls_below_the_least_while_the_money_lasts():
         (steady(20, 0).assign(year=1900), "two rows in one period at 1900"),
         (steady(20, 0).assign(stocks="high"), "cannot be read"),
         (steady(20, 0).assign(stocks=7.0), "looks like percentages"),
-        (steady(20, 0).assign(bonds=-1.0), "-100% or less"),
+        (steady(20, 0).assign(bonds=[0.0] * 19 + [-1.0]), "-100% or less"),
         (steady(20, 0).assign(bonds=np.nan), "under two complete rows"),
     ],
 )

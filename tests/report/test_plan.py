@@ -1,12 +1,15 @@
+import datetime as dt
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from ratiorl.io.store.plans import load_plan
+from ratiorl.planner.words import realised
 from ratiorl.report import plan_text
 from ratiorl.report.plan import plan_page, write_plan
-from tests.planner.markets import VERSION_1, adapting, retiree, small_plan
+from tests.planner.markets import VERSION_1, adapting, quick, retiree, small_plan
 
 
 def test_the_page_has_a_verdict_key_figures_one_chart_and_one_table_in_that_order():
@@ -62,3 +65,32 @@ def test_the_map_shows_the_rule_that_is_followed():
 )
 def test_a_chance_is_never_rounded_to_none_or_to_certain(value, text):
     assert plan_text.chance(value) == text
+
+
+def test_a_default_limit_that_gives_way_is_an_answer_and_no_caution():
+    page = plan_page(retiree())
+    assert "This is the best plan for these amounts" in page and 'class="cautions"' not in page
+    assert 'class="cautions"' in plan_page(load_plan(VERSION_1))
+
+
+def test_a_saver_is_offered_the_safest_rule_with_a_limit_that_it_meets():
+    terms = {"years": 8, "goal": 1.8, "floor": 0.95}
+    line = quick(**terms, max_loss_chance="auto").verdicts()[0]
+    loss, limit = re.search(r"safest rule has (\d+%).*--max-loss-chance ([\d.]+)%", line).groups()
+    safest = quick(**terms, max_loss_chance=float(limit) / 100)
+    assert f"{safest.figures.loss_chance:.0%}" == loss
+
+
+def test_spending_that_adapts_is_given_from_its_first_month_and_only_once_retired():
+    plan = adapting()
+    assert f"Spending starts at {plan.today.spending:,.0f}, and averages" in repr(plan)
+    assert f"Spend {plan.today.spending:,.0f} a month" in plan_text.plan_text(plan)
+    money = replace(plan.terms.money, retire=dt.date(2016, 12, 12))
+    later = replace(plan, terms=replace(plan.terms, money=money))
+    assert "Spend " not in plan_text.allocation_text(later, later.today)
+    assert "Spend " in plan_text.allocation_text(later, later.follow(3, 100_000), 3)
+
+
+@pytest.mark.parametrize(("share", "text"), [(0, "0%"), (0.996, ">99%"), (1, "100%")])
+def test_a_share_of_cohorts_is_all_only_if_it_is_all(share, text):
+    assert realised(share) == text
