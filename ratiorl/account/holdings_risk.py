@@ -90,7 +90,8 @@ def weights_of(
 ) -> tuple[dict[str, float], list[str]]:
     """An account's weights, with notes. Nothing is traded, so doubtful prices only get a note."""
     account = BrokerAccount.of(History.of(market), holdings, cash, Request(confirm_prices=True))
-    notes = [note.removeprefix("Confirmed by you: ") for note in account.notes]
+    repeated = "Confirmed by you: The prices end on"  # Another note says that they are stale.
+    notes = [x.removeprefix("Confirmed by you: ") for x in account.notes if repeated not in x]
     return dict(zip(account.assets, account.weights.tolist(), strict=True)), notes
 
 

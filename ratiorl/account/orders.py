@@ -19,14 +19,15 @@ from ratiorl.market.data import Market
 from ratiorl.market.history import History
 from ratiorl.market.rates import RiskFree
 from ratiorl.market.splits import refuse_splits_that_matter, with_splits
-from ratiorl.optimise.constraints import Constraint, Day
+from ratiorl.optimise.compliance import AT_LIMIT
+from ratiorl.optimise.constraints import Beta, Constraint, Day, NameCount, Net
 from ratiorl.optimise.decision import Decision
-from ratiorl.optimise.limits import Limits, Names, Rows, slack
+from ratiorl.optimise.limits import Limits, Rows, slack
 from ratiorl.strategies.protocol import Fitted
 from ratiorl.terms.context import Context
 from ratiorl.terms.options import PERIODS_A_YEAR
 
-_WIDE_MISS, _SLIGHT_MISS = 0.03, 5e-5
+_WIDE_MISS = 0.03
 _ROUNDING = 1e-3  # by which typed weights may add up to over 1
 
 
@@ -146,9 +147,12 @@ def _broken(
     found = []
     for each, rows in limits:
         target, after = (slack(rows, weights[x].to_numpy(), allowed) for x in ("target", "after"))
-        if each.reported and after < min(target, 0) - _SLIGHT_MISS:
-            form = ".0f" if isinstance(rows, Names) else ".4f"
-            found.append(f"{each.name} by {-after:{form}}")
+        slight = _ROUNDING if isinstance(each, Net) else AT_LIMIT  # No lots meet an equality.
+        if each.reported and after < np.minimum(target, 0) - slight:
+            plain = isinstance(each, Beta | NameCount)
+            found.append(
+                f"{each.name} by " + (f"{-after:.2g}" if plain else f"{-after * 100:.2g}%")
+            )
     return found
 
 
@@ -237,7 +241,12 @@ def orders_to(
     if sales_alone and min(account.values.min(), decision.weights.min()) < 0:
         notes.append("Sales alone would raise the leverage, so the whole account is rebalanced.")
         sales_alone = False
-    shares = sizer.fewest_sales(position) if sales_alone else sizer.rebalance(position, limits)
+    target, halted = decision.weights, account.quantity * account.price - account.values
+    if sales_alone:
+        shares = sizer.fewest_sales(position)
+    else:  # Rounding need not meet a limit that the target itself could not.
+        aim = position[:-1] / max(position.sum(), 1e-9) if halted.any() else target
+        shares = sizer.rebalance(position, limits.admitting(aim))
     cash_after, value = sizer.cash_after(shares), shares * account.price
     fees = sizer.costs(value)
     may_borrow = decision.weights.sum() > 1 + 1e-9
@@ -248,7 +257,6 @@ def orders_to(
         )
 
     after = (account.values + value) / max(account.wealth - fees - withdraw, 1e-9)
-    target, halted = decision.weights, account.quantity * account.price - account.values
     if halted.any():  # Its value is in none of the weights that are shown.
         target = (position[:-1] - halted) / max(position.sum() - halted.sum(), 1e-9)
     weights = pd.DataFrame(

@@ -9,9 +9,9 @@ from ratiorl.optimise.limits import Limits
 
 _DUST = 1e-9
 _SLIGHT = 1e-7  # a weight by which a limit may be missed
-_MOST_LOTS = 3  # by which an order may stray from its target, to meet a limit
+_MOST_LOTS = 8  # by which an order may stray from its target, to meet a limit
 _NEARNESS = 0.01  # the price of straying, against that of breaking a limit
-_TRIED, _MOST_SALES, _MOST_MOVES = 8, 30, 500
+_TRIED, _FOLLOWING, _MOST_MOVES = 12, 3, 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,16 +36,20 @@ class Sizer:
     def rebalance(self, position: np.ndarray, limits: Limits) -> np.ndarray:
         """Shares to trade, as near to `position` as lots, cash and the limits allow."""
         ideal, least_cash = self._ideal(position), _least_cash(position)
-        shares = self._worthwhile(self._rounded(ideal))
+        shares = self.worthwhile(self._rounded(ideal))
         while (short := least_cash - self.cash_after(shares)) > 0 and shares.max() > 0:
             largest = np.argmax(shares * self.price)
             cut = np.ceil(short / self.price[largest] / self.lot) * self.lot
             shares[largest] = max(shares[largest] - cut, 0)
-            shares = self._worthwhile(shares)
+            shares = self.worthwhile(shares)
         shares = self._sell_until_paid(shares, ideal, least_cash)
         if self.lot == 1:
             shares = self._spend_remainder(shares, ideal, position, limits)
-        return self._inside(shares, ideal, position, limits)
+        if (wealth := position.sum()) <= 0:
+            return shares
+        limits = _for_lots(limits, self.lot * self.price / wealth)
+        least_cash = min(least_cash, self.cash_after(shares))
+        return _Repair(self, ideal, limits, wealth, least_cash).of(shares)
 
     def fewest_sales(self, position: np.ndarray) -> np.ndarray:
         """Sales alone that make up the cash, each of an asset that is above its target.
@@ -69,9 +73,7 @@ class Sizer:
             from scipy.optimize import brentq
 
             low = brentq(surplus, 0, low)
-        shares = self._worthwhile(
-            -np.floor(np.maximum(sold - low, 0) / price / self.lot) * self.lot
-        )
+        shares = self.worthwhile(-np.floor(np.maximum(sold - low, 0) / price / self.lot) * self.lot)
         return self._sell_until_paid(shares, ideal, least_cash, first=sold > 0)
 
     def _ideal(self, position: np.ndarray) -> np.ndarray:
@@ -89,7 +91,7 @@ class Sizer:
         shares = closing + side * lots * self.lot
         return np.where(side * (self.quantity + shares) < 0, -self.quantity, shares)
 
-    def _worthwhile(self, shares: np.ndarray) -> np.ndarray:
+    def worthwhile(self, shares: np.ndarray) -> np.ndarray:
         return np.where(np.abs(shares) * self.price >= self.min_trade, shares, 0.0)
 
     def _sell_until_paid(
@@ -126,7 +128,7 @@ class Sizer:
                 continue
             more = shares.copy()
             more[i] += 1
-            more = self._worthwhile(more)
+            more = self.worthwhile(more)
             weights = (self.quantity + more) * self.price / wealth
             groups = (limits.sums.measure(weights) <= limits.sums.high)[
                 limits.sums.matrix[:, i] > 0
@@ -137,74 +139,101 @@ class Sizer:
                 shares = more
         return shares
 
-    def _inside(
-        self, shares: np.ndarray, ideal: np.ndarray, position: np.ndarray, limits: Limits
-    ) -> np.ndarray:
-        """Move lots, a few at a time, for as long as that brings the weights within limits.
 
-        Of the moves that help about as much as the best, the one nearest the target is made.
-        """
-        if (wealth := position.sum()) <= 0:
-            return shares
-        limits = _for_lots(limits.admitting(position[:-1] / wealth), self.lot * self.price / wealth)
-        least_cash = min(_least_cash(position), self.cash_after(shares))
+@dataclass(frozen=True, eq=False)
+class _Repair:
+    """A search for orders near the rounded ones whose weights are inside the limits."""
 
-        def excess_after(shares: np.ndarray, steps: np.ndarray) -> np.ndarray:
-            values = (self.quantity + shares) * self.price
-            worth = max(values.sum() + self.cash_after(shares), _DUST)
-            return limits.excess_after(values / worth, steps * self.price / worth)
+    sizer: Sizer
+    ideal: np.ndarray
+    limits: Limits
+    wealth: float
+    least_cash: float
 
-        def excess(shares: np.ndarray) -> float:
-            return float(excess_after(shares, 0 * shares)[0])
-
-        def moves(shares: np.ndarray, paid: bool, most: int) -> Iterator[np.ndarray]:
-            steps = self._steps(shares, ideal)
-            left = np.array([excess_after(shares, each) for each in steps])
-            if paid:
-                left[steps * self.price > max(self.cash_after(shares) - least_cash, 0)] = np.inf
-            further = (np.abs(shares + steps - ideal) - np.abs(shares - ideal)) * self.price
-            ranks = np.where(steps != 0, left + _NEARNESS * further / wealth, np.inf)
-            best = np.argsort(ranks, axis=None, kind="stable")[:most]
-            for way, i in zip(*np.unravel_index(best, ranks.shape), strict=True):
-                if ranks[way, i] < np.inf:
-                    yield shares + steps[way, i] * (np.arange(len(shares)) == i)
-
-        def tries(shares: np.ndarray) -> Iterator[np.ndarray]:
-            yield from moves(shares, True, _TRIED)
-            for first in moves(shares, False, 4 * _TRIED):
-                yield from moves(first, True, 2)
-            for tried in moves(shares, False, _TRIED // 2):  # A dear share takes several sales.
-                for _ in range(_MOST_SALES):
-                    if self.cash_after(tried) < least_cash:
-                        tried = next(moves(tried, True, 1), tried)
-                yield tried
-
+    def of(self, shares: np.ndarray) -> np.ndarray:
+        """Move lots, a few at a time, for as long as the limits are then missed by less."""
         for _ in range(_MOST_MOVES):
-            if (now := excess(shares)) < _SLIGHT:
+            if (now := self.excess(shares)) < _SLIGHT:
                 break
-            for tried in tries(shares):
-                if excess(tried) < now - _DUST and self.cash_after(tried) >= least_cash:
-                    shares = tried
-                    break
-            else:
+            paid = (x for x in self.tries(shares) if self.spare_cash(x) >= 0)
+            if (better := next((x for x in paid if self.excess(x) < now - _DUST), None)) is None:
                 break
+            shares = better
         return shares
 
-    def _steps(self, shares: np.ndarray, ideal: np.ndarray) -> np.ndarray:
+    def spare_cash(self, shares: np.ndarray) -> float:
+        return self.sizer.cash_after(shares) - self.least_cash
+
+    def excess(self, shares: np.ndarray) -> float:
+        return float(self.excess_after(shares, 0 * shares)[:, 0].sum())
+
+    def excess_after(self, shares: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        price = self.sizer.price
+        values = (self.sizer.quantity + shares) * price
+        worth = max(values.sum() + self.sizer.cash_after(shares), _DUST)
+        return self.limits.excess_after(values / worth, steps * price / worth)
+
+    def tries(self, shares: np.ndarray) -> Iterator[np.ndarray]:
+        """The best step that cash allows. Then each that helps some limit, whatever it does to
+        cash and the others, with the steps that make up for it."""
+        yield self.best_step(shares)
+        steps = self.steps(shares)
+        helps = np.array([self.changes(shares, x).clip(max=0).sum(axis=0) for x in steps])
+        best = np.argsort(helps, axis=None, kind="stable")[: min(_TRIED, (helps < -_DUST).sum())]
+        for way, i in zip(*np.unravel_index(best, helps.shape), strict=True):
+            tried = _with_step(shares, steps[way], i)
+            free = tried == shares
+            yield (tried := self.funded(tried, free))
+            for _ in range(_FOLLOWING):
+                before, tried = tried, self.best_step(tried, free)
+                free &= tried == before  # or the next step would undo this one
+                yield tried
+
+    def best_step(self, shares: np.ndarray, free: np.ndarray | bool = True) -> np.ndarray:
+        steps = self.steps(shares) * free
+        steps[steps * self.sizer.price > self.spare_cash(shares)] = 0
+        losses = np.array([self.losses(shares, each) for each in steps])
+        way, i = np.unravel_index(np.argmin(losses), losses.shape)
+        return _with_step(shares, steps[way], i)
+
+    def funded(self, shares: np.ndarray, free: np.ndarray) -> np.ndarray:
+        """With the sales that lose least for the cash that they raise."""
+        while (short := -self.spare_cash(shares)) > 0:
+            if not (sales := np.minimum(self.steps(shares)[0], 0) * free).any():
+                break
+            raised = np.clip(-sales * self.sizer.price, _DUST, max(short, _DUST))
+            shares = _with_step(shares, sales, np.argmin(self.losses(shares, sales) / raised))
+        return shares
+
+    def changes(self, shares: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        return self.excess_after(shares, steps) - self.excess_after(shares, 0 * steps)
+
+    def losses(self, shares: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        """By asset: how much further its step goes from the limits and, less so, the target."""
+        further = np.abs(shares + steps - self.ideal) - np.abs(shares - self.ideal)
+        losses = self.changes(shares, steps).sum(axis=0)
+        losses += _NEARNESS * further * self.sizer.price / self.wealth
+        return np.where(steps != 0, losses, np.inf)
+
+    def steps(self, shares: np.ndarray) -> np.ndarray:
         """[down or up, asset]: the change to the next order that is large enough to place.
 
         It is 0 where that would stray from the target, or hold a side that the target does not.
         """
-        price, ways = np.where(self.tradable, self.price, 1.0), np.array([[-1], [1]])
-        least = np.maximum(np.ceil(self.min_trade / price / self.lot), 1) * self.lot
-        step = self.lot if self.lot == 1 else least
-        moved = shares + ways * step
+        sizer, ways = self.sizer, np.array([[-1], [1]])
+        price = np.where(sizer.tradable, sizer.price, 1.0)
+        least = np.maximum(np.ceil(sizer.min_trade / price / sizer.lot), 1) * sizer.lot
+        moved = shares + ways * (1 if sizer.lot == 1 else least)
         moved = np.where(np.abs(moved) < least, ways * least * (shares * ways >= 0), moved)
-        wanted = self.quantity + ideal
-        same_side = np.sign(wanted * (np.abs(wanted) > _DUST)) * (self.quantity + moved) > 0
-        moved = self._worthwhile(np.where(same_side, moved, -self.quantity))
-        near = np.abs(moved - ideal) <= _MOST_LOTS * least
-        return np.where(self.tradable & near, moved - shares, 0)
+        wanted = sizer.quantity + self.ideal
+        same_side = np.sign(wanted * (np.abs(wanted) > _DUST)) * (sizer.quantity + moved) > 0
+        moved = sizer.worthwhile(np.where(same_side, moved, -sizer.quantity))
+        near = np.abs(moved - self.ideal) <= _MOST_LOTS * least
+        return np.where(sizer.tradable & near, moved - shares, 0)
+
+
+def _with_step(shares: np.ndarray, steps: np.ndarray, asset: np.integer) -> np.ndarray:
+    return shares + steps * (np.arange(len(shares)) == asset)
 
 
 def _for_lots(limits: Limits, lots: np.ndarray) -> Limits:

@@ -198,7 +198,7 @@ class Limits:
         )
 
     def excess_after(self, weights: np.ndarray, steps: np.ndarray) -> np.ndarray:
-        """By asset: how far the limits are broken in all, if that weight alone takes its step."""
+        """[limit, asset]: how far each is broken, if that weight alone takes its step."""
 
         def total(of: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
             now = of(weights)
@@ -211,20 +211,22 @@ class Limits:
             return 1.0 * (np.abs(x) > TOLERANCE)
 
         matrix, low, high = self.sums
-        excess = outside(matrix @ weights + steps[:, None] * matrix.T, low, high).sum(axis=1)
-        excess += total(lambda x: outside(x, self.low, self.high))
-        excess += total(lambda x: is_held(x) * outside(np.abs(x), self.min_position, np.inf))
-        excess += outside(total(np.abs), 0, self.leverage)
-        excess += outside(total(is_held), 0, self.max_names)
+        excess = [
+            *outside(matrix @ weights + steps[:, None] * matrix.T, low, high).T,
+            total(lambda x: outside(x, self.low, self.high)),
+            total(lambda x: is_held(x) * outside(np.abs(x), self.min_position, np.inf)),
+            outside(total(np.abs), 0, self.leverage),
+            outside(total(is_held), 0, self.max_names),
+        ]
         if trades := self.trades:
-            excess += outside(total(lambda x: np.abs(x - trades.held)) / 2, 0, trades.high)
+            excess.append(outside(total(lambda x: np.abs(x - trades.held)) / 2, 0, trades.high))
         if cap := self.active_risk:
             risk, index = cap.risk, cap.benchmark
             slopes = risk.covariance_with(weights) - risk.covariance_with_benchmark(index)
             own = np.einsum("ik,ik->i", risk.loadings, risk.loadings) + risk.specific
             variances = cap.measure(weights) ** 2 + steps * (2 * slopes + steps * own)
-            excess += outside(np.sqrt(variances.clip(0)), 0, cap.high) / risk.typical
-        return excess
+            excess.append(outside(np.sqrt(variances.clip(0)), 0, cap.high) / risk.typical)
+        return np.array(excess)
 
     def pinned(self, assets: np.ndarray, weights: np.ndarray) -> "Limits":
         """The limits with some assets fixed at these weights."""

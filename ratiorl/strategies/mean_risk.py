@@ -150,8 +150,11 @@ class MeanRisk(BuiltIn):
             return self._neutral.decide(history, held, fitted)
         prior, forecast = prior_returns(day, anchored=True), self._neutral.forecast(day)
         found = self._expectations(day, day.risk, prior, -1)
-        views = _as_sharpe(found.expected - prior, day.risk) * self._lasting(day, day.risk, found)
-        forecast = replace(forecast, views=views, anchored=True)
+        steady = prior  # and views without dates, which do not fade with the signals
+        if isinstance(self.expected, Mapping):
+            steady = black_litterman(prior, found.views, day.risk)
+        gains = steady - prior + (found.expected - steady) * self._lasting(day, day.risk, found)
+        forecast = replace(forecast, views=_as_sharpe(gains, day.risk), anchored=True)
         decision = allocate(forecast, fitted.rulebook, day, self.risk_floor)
         stale = [x for x in self._signals if history.lacks_signal(x, -1)]
         return replace(

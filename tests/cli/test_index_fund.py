@@ -26,7 +26,7 @@ signals = ["score.csv"]
 benchmark_weights = "index.csv"
 strategies = ["mean-risk"]
 scores = "score"
-ic = 0.04
+ic = 0.08
 warmup = 600
 [mandate]
 sectors = "sectors.csv"
@@ -55,7 +55,7 @@ def files(tmp_path, monkeypatch):
 def test_the_api_a_config_and_flags_give_the_same_orders_inside_the_mandate():
     market = rr.Market(PRICES, signals={"score": SCORES})
     context = rr.Context(benchmark=rr.Weights(INDEX), mandate=rr.Mandate(sectors=SECTORS, **LIMITS))
-    fitted = rr.MeanRisk(scores="score", ic=0.04).fit(market, context)
+    fitted = rr.MeanRisk(scores="score", ic=0.08).fit(market, context)
     ours = rr.orders(fitted, market, cash=1e7)
 
     index = INDEX.iloc[-1] * PRICES.iloc[-1] / PRICES.loc[INDEX.index[-1]]
@@ -65,7 +65,7 @@ def test_the_api_a_config_and_flags_give_the_same_orders_inside_the_mandate():
     assert np.corrcoef(active, SCORES.iloc[-2])[0, 1] > 0.6
 
     flags = [word for k, x in LIMITS.items() for word in (f"--{k.replace('_', '-')}", str(x))]
-    flags += [*DATA, "--scores", "score", "--ic", "0.04", "--sectors", "sectors.csv"]
+    flags += [*DATA, "--scores", "score", "--ic", "0.08", "--sectors", "sectors.csv"]
     for options in (["--config", "fund.toml"], flags):
         run("fit", *options, "--out", "fund.json")
         run("orders", "fund.json", *DATA, "--cash", "1e7", "--out", "orders.csv")

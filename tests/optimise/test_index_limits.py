@@ -187,3 +187,25 @@ def test_a_mandate_goes_through_a_config_and_a_saved_policy(tmp_path):
     loaded = rr.load(tmp_path / "policy.json")
     assert loaded.context == context and loaded.weights(PRICES).equals(fitted.weights(PRICES))
     assert abs(loaded.weights(PRICES) - INDEX)["A9"] <= 0.01 + 1e-9
+
+
+@pytest.mark.parametrize("others", [{}, {"max_turnover": 0.05}, {"max_names": 2}])
+@pytest.mark.parametrize(
+    "loose",
+    [
+        {"max_tracking_error": 0.9},
+        {"max_active": 0.9},
+        {"max_active_sector": 0.9, "sectors": SECTORS},
+        {"beta": (-5, 5)},
+    ],
+)
+def test_a_limit_that_does_not_bind_changes_no_target(loose, others):
+    def target(wish, **limits):
+        mandate = rr.Mandate(**others, **limits)
+        context = rr.Context(benchmark=INDEX, max_weight=0.5, mandate=mandate)
+        day = Day(History.of(PRICES), context, np.r_[0.2, 0.1, np.zeros(8)])
+        return comply(Decision(wish), Rulebook.of(context, ASSETS), day).weights
+
+    for wish in (np.r_[0.9, np.zeros(9)], np.r_[0.7, 0.2, 0.1, np.zeros(7)]):
+        assert target(wish, **loose) == pytest.approx(target(wish), abs=1e-9)
+        assert target(wish)[0] <= 0.5 + 1e-9 and not target(wish)[3:].any()

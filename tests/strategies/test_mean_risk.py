@@ -221,3 +221,16 @@ def test_the_same_score_is_traded_less_if_it_will_not_last():
         fitted = rr.MeanRisk(scores="score").fit(market, rr.Context(fee_bps=40))
         traded.append((fitted.weights(market, held) - held).abs().sum())
     assert traded[1] < 0.7 * traded[0]
+
+
+def test_a_passing_score_shrinks_its_own_bet_and_no_fixed_view():
+    score = constant(dict(zip(PRICES, [3, 1, 4, 6, 5, 2], strict=True)))
+    market = rr.Market(PRICES, signals={"score": pd.concat([-score[:-10], score[-10:]])})
+    terms = rr.Context(benchmark=MIX, fee_bps=40)
+    sure = dict(forecasts(rr.MeanRisk({"A0": 0.1}), INDEXED).expected)  # of every asset
+    alone, beside = (
+        rr.MeanRisk(sure, scores=name).fit(market, terms).weights(market)
+        for name in (None, "score")
+    )
+    np.testing.assert_allclose(beside, alone, atol=1e-5)
+    assert beside["A0"] > MIX["A0"] + 0.02
