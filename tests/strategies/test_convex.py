@@ -132,10 +132,13 @@ def test_long_short_with_groups_and_many_assets_gives_the_textbook_optimum(kind,
 
 
 @pytest.mark.parametrize("terms", [{}, LONG_SHORT])
-def test_among_portfolios_that_never_lose_the_mean_is_the_textbook_programs(terms):
+@pytest.mark.parametrize("many_held", [False, True])
+def test_among_portfolios_that_never_lose_the_mean_is_the_textbook_programs(terms, many_held):
     prices = random_market(30, 70, seed=1) * 1.008 ** np.arange(31)[:, None]
-    decision = rr.MaxOmega(30).fit(prices, rr.Context(**terms)).explain(prices)
-    returns, w = 100 * prices.pct_change().to_numpy()[1:], cp.Variable(70)
+    if many_held:
+        prices = as_prices(np.random.default_rng(0).normal(0.001, 0.01, (240, 200)))
+    decision = rr.MaxOmega(len(prices) - 1).fit(prices, rr.Context(**terms)).explain(prices)
+    returns, w = 100 * prices.pct_change().to_numpy()[1:], cp.Variable(prices.shape[1])
     rules = [cp.sum(w) == 1, returns @ w >= 0, w >= terms.get("min_weight", 0), cp.norm1(w) <= 1.6]
     best = cp.Problem(cp.Maximize(returns.mean(axis=0) @ w), rules).solve(cp.CLARABEL)
     assert decision.exception == convex.NO_LOSS and (returns @ decision.weights).min() > -1e-7

@@ -18,6 +18,7 @@ from ratiorl.optimise.ratios.cone import Cone
 
 # Where a search starts. These change its speed, and not its answer.
 _FIRST_LEGS, _SPARE_LEGS, _NEAR_PERIODS = 48, 3, 70
+_MANY_LEGS, _INTERIOR_STEPS, _SHRINK = 120, 14, 0.3
 # Multipliers this near a bound may be on it.
 _TIE = 1e-7
 # In units of each leg's variance. It keeps the answer finite where some mix has no variance.
@@ -60,7 +61,12 @@ def best_without_loss(returns: np.ndarray, cone: Cone) -> np.ndarray | None:
     """Weights that sum to 1 with the highest mean among those that never lose, if any gain."""
     search = _Search(returns, returns.mean(axis=0), cone)
     search.minimise_variance()
-    search.maximise_mean_without_loss()
+    warm = False
+    if np.count_nonzero(search.y) > _MANY_LEGS:
+        with suppress(RatioRLError):  # These steps only save time.
+            search.approach_most_mean()
+            warm = True
+    search.maximise_mean_without_loss(warm)
     return search.weights()
 
 
@@ -188,12 +194,37 @@ class _Search:
                 return len(set(candidates.tolist())) == 1 + even + np.count_nonzero(prices > _TIE)
             apart |= wrong
 
-    def maximise_mean_without_loss(self) -> None:
+    def approach_most_mean(self) -> None:
+        """Move near the best portfolio that never loses, by primal-dual interior-point steps.
+
+        Each period's return has a `slack` above zero, and a `price` on keeping it there.
+        """
+        nets = self.cone.sign * self.weight
+        self.y /= nets @ self.y
+        z, best = self.y[self.chosen] @ self.legs, self.reward @ self.y
+        width = math.sqrt(z @ z / len(z))
+        slack, price = z.clip(0) + width / 2, np.full(len(z), best / width / len(z) / 2)
+        for _ in range(_INTERIOR_STEPS):
+            net, bend = nets[self.chosen], price / slack
+            centred = price + _SHRINK * (slack @ price) / len(z) / slack
+            weighted = self.legs * np.sqrt(bend)
+            curvature = weighted @ weighted.T
+            unit = curvature.diagonal().mean()
+            stiffness = 100 * unit  # A penalty holds the net total at 1.
+            pull = self.reward[self.chosen] + self.legs @ centred + (stiffness - best) * net
+            curvature += stiffness * net * net[:, None]
+            y, prices = self._quadratic(curvature / unit, pull / unit)
+            z, best = y @ self.legs, best + stiffness * (net @ y - 1)
+            priced = centred - bend * z
+            slack, price = np.maximum(z, _SHRINK * slack), np.maximum(priced, _SHRINK * price)
+            self._focus(self._benefit(priced, 1, prices * unit) - best * nets)
+
+    def maximise_mean_without_loss(self, warm: bool) -> None:
         """Each period is a rule: that the portfolio does not lose in it."""
         z = self.y[self.chosen] @ self.legs
         barred, net = np.zeros(len(z), dtype=bool), self.cone.sign * self.weight
         near = _NEAR_PERIODS + 2 * np.count_nonzero(self.y)
-        self.y[:] = 0  # The least variance is far from this optimum, and a poor start.
+        self.y *= warm  # The least variance is far from this optimum, and a poor start.
         while True:
             barred[np.argsort(z)[:near]] = True
             rules = np.concatenate([self.rules, -self.legs[:, barred].T])
