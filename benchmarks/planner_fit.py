@@ -65,17 +65,30 @@ def as_it_was(table: pd.DataFrame) -> Fit:
     """A fit that mimics one country's own cohorts, as a calculator would replay them.
 
     Its premium is certain, and it recovers from shocks enough to match their spread at 20 years.
+    It grows as they did, which is not the mean of all years: few cohorts hold the first and last.
     """
     edges, plain = np.arange(21.0), msgspec.structs.replace(fit(table), premium_error=0.0)
+
+    lived = LongHistory.of(table).cohorts(edges, 0.1)[1]
+    drawn = Model(plain, 0.1).paths(edges, 20_000, None, seed=0)
+    cash = np.log(lived.cash).mean() - np.log(drawn.cash).mean()
+    factor = np.exp(np.log(lived.balanced).mean() - np.log(drawn.balanced).mean())
+    plain.years = [
+        x._replace(
+            cash=round(x.cash + float(cash), 6),
+            stocks=round(x.stocks * float(factor), 6),
+            bonds=round(x.bonds * float(factor), 6),
+        )
+        for x in plain.years
+    ]
 
     def spread(paths: Paths) -> float:
         return float(np.log(paths.cash * paths.balanced).sum(axis=0).std())
 
     def excess(reversion: float) -> float:
         tried = Model(msgspec.structs.replace(plain, reversion=reversion), 0.1)
-        return spread(tried.paths(edges, 20_000, None, seed=0)) - seen
+        return spread(tried.paths(edges, 20_000, None, seed=0)) - spread(lived)
 
-    seen = spread(LongHistory.of(table).cohorts(edges, 0.1)[1])
     return msgspec.structs.replace(plain, reversion=round(brentq(excess, 0, 1), 3))
 
 

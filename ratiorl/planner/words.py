@@ -143,12 +143,12 @@ def _best_there_is(plan: PlanRecord) -> str:
             f"{line} For more safety, ask what can be drawn with --solve withdraw, or let spending "
             "adapt with --least-withdraw."
         )
-    least, goal = plan.plan_frontier[0]
+    least = plan.plan_frontier[0][0]
     if found - least < WORTH_SAYING:
         return line
     return (
-        f"{line} The safest rule has {chance(least)}, and its chance of the goal is "
-        f"{chance(goal)}: to choose it, give --max-loss-chance {math.ceil(1000 * least) / 10:g}%."
+        f"{line} The safest rule has {chance(least)}, but a lower chance of the goal: to choose "
+        f"it, give --max-loss-chance {math.ceil(1000 * least) / 10:g}%."
     )
 
 

@@ -81,7 +81,9 @@ def _key_figures(plan: Plan) -> list[tuple[str, str, str]]:
         )
     ]
     if us := plan.case(US):
-        tiles.append(("On US history", chance(us.plan.goal_chance), "as others quote it"))
+        tiles.append(
+            ("On US history", chance(us.plan.goal_chance), "estimated, as others quote it")
+        )
     if terms.goal != terms.floor:
         tiles.append(("Chance of a loss", chance(figures.loss_chance), terms.loss))
     elif figures.ruin_year is not None:

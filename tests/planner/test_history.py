@@ -139,3 +139,10 @@ def test_the_solvers_outcomes_have_the_moments_of_the_paths():
     assert (chance @ solved, chance @ solved**2) == pytest.approx(
         (drawn.mean(), (drawn**2).mean()), abs=2e-3
     )
+
+
+def test_the_us_fit_grows_as_its_cohorts_did():
+    """The figures are the means of the source's 20-year US cohorts, at this volatility."""
+    paths = Model(fits().us, 0.156).paths(np.arange(21.0), 10_000, None, seed=1)
+    assert np.log(paths.cash).mean() == pytest.approx(0.0180, abs=0.0006)
+    assert np.log(paths.risky).mean() == pytest.approx(0.0435, abs=0.0008)

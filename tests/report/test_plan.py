@@ -94,3 +94,10 @@ def test_spending_that_adapts_is_given_from_its_first_month_and_only_once_retire
 @pytest.mark.parametrize(("share", "text"), [(0, "0%"), (0.996, ">99%"), (1, "100%")])
 def test_a_share_of_cohorts_is_all_only_if_it_is_all(share, text):
     assert realised(share) == text
+
+
+def test_a_limit_that_may_hold_spending_down_is_pointed_out():
+    ruin = adapting().figures.loss_chance
+    for limit, is_said in [(1.01 * ruin, True), (2 * ruin, False)]:
+        plan = replace(adapting(), terms=replace(adapting().terms, max_loss_chance=limit))
+        assert ("can hold spending down" in plan.verdicts()[0]) == is_said
