@@ -27,7 +27,7 @@ def can_fork() -> bool:
 
 
 def follow_parent() -> None:
-    """In a fork: leave Ctrl-C to the parent, and end when it does."""
+    """In a child: leave Ctrl-C to the parent, and end when it does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
 

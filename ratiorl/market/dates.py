@@ -124,7 +124,7 @@ def out_of_step(returns: np.ndarray, market: np.ndarray) -> str:
         return ""
     with np.errstate(invalid="ignore", divide="ignore"):
         links = [np.corrcoef(returns[1:-1], np.roll(market, k)[1:-1])[0, 1] for k in (0, 1, -1)]
-        together, late, early = np.arctanh(np.abs(links))  # Fisher's z
+        together, late, early = np.arctanh(np.abs(links).clip(max=0.999))  # Fisher's z
     if max(late, early) > together + 0.1 + 3 / np.sqrt(len(returns) - 5):
         return "previous" if late > early else "next"
     return ""

@@ -2,6 +2,7 @@
 
 import logging
 import multiprocessing
+import os
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
@@ -11,7 +12,6 @@ from itertools import chain
 from math import ceil
 from typing import Any, Protocol
 
-import joblib
 import pandas as pd
 
 from ratiorl.backtest.compare import Progress
@@ -77,25 +77,18 @@ def _run_batch(trials: list[Trial], code: str) -> list[Finished]:
 
 
 def _here(trials: list[Trial], jobs: int | None) -> Iterator[Finished]:
-    workers = min(jobs or joblib.cpu_count(), len(trials))
+    workers = min(jobs or os.cpu_count() or 1, len(trials))
     if workers <= 1:
         yield from chain.from_iterable(map(run_trials, batches(trials, 1)))
         return
-    if can_fork():
-        yield from _in_forks(batches(trials, workers), workers)
-        return
-    tasks = (joblib.delayed(_run_batch)(each, code_digest()) for each in batches(trials, workers))
-    parallel = joblib.Parallel(workers, return_as="generator_unordered", batch_size=1)
-    with warnings.catch_warnings():
-        # joblib replaces a worker whose memory has grown, as JAX makes it. No trial is lost.
-        warnings.filterwarnings("ignore", category=UserWarning, module="joblib")
-        yield from chain.from_iterable(parallel(tasks))
+    yield from _in_processes(batches(trials, workers), workers)
 
 
-def _in_forks(work: list[list[Trial]], workers: int) -> Iterator[Finished]:
+def _in_processes(work: list[list[Trial]], workers: int) -> Iterator[Finished]:
     """A fork starts with the libraries loaded, which takes as long as a short study does."""
     others = set(multiprocessing.active_children())
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), follow_parent)
+    starting = multiprocessing.get_context("fork" if can_fork() else "spawn")
+    pool = ProcessPoolExecutor(workers, starting, follow_parent)
     try:
         # The other threads are idle pools of numerical libraries, and the progress bar's.
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
@@ -114,7 +107,6 @@ def _in_forks(work: list[list[Trial]], workers: int) -> Iterator[Finished]:
 
 
 def _on_cluster(trials: list[Trial], address: str) -> Iterator[Finished]:
-    """Through Dask's own client, since joblib runs locally when a cluster has one thread."""
     try:
         from distributed import Client, KilledWorker, as_completed
     except ImportError as error:

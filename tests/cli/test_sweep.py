@@ -182,11 +182,14 @@ def test_one_backtest_with_no_learner_gets_that_backtests_tables(folder, options
         pd.testing.assert_frame_equal(found, table, check_dtype=False)
 
 
-def test_two_cores_give_the_tables_of_one_and_leave_no_process(folder):
+@pytest.mark.parametrize("start", ["default", "spawn"])
+def test_two_cores_give_the_tables_of_one_and_leave_no_process(folder, monkeypatch, start):
+    if start == "spawn":  # as on Windows
+        monkeypatch.setattr("ratiorl.studies.sweep.can_fork", lambda: False)
     sweep(folder, SMALL, "alone")
     before = multiprocessing.active_children()
-    sweep(folder, SMALL, "shared", "--jobs", 2)
-    assert tables(folder / "shared") == tables(folder / "alone")
+    sweep(folder, SMALL, start, "--jobs", 2)
+    assert tables(folder / start) == tables(folder / "alone")
     assert multiprocessing.active_children() == before
 
 
