@@ -134,8 +134,8 @@ def orders(
     broken = _broken(rulebook.fixed_rows + dated, found.weights, account.history.investable[-1])
     if broken and (to_target or not withdraw):
         found.notes.append(
-            f"Whole shares and the minimum trade break {', '.join(broken)}. See --fractional and "
-            "--min-trade."
+            f"In the shares that can be traded today, the orders break {', '.join(broken)}. See "
+            "--fractional and --min-trade."
         )
     return found
 
@@ -143,12 +143,12 @@ def orders(
 def _broken(
     limits: list[tuple[Constraint, Rows]], weights: pd.DataFrame, allowed: np.ndarray
 ) -> list[str]:
-    """The limits that the orders miss by more than the target does."""
+    """The limits that the target meets and the orders do not."""
     found = []
     for each, rows in limits:
         target, after = (slack(rows, weights[x].to_numpy(), allowed) for x in ("target", "after"))
         slight = _ROUNDING if isinstance(each, Net) else AT_LIMIT  # No lots meet an equality.
-        if each.reported and after < np.minimum(target, 0) - slight:
+        if each.reported and after < -slight and target >= -AT_LIMIT:
             plain = isinstance(each, Beta | NameCount)
             found.append(
                 f"{each.name} by " + (f"{-after:.2g}" if plain else f"{-after * 100:.2g}%")

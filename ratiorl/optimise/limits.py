@@ -13,6 +13,7 @@ from ratiorl.terms.options import MAX_LEVERAGE
 
 TOLERANCE = 1e-9
 _ROUNDING = 1e-10
+_FIRM = 1000  # Limits on one asset count for more, since they give way last.
 
 
 class Bounds(NamedTuple):
@@ -213,8 +214,8 @@ class Limits:
         matrix, low, high = self.sums
         excess = [
             *outside(matrix @ weights + steps[:, None] * matrix.T, low, high).T,
-            total(lambda x: outside(x, self.low, self.high)),
-            total(lambda x: is_held(x) * outside(np.abs(x), self.min_position, np.inf)),
+            _FIRM * total(lambda x: outside(x, self.low, self.high)),
+            _FIRM * total(lambda x: is_held(x) * outside(np.abs(x), self.min_position, np.inf)),
             outside(total(np.abs), 0, self.leverage),
             outside(total(is_held), 0, self.max_names),
         ]

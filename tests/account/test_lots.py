@@ -101,3 +101,12 @@ def test_orders_give_the_figures_of_rr_risk_or_say_why_not():
     assert f"(rr.risk) gives {alone.tracking_error:.2%}" in repr(found)
     shocked = rr.risk(found.weights.after, PRICES, INDEX, {"benchmark": -0.2})
     assert shocked.shock_return == pytest.approx(-0.2 * alone.beta)
+
+
+def test_no_assets_cap_is_broken_to_meet_a_groups_floor():
+    prices = flat(A=1000.0, B=10.0)
+    mandate = rr.Mandate(max_weight={"A": 0.49}, groups={"dear": rr.Group(["A"], min_weight=0.48)})
+    fitted = rr.EqualWeight().fit(prices, rr.Context(fee_bps=0, mandate=mandate))
+    found = rr.orders(fitted, prices, cash=10_000)
+    assert found.weights.after["A"] == pytest.approx(0.4)
+    assert "break dear min_weight by 8%" in repr(found)
