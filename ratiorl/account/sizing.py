@@ -10,7 +10,6 @@ from ratiorl.optimise.limits import Limits
 _DUST = 1e-9
 _SLIGHT = 1e-7  # a weight by which a limit may be missed
 _MOST_LOTS = 8  # by which an order may stray from its target, to meet a limit
-_LEAST_STEP = 1e-5  # of the account, in fractional shares
 _NEARNESS = 0.01  # the price of straying, against that of breaking a limit
 _TRIED, _FOLLOWING, _MOST_MOVES = 12, 3, 500
 
@@ -223,8 +222,7 @@ class _Repair:
         """
         sizer, ways = self.sizer, np.array([[-1], [1]])
         price = np.where(sizer.tradable, sizer.price, 1.0)
-        value = max(sizer.min_trade, _LEAST_STEP * self.wealth * (sizer.lot < 1))
-        least = np.maximum(np.ceil(value / price / sizer.lot), 1) * sizer.lot
+        least = np.maximum(np.ceil(sizer.min_trade / price / sizer.lot), 1) * sizer.lot
         moved = shares + ways * (1 if sizer.lot == 1 else least)
         moved = np.where(np.abs(moved) < least, ways * least * (shares * ways >= 0), moved)
         wanted = sizer.quantity + self.ideal
