@@ -8,13 +8,34 @@ from pathlib import Path
 from typing import Any
 
 from numba import njit
-from numba.core.caching import FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
 
 _RULES_DIGEST = zlib.crc32(Path(__file__).parent.joinpath("rl", "rules.py").read_bytes())
 
 
+class _CheckedCode(CompileResultCacheImpl):
+    """Machine code with a checksum, since damage inside it would crash or miscompute."""
+
+    def reduce(self, cres: Any) -> Any:
+        payload = super().reduce(cres)
+        return payload, self._checksum(payload)
+
+    def rebuild(self, target_context: Any, stored: Any) -> Any:
+        payload, checksum = stored
+        if checksum != self._checksum(payload):
+            raise ValueError("The cached code is damaged.")
+        return super().rebuild(target_context, payload)
+
+    @staticmethod
+    def _checksum(payload: Any) -> int:
+        _name, _kind, code = payload[0]
+        return zlib.crc32(b"".join(code))
+
+
 class _MendingCache(FunctionCache):
     """numba's own stops every run on a file that a crash or a full disk has cut short."""
+
+    _impl_class = _CheckedCode
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:

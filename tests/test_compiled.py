@@ -14,6 +14,7 @@ def test_a_loop_runs_where_nothing_can_be_cached():
 DAMAGE = {
     "emptied": lambda content: b"",
     "cut short": lambda content: content[: len(content) // 2],
+    "a hole": lambda content: content[:400] + b"\xff" * 300 + content[700:],
     "overwritten": lambda content: bytes(len(content)),
 }
 

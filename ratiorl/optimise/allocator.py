@@ -18,7 +18,7 @@ from ratiorl.optimise.problem import minimise, with_forced_trades
 from ratiorl.optimise.program import TOTAL, Objective, Total, as_program, optimum, without_dust
 from ratiorl.optimise.risk_model import MOSTLY, RiskModel
 from ratiorl.optimise.rulebook import Rulebook
-from ratiorl.optimise.solver import Frontier, climb
+from ratiorl.optimise.solver import Frontier, tangency
 from ratiorl.stats.ratios import Ratio
 from ratiorl.terms.context import Context
 
@@ -151,7 +151,7 @@ def allocate(forecast: Forecast, rulebook: Rulebook, day: Day, risk_floor: float
 
     def tangent(limits: Limits) -> tuple[float, bool, bool]:
         program = as_program(objective, limits, allowed, budget)
-        return climb(program, frontier, stiffness, pull, weights, np.zeros(len(program.floors)))
+        return tangency(program, frontier, stiffness, pull, weights, np.zeros(len(program.floors)))
 
     tolerance, settled, floored = tangent(limits)
     if not limits.names_met_by(weights):  # They are chosen at that tolerance.

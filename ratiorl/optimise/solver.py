@@ -303,7 +303,7 @@ class Frontier(NamedTuple):
 
 
 @compiled(error_model="numpy")
-def climb(
+def tangency(
     program: Program,
     frontier: Frontier,
     stiffness: float,
