@@ -10,7 +10,7 @@ import ratiorl as rr
 from ratiorl.backtest.line_up import build
 from ratiorl.io.config import as_config
 from ratiorl.io.store.envelope import stored_json
-from ratiorl.io.store.runs import read_settings
+from ratiorl.io.store.runs import changes_since, read_settings, run_json
 from ratiorl.strategies.catalogue import STRATEGIES
 from tests.markets import random_market
 
@@ -82,11 +82,45 @@ def test_version_2_learners_open_as_what_they_were_whatever_their_idle_settings(
     assert rr.load(path).strategy == strategy
 
 
-def test_a_run_with_settings_that_are_now_refused_still_opens(tmp_path):
-    file = json.loads((STORED / "run_v2.json").read_text())
-    file["config"] |= {"strategies": ["carvi"], "settings": {"carvi": {"learner": {"epsilon": 0}}}}
-    (path := tmp_path / "run.json").write_text(json.dumps(file))
-    assert as_config(read_settings(path), "run").build_strategies() == {"carvi": rr.OmegaRL()}
+def repeated(folder, version, **config):
+    file = json.loads((STORED / f"run_v{version}.json").read_text())
+    file["config"] |= config
+    (path := folder / "run.json").write_text(json.dumps(file))
+    return as_config(read_settings(path), "run").build_strategies()
+
+
+def test_a_version_2_run_is_repeated_with_nothing_that_looks_ahead(tmp_path):
+    assert repeated(tmp_path, 2) == {"carvi": rr.Regression(), "neutral": rr.Neutral(patient=False)}
+
+
+def test_a_version_2_runs_settings_are_kept_but_for_those_now_refused(tmp_path):
+    settings = {
+        "caac": {"learner": {"bound": 3}, "steps": 50, "leave_out": ["season"], "bags": 2},
+        "idle": {"strategy": "carvi", "steps": 0, "risk_floor": 0.3, "shrink": False},
+        "timer": {"strategy": "carvi", "menu": {}, "learner": {"epsilon": 0, "step": 0.1}},
+        "bold": {"strategy": "neutral", "risk_floor": 1},
+    }
+    assert repeated(tmp_path, 2, strategies=list(settings), settings=settings) == {
+        "caac": rr.Regression(bags=2, leave_out=["season"]),
+        "idle": rr.Neutral(0.3, patient=False),
+        "timer": rr.OmegaRL(rr.CARVI(step=0.1), menu=rr.Sleeves()),
+        "bold": rr.Neutral(1, patient=False),
+    }
+
+
+def test_a_version_3_run_is_repeated_with_the_learner_that_looks_ahead(tmp_path):
+    expected = {"carvi": rr.OmegaRL(), "neutral": rr.Neutral(), "regression": rr.Regression()}
+    assert repeated(tmp_path, 3) == expected
+
+
+def test_a_repeated_version_2_run_says_so_and_is_repeated_alike_from_its_new_file(tmp_path):
+    config = as_config(read_settings(STORED / "run_v2.json"), "run")
+    result = rr.compare(PRICES, config.build_strategies(), warmup=850)
+    notes = changes_since(STORED / "run_v2.json", result)
+    assert any(note.endswith("repeated as the regression: carvi.") for note in notes)
+    (path := tmp_path / "run.json").write_bytes(run_json(result, config))
+    assert json.loads(path.read_text())["version"] == 3 and not changes_since(path, result)
+    assert as_config(read_settings(path), "run").build_strategies() == config.build_strategies()
 
 
 def test_a_version_1_run_is_repeated_with_the_menu_learner_that_it_had():

@@ -14,10 +14,11 @@ from ratiorl.errors import listed
 from ratiorl.io.config import Config, anchored, read_toml
 from ratiorl.io.store.codec import digest, digest_prices, encode
 from ratiorl.io.store.envelope import read_stored, stored_json
+from ratiorl.learners.regression import Regression
 from ratiorl.market.signals import plain_delay
 from ratiorl.strategies.external import Weights
 
-VERSION = 2
+VERSION = 3
 
 _LIBRARIES = ("ratiorl", "numpy", "pandas", "numba", "cvxpy-base", "highspy")
 
@@ -87,16 +88,29 @@ def read_settings(path: Path) -> dict[str, Any]:
         return anchored(read_toml(path), path.parent)
     file = read_stored(path, "run", VERSION, _RunFile)
     config = _from_version_1(file.config) if file.version == 1 else file.config
-    settings = {k: _without_idle(k, own) for k, own in config.get("settings", {}).items()}
+    return _from_version_2(config) if file.version < 3 else config
+
+
+def _from_version_2(config: dict[str, Any]) -> dict[str, Any]:
+    """Nothing looked past the next period, and a learner could hold settings that did nothing."""
+    settings = dict(config.get("settings", {}))
+    for name in dict.fromkeys([*config.get("strategies", ()), *settings]):
+        own = settings.get(name, {})
+        if (kind := own.get("strategy", name)) == "neutral":
+            settings[name] = own | {"patient": False}
+        elif kind in ("carvi", "caac") and own.get("menu") is None:
+            kept = {k: v for k, v in own.items() if k not in ("learner", "menu", "steps")}
+            # With no steps it learned nothing, and so was neutral.
+            untrained = {k: own[k] for k in own if k == "risk_floor"} | {"patient": False}
+            settings[name] = (
+                untrained | {"strategy": "neutral"}
+                if own.get("steps") == 0
+                else kept | {"strategy": "regression"}
+            )
+        elif kind == "carvi" and "learner" in own:
+            learner = {k: v for k, v in own["learner"].items() if k != "epsilon"}
+            settings[name] = own | {"learner": learner}
     return config | {"settings": settings}
-
-
-def _without_idle(name: str, own: dict[str, Any]) -> dict[str, Any]:
-    """Earlier releases let a learner have settings that changed nothing, and are now refused."""
-    if own.get("strategy", name) not in ("carvi", "caac") or "learner" not in own:
-        return own
-    idle = ("epsilon",) if "menu" in own else ("epsilon", "reference_state", "scale_free", "bound")
-    return own | {"learner": {k: v for k, v in own["learner"].items() if k not in idle}}
 
 
 def _from_version_1(config: dict[str, Any]) -> dict[str, Any]:
@@ -108,6 +122,11 @@ def _from_version_1(config: dict[str, Any]) -> dict[str, Any]:
     mandate = {k: v for k, v in config.get("mandate", {}).items() if (k, v) != ("max_turnover", 1)}
     kept = {k: v for k, v in config.items() if (k, v) != ("max_weight", 1)}
     return kept | {"settings": settings, "mandate": mandate, "splits": "real"}
+
+
+def _regressions(result: Record) -> list[str]:
+    found = (name for name, each in result.strategies.items() if isinstance(each, Regression))
+    return [name for name in found if name != "regression"]
 
 
 def changes_since(path: Path | None, result: Record) -> list[str]:
@@ -126,6 +145,11 @@ def changes_since(path: Path | None, result: Record) -> list[str]:
     if changed := [k for k, x in _delays(result).items() if file.delays.get(k, x) != x]:
         notes.append(
             f"These signals' delays differ from those that {path.name} recorded: {listed(changed)}."
+        )
+    if file.version == 2 and (then_learners := _regressions(result)):
+        notes.append(
+            f"The learners in {path.name} looked one period ahead, so they are repeated as the "
+            f"regression: {listed(then_learners)}."
         )
     if (earlier := file.versions.get("ratiorl")) != version("ratiorl"):
         notes.append(f"{path.name} was made by ratiorl {earlier}, whose results may differ.")
