@@ -1,6 +1,6 @@
 """The orders for an account, as people read them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from html import escape
 from typing import Protocol
 
@@ -8,6 +8,8 @@ import pandas as pd
 
 from ratiorl.account.holdings_risk import HEADINGS, figure
 from ratiorl.errors import printable
+
+_MOST_KEPT = 20
 
 
 class Outlook(Protocol):
@@ -27,6 +29,7 @@ class Orders:
     cash_after: What is left after the trades, their costs and the sum `withdrawn`.
     outlook: For a plan, its chances from here on.
     risk: `rr.risk`'s figures `before` and `after` the trades. None if the prices are too few.
+    kept: A line for each holding that the policy has a view of and leaves as it is, largest first.
     """
 
     table: pd.DataFrame
@@ -41,6 +44,7 @@ class Orders:
     notes: list[str]
     outlook: Outlook | None = None
     risk: pd.DataFrame | None = None
+    kept: pd.Series = field(default_factory=lambda: pd.Series(dtype=str))
 
     def lines(self) -> list[str]:
         regime = f"Regime: {self.regime}." if self.regime else ""
@@ -67,10 +71,17 @@ class Orders:
         return self.table.assign(**texts, reason=self.reasons.to_numpy())
 
     def table_lines(self) -> list[str]:
-        if not len(self.table):
-            return ["There are no orders."]
-        numbers = self.table_text().drop(columns="reason").to_string(index=False).split("\n")
-        return [f"{a}  {b}" for a, b in zip(numbers, ["reason", *self.reasons], strict=False)]
+        lines = ["There are no orders."]
+        if len(self.table):
+            numbers = self.table_text().drop(columns="reason").to_string(index=False).split("\n")
+            lines = [f"{a}  {b}" for a, b in zip(numbers, ["reason", *self.reasons], strict=False)]
+        return [*lines, "", *self._kept_lines()] if len(self.kept) else lines
+
+    def _kept_lines(self) -> list[str]:
+        lines = [f"{asset}: {why}" for asset, why in self.kept.head(_MOST_KEPT).items()]
+        more = len(self.kept) - len(lines)
+        rest = [f"And {more:,} more, which are smaller."] * (more > 0)
+        return ["Held and not traded:", *lines, *rest] if lines else []
 
     def __repr__(self) -> str:
         return printable("\n".join([*self.lines(), *self.notes, *self.table_lines()]))
@@ -78,4 +89,5 @@ class Orders:
     def _repr_html_(self) -> str:
         words = "".join(f"<p>{escape(line)}</p>" for line in [" ".join(self.lines()), *self.notes])
         with pd.option_context("display.max_colwidth", None):
-            return words + self.table_text().to_html(index=False)
+            table = self.table_text().to_html(index=False)
+        return words + table + "".join(f"<p>{escape(line)}</p>" for line in self._kept_lines())

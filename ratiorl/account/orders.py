@@ -28,6 +28,7 @@ from ratiorl.terms.context import Context
 from ratiorl.terms.options import PERIODS_A_YEAR
 
 _WIDE_MISS = 0.03
+_UNCHANGED = 1e-7  # a weight
 _ROUNDING = 1e-3  # by which typed weights may add up to over 1
 
 
@@ -283,7 +284,18 @@ def orders_to(
         notes,
         outlook,
         risk,
+        _kept(account, decision, history.fresh[-1] & (shares == 0) & (not sales_alone)),
     )
+
+
+def _kept(account: BrokerAccount, decision: Decision, untraded: np.ndarray) -> pd.Series:
+    """Why the policy leaves a holding as it is. One that rounding alone leaves is not listed."""
+    held, why = account.weights, {}
+    if decision.asset_reasons:
+        same = untraded & (held != 0) & (np.abs(decision.weights - held) < _UNCHANGED)
+        largest = (i for i in np.argsort(-np.abs(held), kind="stable").tolist() if same[i])
+        why = {account.assets[i]: decision.asset_reasons(i) for i in largest}
+    return pd.Series(why, dtype=str, name="reason").rename_axis("asset")
 
 
 def _risk_of(
@@ -314,6 +326,8 @@ def _reason(account: BrokerAccount, decision: Decision, i: int, sales_alone: boo
     held, target = account.weights[i], decision.weights[i]
     if sales_alone:
         why = "Raises the withdrawal."
+    elif account.withdraw and decision.asset_reasons and abs(target - held) < _UNCHANGED:
+        why = "Raises its share of the withdrawal."
     elif not account.history.member[-1, i]:
         why = "Not a member of the index."
     elif not target and not account.history.investable[-1, i]:

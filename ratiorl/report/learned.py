@@ -70,11 +70,12 @@ def _on_assets(result: Comparison, name: str) -> Findings:
         tables.append(
             (
                 "How long each signal lasts",
-                "The half-life is in months. The effect is on one period, and the worth adds up "
-                "the effects over the life of a position, at a typical asset's cost.",
+                "The half-life is the time in which an asset's score fades by half. The effect is "
+                "on one period, and the worth adds up the effects over the life of a position, at "
+                "a typical asset's cost.",
                 table(
-                    lifetimes.rename(columns={"half_life": "half-life"}),
-                    {"half-life": ".1f", "effect": "+.3f", "worth": "+.3f"},
+                    lifetimes.drop(columns="half_life").rename(columns={"halves_in": "half-life"}),
+                    {"half-life": "", "effect": "+.3f", "worth": "+.3f"},
                 ),
             )
         )

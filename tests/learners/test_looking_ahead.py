@@ -33,6 +33,23 @@ def test_it_learns_how_long_each_signal_lasts(name):
     assert free.worth.tolist() == pytest.approx(free.effect.tolist(), abs=1e-4)
 
 
+@pytest.mark.parametrize("rebalance", ["daily", "weekly", "monthly"])
+def test_a_half_life_is_the_signals_own_however_often_it_is_traded(rebalance):
+    lives = rr.OmegaRL().fit(MARKET, rr.Context(rebalance=rebalance)).learned.lifetimes().half_life
+    assert 8 < lives.lasting < 16 and 0.5 < lives.passing < 0.9  # 12 months, and 0.7
+
+
+def test_no_half_life_is_shown_that_the_history_cannot_support():
+    prices = random_market(1000)  # 38.9 months of periods, of which a third is 12.9
+    signals = {"fixed": 0 * prices + np.arange(prices.shape[1]), "flat": 0 * prices + 1}
+    explained = rr.OmegaRL().fit(rr.Market(prices, signals)).explain()
+    lives = explained.lifetimes.loc[["fixed", "last week", "flat"]]
+    assert lives.halves_in.tolist() == ["over 12 months", "under 4 weeks", "n/a"]
+    assert lives.half_life.fixed == np.inf and np.isnan(lives.half_life.flat)
+    assert "flat" not in next(words for words in explained.words if "fades" in words)
+    assert "over 12 months" in repr(explained) and "half_life" not in repr(explained)
+
+
 def test_where_trading_is_dear_both_earn_what_the_regression_cannot():
     engine = prepare(MARKET, fee_bps=100)
     strategies = {**LEARNERS, **LEARNERS["carvi"].controls()}
@@ -99,6 +116,28 @@ def test_an_asset_that_is_dear_to_trade_has_a_wider_band_and_is_kept():
     kept = np.isclose(today.weights, 1 / 16)
     assert ["Kept, since" in today.asset_reasons(k) for k in range(16)] == kept.tolist()
     assert kept[:8].sum() > kept[8:].sum()
+
+
+def test_orders_say_why_a_holding_is_kept_and_never_say_it_of_a_sale():
+    fitted = rr.OmegaRL().fit(MARKET, rr.Context(fee_bps=100))
+    account = {"holdings": (1e6 / MARKET.prices.iloc[-1]).to_dict(), "confirm_prices": True}
+    found = rr.orders(fitted, MARKET, **account)
+    assert sorted([*found.kept.index, *found.table.asset]) == sorted(MARKET.prices)
+    assert found.kept.str.endswith("would not pay.").all()
+    for shown in (repr(found), found._repr_html_()):
+        assert "Kept, since selling would not pay." in shown
+    smaller = rr.orders(fitted, MARKET, **account, withdraw=2e6, to_target=True)
+    assert smaller.reasons[found.kept.index].str.endswith("share of the withdrawal.").all()
+    assert "Kept" not in repr(smaller)
+
+
+@pytest.mark.parametrize("limit", [{"max_weight": 1 / 16}, {"max_turnover": 0.001}])
+def test_a_holding_that_a_limit_keeps_is_not_put_down_to_costs(limit):
+    fitted = rr.OmegaRL().fit(MARKET, rr.Context(fee_bps=0, **limit))
+    today = fitted.explain(MARKET, pd.Series(1 / 16, MARKET.prices.columns))
+    reasons = [today.asset_reasons(k) for k in np.flatnonzero(today.table.view > 0)]
+    assert any(why.endswith("Kept, since a limit stops buying.") for why in reasons)
+    assert not any("would not pay" in why for why in reasons)
 
 
 def test_spreads_and_impact_are_costs_as_the_fee_is():

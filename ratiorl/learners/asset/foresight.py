@@ -60,14 +60,12 @@ class Foresight:
     weights: [2, signal + 1], of each score and of what the regime adds to the edge. The second row
         counts for more the dearer an asset is to trade.
     costs, kept: levels of the cost, and the share of states in which the policy trades at neither.
-    persistence: [signal], the correlation of a score with its next.
     """
 
     months: float
     weights: np.ndarray
     costs: np.ndarray
     kept: np.ndarray
-    persistence: np.ndarray
 
     @classmethod
     def learn(
@@ -81,21 +79,12 @@ class Foresight:
         base, slope = weights @ moves.now.features[: weights.shape[1]]
         advantages = base + _lasting(costs, replay.months)[:, None] * slope
         kept = (np.abs(advantages) < costs[:, None]).mean(axis=1)
-        now, then = replay.now.scores, replay.then.scores
-        sizes = np.sqrt((now**2).sum(axis=1) * (then**2).sum(axis=1))
-        persistence = (now * then).sum(axis=1) / sizes.clip(1e-30)
-        return cls(replay.months, weights, costs, kept, persistence), trained.progress
+        return cls(replay.months, weights, costs, kept), trained.progress
 
     @property
     def usual_cost(self) -> np.ndarray:
         """The median, as an array of one."""
         return self.costs[[len(self.costs) // 2]]
-
-    @property
-    def half_lives(self) -> np.ndarray:
-        """[signal]: the months in which a score fades by half."""
-        with np.errstate(divide="ignore"):
-            return self.months * np.log(2) / np.abs(np.log(self.persistence.clip(0, 1)))
 
     def cost_share(self, switching: np.ndarray) -> np.ndarray:
         """By asset: what one period must earn back of a trade's cost."""

@@ -19,6 +19,7 @@ from ratiorl.learners.asset.exposure import (
 )
 from ratiorl.learners.asset.foresight import Foresight
 from ratiorl.learners.asset.model import TRUST, Calendar, Experience
+from ratiorl.learners.asset.persistence import Persistence
 from ratiorl.learners.asset.policy import AssetPolicy
 from ratiorl.learners.asset.signals import BETA, DAYS_NEEDED, HORIZONS, AssetSignals, Panel
 from ratiorl.learners.asset.tabular import discretised
@@ -38,6 +39,7 @@ from ratiorl.terms.context import Context
 
 _UNSHRUNK = 50  # times the prior's usual deviation
 _TABULAR_SAMPLES = 100_000
+_NO_ROOM = 1e-6  # a weight
 
 
 class Past(NamedTuple):
@@ -133,7 +135,8 @@ class AssetLearner(Learning):
             foresight, progress = Foresight.learn(
                 self.learner, replay, TRUST * weights[0], self.steps
             )
-            policy = replace(policy, foresight=foresight, progress=progress)
+            lasting = Persistence.of(past.experience, len(past.codes))
+            policy = replace(policy, foresight=foresight, progress=progress, persistence=lasting)
         # Against a benchmark, cash is a bet like any other, and the prior says nothing of it.
         if context.min_exposure == 1 or context.relative or self.steps == 0:
             return policy
@@ -188,7 +191,10 @@ class AssetLearner(Learning):
         target = allocate(forecast, fitted.rulebook, day, self.risk_floor)
 
         kept = None if context.target_volatility else held  # That scales every holding afterwards.
-        found = Views(history.assets, policy.names, scores, effects, target.weights, band, kept)
+        barred = _barred(views, target.weights, fitted.rulebook, day)
+        found = Views(
+            history.assets, policy.names, scores, effects, target.weights, band, kept, barred
+        )
         stale = [name for name in policy.needs if history.lacks_signal(name, -1)]
         left_out = (f"{listed(stale)} had no current value, so gave no view",) if stale else ()
         return replace(
@@ -215,6 +221,17 @@ def _mismatched(posterior: Posterior, seed: int) -> Posterior:
     first = np.random.default_rng(seed).integers(2, size=blocks[-1] // 2 + 1)
     sums = evidence.sums.swapped(first[blocks // 2] == blocks % 2)
     return replace(posterior, evidence=replace(evidence, sums=sums))
+
+
+def _barred(views: np.ndarray, weights: np.ndarray, rulebook: Rulebook, day: Day) -> np.ndarray:
+    """By asset: whether its own bound, or the cap on turnover, stops a trade along its view."""
+    limits, cap = rulebook.limits, day.context.max_turnover
+    room = np.where(views > 0, limits.high - weights, weights - limits.low)
+    if cap is not None:
+        room = np.minimum(
+            room, cap - day.context.trade_share * np.abs(weights - day.held).sum() / 2
+        )
+    return room < _NO_ROOM
 
 
 def _in_own_risk(views: np.ndarray, day: Day) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What the asset-level model learned, and how it reads in tables and words."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +12,7 @@ from ratiorl.learners.asset.conditions import EVERY_REGIME, Conditions
 from ratiorl.learners.asset.exposure import PRIOR
 from ratiorl.learners.asset.foresight import Foresight
 from ratiorl.learners.asset.model import TRUST
+from ratiorl.learners.asset.persistence import Persistence
 from ratiorl.learners.asset.signals import BETA, AssetSignals, Panel
 from ratiorl.market.dates import DAYS_PER_YEAR
 from ratiorl.market.history import History
@@ -48,14 +50,26 @@ def _confidence(standard_errors: float) -> str:
     return next((words for least, words in _CONFIDENCE.items() if standard_errors >= least), "")
 
 
-def _span(months: float, period: float) -> str:
-    """A half-life in round words. One that is shorter than the period cannot be measured."""
-    days = max(months, period) * DAYS_PER_YEAR / 12
-    if days > 5 * DAYS_PER_YEAR:
-        return "over 5 years"
-    unit, length = next(each for each in _UNITS.items() if days >= 0.9 * each[1] or each[1] == 1)
-    count = round(days / length)
-    return f"{'under ' * bool(months < period)}{count} {unit}{'s' * (count != 1)}"
+def _span(months: float, rounded: Callable[[float], int] = round) -> str:
+    """In round words. Under two of a unit, the next smaller one is used."""
+    days = months * DAYS_PER_YEAR / 12
+    units = (unit for unit, length in _UNITS.items() if days >= 1.9 * length)
+    exact = (unit for unit, length in _UNITS.items() if np.isclose(days, length, rtol=0.02))
+    unit = next(exact, None) or next(units, "day")
+    count = rounded(days / _UNITS[unit])
+    return f"{count} {unit}{'s' * (count != 1)}"
+
+
+def _half_life_in_words(months: float, persistence: Persistence) -> str:
+    """Only what lies between the shortest lag and the longest was measured."""
+    if np.isnan(months):
+        return "n/a"
+    shortest, longest = persistence.months[[1, -1]]
+    if months < shortest:
+        return f"under {_span(shortest)}"
+    if months > longest:
+        return f"over {_span(longest, lambda count: int(count + 0.05))}"
+    return _span(months)
 
 
 @storable
@@ -72,6 +86,7 @@ class AssetPolicy(Learned):
     exposure: np.ndarray | None = None  # [feature, (effect, error)]; None if fully invested
     foresight: Foresight | None = None  # None if it looks one period ahead
     exposure_foresight: Foresight | None = None
+    persistence: Persistence | None = None  # given with `foresight`
 
     def __repr__(self) -> str:
         return f"AssetPolicy on {', '.join(self.names)}"
@@ -120,20 +135,27 @@ class AssetPolicy(Learned):
         return pd.DataFrame({name: values[learned] for name, values in columns.items()})
 
     def lifetimes(self) -> pd.DataFrame:
-        """By signal: its `half_life` in months, its `effect` on one period, and its `worth`, which
-        is the sum of its effects over the life of a position in an asset of the usual cost.
+        """By signal: its `half_life` in months, the same in round words as `halves_in`, its
+        `effect` on one period, and its `worth`, which is the sum of its effects over the life of a
+        position in an asset of the usual cost.
 
-        It has no rows if the policy looks only one period ahead.
+        A half-life is infinite beyond five years, or a third of the history if that is less, and
+        NaN if the signal never tells assets apart. There are no rows if the policy looks only one
+        period ahead.
         """
-        learned = self.covariance[:, 0, 0] > 0
-        table = pd.DataFrame(
-            {"half_life": np.nan, "effect": self.weights[0], "worth": np.nan},
-            pd.Index(self.names, name="signal"),
-        )
-        if (ahead := self.foresight) is None:
-            return table[:0]
-        worth = ahead.effects(self.weights[0], self.weights[0], ahead.usual_cost)[0] / TRUST
-        return table.assign(half_life=ahead.half_lives, worth=worth)[learned]
+        index = pd.Index(self.signals.names, name="signal")
+        if (ahead := self.foresight) is None or self.persistence is None:
+            return pd.DataFrame(
+                columns=["half_life", "halves_in", "effect", "worth"], index=index[:0]
+            )
+        effects, half_lives = self.weights[0], self.persistence.half_lives
+        columns = {
+            "half_life": half_lives,
+            "halves_in": [_half_life_in_words(x, self.persistence) for x in half_lives],
+            "effect": effects[:-1],
+            "worth": ahead.effects(effects, effects, ahead.usual_cost)[0, :-1] / TRUST,
+        }
+        return pd.DataFrame(columns, index)[self.covariance[:-1, 0, 0] > 0]
 
     def exposure_effects(self) -> pd.DataFrame:
         """What each state of the market adds to the case for full exposure, prior included."""
@@ -174,8 +196,8 @@ class AssetPolicy(Learned):
     def _foresight_in_words(self) -> list[str]:
         if (ahead := self.foresight) is None or not self.weights.any():
             return []
-        lives = self.lifetimes().half_life.sort_values(ascending=False, kind="stable")
-        spans = lives.map(lambda months: _span(months, ahead.months))
+        lives = self.lifetimes().dropna().sort_values("half_life", ascending=False, kind="stable")
+        spans = lives.halves_in
         parts = [
             f"{span} for {listed(list(spans.index[spans == span]))}" for span in spans.unique()
         ]

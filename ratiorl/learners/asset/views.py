@@ -23,6 +23,7 @@ class Views:
     weights: np.ndarray
     band: np.ndarray | None = None  # how far a view can be off before a trade pays
     held: np.ndarray | None = None
+    barred: np.ndarray | None = None  # whether a limit stops a trade along the view
 
     def __repr__(self) -> str:
         return f"Views of {len(self.assets)} assets from {len(self.signals)} signals"
@@ -47,7 +48,9 @@ class Views:
         held = 0 if self.held is None else self.held[asset]
         if held and abs(self.weights[asset] - held) < _UNCHANGED:
             trade = "buying" if parts.sum() > 0 else "selling"
-            return f"{self._case(asset, parts)} Kept, since {trade} would not pay."
+            barred = self.barred is not None and self.barred[asset]
+            why = f"a limit stops {trade}" if barred else f"{trade} would not pay"
+            return f"{self._case(asset, parts)} Kept, since {why}."
         return self._case(asset, parts)
 
     def _case(self, asset: int, parts: np.ndarray) -> str:
@@ -87,7 +90,8 @@ class Explanation(Decision):
         by_regime = by_regime.loc[self.effects.signal.unique(), self.effects.regime.unique()]
         parts = ["\n".join(self.words), by_regime.to_string(na_rep="", max_rows=20, max_cols=7)]
         if len(self.lifetimes):
-            parts.append(self.lifetimes.to_string(max_rows=20, float_format="{:.3f}".format))
+            lifetimes = self.lifetimes.drop(columns="half_life")
+            parts.append(lifetimes.to_string(max_rows=20, float_format="{:.3f}".format))
         if self.table is not None:
             largest = self.table.sort_values("weight", ascending=False, key=abs, kind="stable")
             today = largest.to_string(max_rows=20, max_cols=12, float_format="{:.3f}".format)
