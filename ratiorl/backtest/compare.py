@@ -83,8 +83,8 @@ def walk_all(
     progress: Progress | None = None,
     cores: int = 1,
 ) -> Comparison:
-    # The learners and their control share much of their work. The other baselines share none of it.
-    others = [k for k, x in strategies.items() if x.baseline and not x.uses_allocator]
+    # The learners and their controls share much of their work. The other baselines share none.
+    others = [k for k, x in strategies.items() if x.baseline and not x.as_control]
     # On a first run, the simplest go first, and have the ledger compiled when the learners need it.
     others.sort(key=lambda name: strategies[name].hurdle_rows)
     apart = cores > 1 and 0 < len(others) < len(strategies)
