@@ -13,9 +13,9 @@ from benchmarks.peers import optimiser
 from tests.markets import as_prices
 
 LOOKBACK = 756
-# Omega is compared by its inverse, which is finite where nothing is lost.
+# Omega is compared by minus its inverse, which is finite where nothing is lost.
 KINDS = {
-    "Omega": (rr.MaxOmega, lambda x: -x.clip(max=0).sum() / x.clip(min=0).sum()),
+    "Omega": (rr.MaxOmega, lambda x: x.clip(max=0).sum() / x.clip(min=0).sum()),
     "Sharpe": (rr.MaxSharpe, lambda x: x.mean() / x.std()),
 }
 TECHNOLOGY = ["AAPL", "AMD", "MSFT"]
@@ -68,8 +68,8 @@ def walk(
     for name, peer in peers.items():
         seconds, answers = timed(lambda peer=peer: list(map(peer, windows)), 1, False)
         for window, mine, theirs in zip(windows, sampled.to_numpy(), answers, strict=True):
-            found = [measure(window.to_numpy() @ w) for w in (mine, theirs)]
-            np.testing.assert_allclose(*found, rtol=2e-4, atol=1e-6)
+            own, other = (measure(window.to_numpy() @ w) for w in (mine, theirs))
+            assert -1e-6 < own - other < 1e-3 * max(abs(other), 1), (own, other)
         held = np.count_nonzero(weights) / len(weights)
         job_name = f"Max-{ratio} a date, {market}, {limits}"
         yield Row(job_name, ours / len(weights), name, seconds / dates, note=f"holds {held:.0f}")

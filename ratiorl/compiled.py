@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from numba import njit
 from numba.core.caching import CompileResultCacheImpl, FunctionCache
 
 _RULES_DIGEST = zlib.crc32(Path(__file__).parent.joinpath("rl", "rules.py").read_bytes())
+_LONGEST_COMPILE_SECONDS = 30
 
 
 class _CheckedCode(CompileResultCacheImpl):
@@ -49,14 +50,28 @@ class _MendingCache(FunctionCache):
         with suppress(Exception):  # The loop is compiled, and only the next run loses by this.
             super().save_overload(sig, data)
 
+    def in_turn(self, compile: Callable[[Any], Any], sig: Any) -> Any:
+        """On a first run, wait for another process that is compiling this loop, and load its."""
+        index = Path(self._cache_file._index_path)
+        with ExitStack() as turn:
+            if not index.exists():
+                from filelock import FileLock
+
+                with suppress(OSError):  # The wait only saves time.
+                    turn.enter_context(FileLock(f"{index}.lock", _LONGEST_COMPILE_SECONDS))
+            return compile(sig)
+
 
 def compiled(**options: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """numba's `njit`, cached on disk wherever numba finds a folder that it can write."""
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         loop = njit(nogil=True, **options)(function)
+        if loop is function:  # NUMBA_DISABLE_JIT
+            return loop
         with suppress(RuntimeError):  # A read-only install, and no home folder.
             loop._cache = _MendingCache(function)  # as cache=True does, with numba's own class
+            loop.compile = partial(loop._cache.in_turn, loop.compile)
         return loop
 
     return decorate

@@ -1,6 +1,7 @@
 import runpy
 
 import pytest
+from filelock import FileLock
 from numba import config
 
 from ratiorl.compiled import compiled
@@ -9,6 +10,15 @@ from ratiorl.compiled import compiled
 def test_a_loop_runs_where_nothing_can_be_cached():
     # A function with no source file leaves numba as stuck as a read-only install does.
     assert compiled()(eval("lambda x: x + 1"))(1) == 2
+
+
+def test_a_first_run_goes_on_if_another_process_never_finishes_compiling(tmp_path, monkeypatch):
+    monkeypatch.setattr(config, "CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr("ratiorl.compiled._LONGEST_COMPILE_SECONDS", 0.01)
+    (source := tmp_path / "loops.py").write_text("def double(x):\n    return 2 * x\n")
+    loop = compiled()(runpy.run_path(str(source), run_name=__name__)["double"])
+    with FileLock(f"{loop._cache._cache_file._index_path}.lock"):
+        assert loop(21) == 42
 
 
 DAMAGE = {
