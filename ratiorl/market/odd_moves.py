@@ -21,8 +21,8 @@ _AT_ONCE_DAYS = 4
 def large_moves(values: np.ndarray, factor: float) -> np.ndarray:
     """The columns in which one price may be `factor` times the one before, or as far below it."""
     ratios = values[1:] / values[:-1]
-    still = (ratios < factor) & (ratios > 1 / factor)
-    return np.flatnonzero(~still.all(axis=0))  # A gap may hide one, so it counts.
+    still = (ratios.max(axis=0, initial=1) < factor) & (ratios.min(axis=0, initial=1) > 1 / factor)
+    return np.flatnonzero(~still)  # A gap may hide one, so it counts.
 
 
 def without_spikes(prices: pd.DataFrame) -> tuple[pd.DataFrame, list[tuple[int, int, str]]]:

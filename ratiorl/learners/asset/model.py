@@ -28,7 +28,7 @@ PRIOR_SD, REGIME_SD = 0.02, 0.012
 GIVEN_SD = 0.05  # of the market's own signals by asset, all together; each has PRIOR_SD at least
 _MOST_INDEPENDENT = 50  # a date's assets are worth half as many observations, up to this many
 _BURN_IN_DAYS, _LEAST_DAYS = 182, 300
-_CELLS_AT_ONCE = 100_000
+_CELLS_AT_ONCE, _ASSETS_AT_ONCE = 100_000, 128  # They bound the memory for large tables.
 # The transitions that are swept. Signals' dynamics need far fewer samples than their edges do.
 _REPLAY_YEARS, _REPLAY_PERIODS, _SAMPLES_A_SIGNAL = 10, 48, 400
 
@@ -134,9 +134,11 @@ class Experience:
         def tilting(features: np.ndarray, moves: np.ndarray, seen: np.ndarray) -> Outcomes:
             reward, cost = np.empty((2, 2, *seen.shape), np.float32)
             for action, sign in ((TOWARD, 1), (AWAY, -1)):
-                excess = market + sign * TILT * risk * moves
-                reward[action] = calendar.sums(ratio.reward(excess) * weight, rows)
-                cost[action] = calendar.sums(ratio.cost(excess) * weight, rows)
+                for first in range(0, moves.shape[1], _ASSETS_AT_ONCE):
+                    some = slice(first, first + _ASSETS_AT_ONCE)
+                    excess = market + sign * TILT * risk * moves[:, some]
+                    reward[action, :, some] = calendar.sums(ratio.reward(excess) * weight, rows)
+                    cost[action, :, some] = calendar.sums(ratio.cost(excess) * weight, rows)
             edges = np.array([x[TOWARD] - x[AWAY] for x in (reward, cost)], float) * seen / 2
             return Outcomes(
                 Sums.of(features, reward, cost, seen),
