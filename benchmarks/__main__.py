@@ -1,4 +1,4 @@
-"""Time each job beside its peer, and print the table of docs/speed.md."""
+"""Time each job beside its peer, and print the rows that docs/speed.md draws on."""
 
 import sys
 import time
