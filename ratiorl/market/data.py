@@ -109,9 +109,10 @@ class Market:
 
     def select(self, assets: Sequence[str], owner: str) -> "Market":
         """Some of the assets. `owner` ends the sentence "The prices lack X, which ..."."""
-        prices = select_assets(self.prices, assets, owner)
+        same = list(assets) == self.prices.columns.tolist()
+        prices = self.prices if same else select_assets(self.prices, assets, owner)
         check_one_currency(prices)
-        return replace(self, prices=prices)
+        return self if same else replace(self, prices=prices)
 
     def until(self, date: Any) -> "Market":
         """With prices up to that date. The other tables are only ever read up to the last price."""
