@@ -2,7 +2,6 @@
 
 import logging
 import multiprocessing
-import os
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ from itertools import chain
 from math import ceil
 from typing import Any, Protocol
 
+import joblib
 import pandas as pd
 
 from ratiorl.backtest.compare import Progress
@@ -77,7 +77,7 @@ def _run_batch(trials: list[Trial], code: str) -> list[Finished]:
 
 
 def _here(trials: list[Trial], jobs: int | None) -> Iterator[Finished]:
-    workers = min(jobs or os.cpu_count() or 1, len(trials))
+    workers = min(jobs or joblib.cpu_count(), len(trials))  # It heeds a container's limits.
     if workers <= 1:
         yield from chain.from_iterable(map(run_trials, batches(trials, 1)))
         return
