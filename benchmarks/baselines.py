@@ -56,9 +56,18 @@ def highs(method: str) -> Peer:
 
 
 def walk(
-    ratio: str, market: str, prices: pd.DataFrame, limits: str, peers: dict[str, Peer], dates: int
+    ratio: str,
+    market: str,
+    prices: pd.DataFrame,
+    limits: str,
+    peers: dict[str, Peer],
+    dates: int,
+    short: float = 2e-4,
 ) -> Iterator[Row]:
-    """Seconds a date. We walk every month, books included; peers solve evenly spaced `dates`."""
+    """Seconds a date. We walk every month, books included; peers solve evenly spaced `dates`.
+
+    A peer's ratio may not beat ours, nor fall `short` of it by more than that share.
+    """
     (kind, measure), terms = KINDS[ratio], LIMITS[limits][0]
     job = partial(rr.compare, prices, {"s": kind(LOOKBACK)}, warmup=LOOKBACK + 1, splits="real")
     ours, result = timed(partial(job, **terms), 1)
@@ -69,7 +78,7 @@ def walk(
         seconds, answers = timed(lambda peer=peer: list(map(peer, windows)), 1, False)
         for window, mine, theirs in zip(windows, sampled.to_numpy(), answers, strict=True):
             own, other = (measure(window.to_numpy() @ w) for w in (mine, theirs))
-            assert -1e-6 < own - other < 1e-3 * max(abs(other), 1), (own, other)
+            assert -1e-6 < own - other <= short * abs(other) + 1e-6, (own, other)
         held = np.count_nonzero(weights) / len(weights)
         job_name = f"Max-{ratio} a date, {market}, {limits}"
         yield Row(job_name, ours / len(weights), name, seconds / dates, note=f"holds {held:.0f}")
@@ -100,4 +109,5 @@ def run() -> Iterator[Row]:
         market = f"500 independent assets, mean {mean:.2%}, volatility {volatility:.0%}"
         yield from walk("Omega", market, noise, "long-only", cold, 1)
         peers = {"skfolio": skfolio("Sharpe", "long-only")}
-        yield from walk("Sharpe", market, noise, "long-only", peers, 1)
+        # skfolio's solver stops a little early where the ratio is very high.
+        yield from walk("Sharpe", market, noise, "long-only", peers, 1, short=1e-3)
