@@ -10,14 +10,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ratiorl.errors import InputError, listed
+from ratiorl.errors import listed
 from ratiorl.io.files import Sources, expand, log_notes, read_files
 from ratiorl.io.prices import LocalPrices, read_local_prices
 from ratiorl.io.reading import Reading
 from ratiorl.io.tables import headings, wrds
 from ratiorl.io.tables.content import VOLUMES
 from ratiorl.io.tables.dated import Dated
-from ratiorl.market.provenance import provenance
+from ratiorl.market.liquidity import check_priced
+from ratiorl.market.provenance import provenance, vouch
 
 _ADJUSTING = frozenset([*headings.ADJUSTED, *wrds.QUALIFIERS]) - {"dlret"}
 
@@ -81,8 +82,9 @@ def read_volumes_with_notes(
     if any(adjusted) and (prices is None or (prices.adjustments is None and not same_files)):
         of_prices = replace(reading, column=None, roles=())
         prices = read_local_prices(files, returns, of_prices, True, end, for_volumes=True)
+    vouch(volumes, count_shares=frozenset(volumes.columns) - _restated_levels(prices))
     if prices is not None:
-        _check_priced(volumes, prices)
+        check_priced(volumes, prices.prices)
     if prices is None or prices.adjustments is None:
         return volumes, notes
     factors = prices.adjustments.ffill().bfill().reindex(volumes.index, method="ffill").bfill()
@@ -91,15 +93,11 @@ def read_volumes_with_notes(
         notes.append(
             f"The volumes of {listed(changed)} were restated to match the adjusted prices."
         )
-    return volumes * factors, notes
+    return vouch(volumes * factors, count_shares=provenance(volumes).count_shares), notes
 
 
-def _check_priced(volumes: pd.DataFrame, prices: LocalPrices) -> None:
-    """An index level times shares is not the money traded, so its impact would be arbitrary."""
-    levels = provenance(prices.prices).index_levels
-    closes = () if prices.adjustments is None else prices.adjustments.columns
-    if unpriced := [x for x in volumes.columns if x in levels and x not in closes]:
-        raise InputError(
-            f"The volumes of {listed(unpriced)} count shares, but only returns or index levels are "
-            "given, so the money traded is unknown. Give prices, or leave the volumes out."
-        )
+def _restated_levels(prices: LocalPrices | None) -> frozenset[str]:
+    """The index levels with traded closes beside them, to which volumes can be restated."""
+    if prices is None or prices.adjustments is None:
+        return frozenset()
+    return provenance(prices.prices).index_levels & frozenset(prices.adjustments.columns)

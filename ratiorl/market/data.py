@@ -12,6 +12,7 @@ import pandas as pd
 from ratiorl.errors import InputError, listed
 from ratiorl.market.currencies import check_one_currency, converted
 from ratiorl.market.dates import local_times
+from ratiorl.market.liquidity import check_priced
 from ratiorl.market.members import as_members
 from ratiorl.market.prices import check_prices, check_table, select_assets
 from ratiorl.market.signals import Signal, as_delay
@@ -74,6 +75,8 @@ class Market:
             keep("signals", {})
         keep("signals", {str(k): self._signal(str(k), v) for k, v in self.signals.items()})
         keep("delay", self._delays())
+        if isinstance(self.volumes, pd.DataFrame):
+            check_priced(self.volumes, self.prices)
         for name, check in [
             ("members", as_members),
             ("volumes", _checked_volumes),

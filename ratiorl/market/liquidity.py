@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from ratiorl.errors import InputError, listed
 from ratiorl.market.dates import day_numbers, latest_rows
+from ratiorl.market.provenance import provenance
 
 _VOLUME_ROWS, _VOLATILITY_ROWS = 21, 63
 _BLOCK = 256  # assets at a time
@@ -19,6 +21,17 @@ def _taken(table: pd.DataFrame, rows: np.ndarray, assets: pd.Index) -> np.ndarra
     values = np.ascontiguousarray(table.reindex(columns=assets).to_numpy(float)[rows])
     values[rows < 0] = np.nan
     return values
+
+
+def check_priced(volumes: pd.DataFrame, prices: pd.DataFrame) -> None:
+    """An index level times shares is not the money traded, so its impact would be arbitrary."""
+    levels = provenance(prices).index_levels & frozenset(prices.columns)
+    if unpriced := sorted(levels & provenance(volumes).count_shares):
+        raise InputError(
+            f"The volumes of {listed(unpriced)} count shares, but only returns or index levels are "
+            "given, so the money traded is unknown. Give prices, or leave the volumes out. For "
+            "CRSP's files, give rr.read_volumes the same returns= as the prices."
+        )
 
 
 def illiquidity(volumes: pd.DataFrame, prices: pd.DataFrame, returns: np.ndarray) -> np.ndarray:

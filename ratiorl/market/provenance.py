@@ -20,6 +20,7 @@ class Provenance(dict[str, Any]):
     are_prices: frozenset[str] = frozenset()  # columns that are prices, whatever they look like
     real_moves: frozenset[tuple[pd.Timestamp, str]] = frozenset()  # that only look like splits
     index_levels: frozenset[str] = frozenset()  # columns at whose level nothing trades
+    count_shares: frozenset[str] = frozenset()  # volumes that are not restated to such a level
     is_sample: bool = False
     currency: str | None = None  # of the assets in `quoted_in`
     quoted_in: Mapping[str, str] = field(default_factory=dict)  # before any conversion

@@ -247,6 +247,21 @@ def test_volumes_beside_returns_need_a_close_to_be_money(tmp_path):
     source = Source(prices=prices, volumes=volumes, returns="decimal")
     with pytest.raises(rr.InputError, match="the money traded is unknown"):
         source.load()
+    with pytest.raises(rr.InputError, match="the money traded is unknown"):
+        rr.Market(rr.read_prices(prices, returns="decimal"), volumes=rr.read_volumes(volumes))
     table[["date"]].assign(A=[20, 21, 22]).to_csv(prices, index=False)
     market = Source(prices=prices, volumes=volumes).load().market
     assert (market.prices * market.volumes).A.tolist() == [10_000, 10_500, 11_000]
+
+
+def test_crsps_volumes_must_be_read_as_its_returns_were(tmp_path):
+    (path := tmp_path / "crsp.csv").write_text(
+        "PERMNO,date,PRC,VOL,RET\n"
+        "10001,2020-01-02,20,500,0.01\n10001,2020-01-03,21,500,0.1\n10001,2020-01-06,22,500,0.1\n"
+    )
+    prices = rr.read_prices(path, returns="decimal")
+    with pytest.raises(rr.InputError, match="the same returns="):
+        rr.Market(prices, volumes=rr.read_volumes(path))
+    market = rr.Market(prices, volumes=rr.read_volumes(path, returns="decimal"))
+    money = (market.prices * market.volumes).dropna().squeeze()
+    assert money.tolist() == pytest.approx([10_000, 10_500, 11_000])
