@@ -2,10 +2,11 @@
 
 import logging
 import multiprocessing
+import sys
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, ProcessPoolExecutor, wait
 from dataclasses import dataclass
 from itertools import chain
 from math import ceil
@@ -21,6 +22,7 @@ from ratiorl.studies.runs import Finished, run_trials
 from ratiorl.studies.trials import Study, Trial, code_digest
 
 _LARGEST_BATCH = 12  # bounds the caches that a History gathers, and what a killed worker loses
+_MOST_WORKERS = 61 if sys.platform == "win32" else sys.maxsize  # ProcessPoolExecutor's limit
 
 
 class TrialStore(Protocol):
@@ -77,7 +79,8 @@ def _run_batch(trials: list[Trial], code: str) -> list[Finished]:
 
 
 def _here(trials: list[Trial], jobs: int | None) -> Iterator[Finished]:
-    workers = min(jobs or joblib.cpu_count(), len(trials))  # It heeds a container's limits.
+    wanted = jobs or joblib.cpu_count()  # It heeds a container's limits.
+    workers = min(wanted, len(trials), _MOST_WORKERS)
     if workers <= 1:
         yield from chain.from_iterable(map(run_trials, batches(trials, 1)))
         return
@@ -92,9 +95,11 @@ def _in_processes(work: list[list[Trial]], workers: int) -> Iterator[Finished]:
     try:
         # The other threads are idle pools of numerical libraries, and the progress bar's.
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            futures = [pool.submit(_run_batch, each, code_digest()) for each in work]
-        for future in as_completed(futures):
-            yield from future.result()
+            pending = {pool.submit(_run_batch, each, code_digest()) for each in work}
+        while pending:  # On Windows, Ctrl-C is heard only between waits.
+            done, pending = wait(pending, 0.2, FIRST_COMPLETED)
+            for future in done:
+                yield from future.result()
     except BrokenExecutor as error:
         raise RatioRLError(
             "A worker died, perhaps for lack of memory. The finished trials are kept: run it "

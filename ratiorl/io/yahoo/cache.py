@@ -77,7 +77,10 @@ class BarStore:
         try:
             # This pool's threads are daemons, so Ctrl-C does not wait for a slow request.
             with ThreadPool(_THREADS) as pool:
-                return pool.map(self._fetch_and_save, tickers, chunksize=1)
+                fetching = pool.map_async(self._fetch_and_save, tickers, chunksize=1)
+                while not fetching.ready():  # On Windows, Ctrl-C is heard only between waits.
+                    fetching.wait(0.2)
+                return fetching.get()
         finally:
             yf.config.debug.hide_exceptions = hidden
 
