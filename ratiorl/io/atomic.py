@@ -1,5 +1,6 @@
 """Writing files so that nothing is lost: not to a kill, a full disk, or another run."""
 
+import errno
 import os
 import uuid
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -80,8 +81,11 @@ def _explained(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        locked = isinstance(error, PermissionError)
-        remedy = "Close it if another program has it open," if locked else "Free some space"
+        remedy = "Free some space"
+        if isinstance(error, PermissionError):
+            remedy = "Close it if another program has it open,"
+        elif error.errno in (errno.EINVAL, errno.ENAMETOOLONG, errno.ENOENT):
+            remedy = "Use a shorter, plainer name,"  # Windows takes no ? or *, nor a long path.
         raise RatioRLError(
             f"Cannot write {path}: {error.strerror}. No file was changed. {remedy} or choose "
             "another place."
@@ -106,13 +110,14 @@ def refuse_overwriting(
             )
 
 
-def _identity(path: Path) -> tuple[int, int] | None:
+def _identity(path: Path) -> tuple[int, int] | Path | None:
     """The same for all names of one file: through links, and in any case where case is ignored."""
     try:
-        status = path.resolve().stat()
+        status = (whole := path.resolve()).stat()
     except (OSError, ValueError, RuntimeError):
         return None
-    return status.st_dev, status.st_ino
+    # Some network drives on Windows give every file the number 0.
+    return (status.st_dev, status.st_ino) if status.st_ino else whole
 
 
 def _is_table(path: Path) -> bool:
@@ -189,7 +194,9 @@ def check_folder(folder: Path | str, names: Collection[str] = ()) -> Path:
     path = Path(folder).expanduser()
     if path != Path():  # Here, a run that names no folder makes a new one.
         refuse_overwriting([path / f"{uuid.uuid4().hex}.csv"])
-    nearest = next(each for each in (path, *path.absolute().parents) if os.path.exists(each))  # noqa: PTH110 (never raises)
+    nearest = next(filter(os.path.exists, (path, *path.absolute().parents)), None)
+    if nearest is None:
+        raise InputError(f"Cannot write to {path}: there is no such drive. Choose another --out.")
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise InputError(
             f"Cannot write to {nearest.absolute()}: a file, or read-only. Choose another --out."

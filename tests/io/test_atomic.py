@@ -121,3 +121,25 @@ def test_a_damaged_record_gives_no_right_to_a_file():
     Path("out/.ratiorl.json").write_text("{")
     with pytest.raises(InputError, match="did not write"):
         write_folder("out", NEW)
+
+
+def test_a_folder_on_a_drive_that_is_not_there_is_refused(monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(InputError, match="no such drive"):
+        patch.setattr(os.path, "exists", lambda path: False)  # as for Q:\out and Q:\
+        check_folder("out")
+
+
+def test_a_name_that_the_system_refuses_is_not_blamed_on_the_disk():
+    with pytest.raises(RatioRLError, match="shorter, plainer name"):
+        write_folder("x" * 300, NEW)
+
+
+def test_files_are_told_apart_on_a_drive_that_does_not_number_them(monkeypatch):
+    def unnumbered(path, **options):
+        mode, _, *rest = os.stat(path, **options)  # noqa: PTH116
+        return os.stat_result([mode, 0, *rest])
+
+    monkeypatch.setattr(Path, "stat", unnumbered)
+    refuse_overwriting([Path("elsewhere/TLT.csv")], ["prices/SPY.csv"])
+    with pytest.raises(InputError, match="is an input"):
+        refuse_overwriting([Path("elsewhere/../prices/SPY.csv")], ["prices/SPY.csv"])
