@@ -1,5 +1,6 @@
 """A whole backtest as settings: from flags, a TOML file, or an earlier run.json."""
 
+import codecs
 import datetime as dt
 import tomllib
 from collections.abc import Mapping
@@ -135,10 +136,15 @@ def _check_keys(values: Mapping[str, Any], kind: type, where: str) -> None:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    content = read_bytes(path)
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # PowerShell's > does so.
     try:
-        values = tomllib.loads(read_bytes(path).decode("utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from error
+        values = tomllib.loads(content.decode("utf-16" if wide else "utf-8"))
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: it is not UTF-8. Save it as that.") from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        hint = " In a path, write / for \\." if b"\\" in content else ""
+        raise InputError(f"{path} is not valid TOML: {error}.{hint}") from error
     if not values:
         raise InputError(f"{path} has no settings in it.")
     level: list[Any] = [values]

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 import ratiorl as rr
 from ratiorl.cli.backtest import command
 from ratiorl.cli.main import main
-from ratiorl.io.config import Config
+from ratiorl.io.config import Config, read_toml
 from tests.markets import random_market
 
 PRICES = random_market(420, 3)
@@ -79,3 +79,18 @@ def test_a_mix_in_a_config_may_be_a_table_and_fit_takes_it():
 def test_keys_nested_absurdly_deep_are_refused():
     Path("c.toml").write_text(".".join(["settings"] * 400) + " = 1")
     assert "nests its keys" in run("backtest --config c.toml", 1)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_config_may_be_as_notepad_or_powershell_saves_it(encoding):
+    Path("c.toml").write_bytes('title = "Société"\r\nlag = 2\r\n'.encode(encoding))
+    assert read_toml(Path("c.toml")) == {"title": "Société", "lag": 2}
+
+
+@pytest.mark.parametrize(
+    ("text", "remedy"),
+    [('title = "Société"', "not UTF-8. Save it"), (r'prices = "C:\Users\p.csv"', "write / for")],
+)
+def test_a_config_with_a_windows_habit_gets_its_remedy(text, remedy):
+    Path("c.toml").write_text(text, "cp1252")
+    assert remedy in run("backtest --config c.toml", 1)

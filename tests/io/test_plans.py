@@ -26,6 +26,12 @@ def test_rr_save_and_rr_load_take_a_plan(tmp_path):
     assert rr.load(tmp_path / "mine.json") == small_plan()
 
 
+def test_a_plan_that_notepad_saved_again_is_still_a_plan(tmp_path):
+    text = VERSION_2.read_text(encoding="utf-8")
+    (tmp_path / "mine.json").write_text(text, "utf-8-sig", newline="\r\n")
+    assert rr.load(tmp_path / "mine.json") == load_plan(VERSION_2)
+
+
 @pytest.mark.parametrize("made", [saver, retiree, adapting])
 def test_a_plan_in_money_keeps_its_model(tmp_path, made):
     rr.save(made(), tmp_path / "plan.json")

@@ -1,5 +1,6 @@
 """The JSON files that users keep: readable, with a format name and version, and holding no code."""
 
+import codecs
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -46,7 +47,7 @@ def read_bytes(path: Path) -> bytes:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     if len(text) > MAX_BYTES:
         raise InputError(f"{path} is over {MAX_BYTES // 10**6} MB, too large to be one of ours.")
-    return text
+    return text.removeprefix(codecs.BOM_UTF8)  # Editors on Windows may add one.
 
 
 def damaged(path: Path, kind: str, cause: object) -> InputError:
@@ -66,7 +67,7 @@ def stored_kind(path: Path) -> str:
 
 def read_stored(path: Path, kind: str, version: int, body: type[T]) -> T:
     """A file of any version up to `version`. A `body` with a version field is told which."""
-    text = read_bytes(path).removeprefix(b"\xef\xbb\xbf")
+    text = read_bytes(path)
     try:
         file = msgspec.json.decode(text)
         header = msgspec.convert(file, _Header)
