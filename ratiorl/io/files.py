@@ -96,10 +96,10 @@ def expand(sources: Sources) -> list[Path | pd.DataFrame]:
 
 def _tables_in(folder: Path) -> list[Path]:
     # Hidden files and Excel's ~$ locks are never data.
-    files = [f for f in sorted(folder.glob("[!.~]*")) if f.suffix.lower() in SUFFIXES]
+    files = [f for f in folder.glob("[!.~]*") if f.suffix.lower() in SUFFIXES]
     if not files:
         raise InputError(f"The folder {folder} has no CSV, Excel or Parquet file in it.")
-    return files
+    return sorted(files, key=str)  # Paths would sort in another order on Windows.
 
 
 def join(tables: list[tuple[str, pd.DataFrame]]) -> pd.DataFrame:

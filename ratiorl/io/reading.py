@@ -136,7 +136,7 @@ class TableOptions:
 def split_name(text: str, folder: Path = Path()) -> tuple[str | None, str]:
     """The name, if any, and the file in NAME=FILE. A file such as EURUSD=X.csv is left whole."""
     name, equals, path = text.partition("=")
-    if not (name and equals) or os.sep in name or is_file(folder / text):
+    if not (name and equals) or {"/", os.sep} & set(name) or is_file(folder / text):
         return None, text
     return name, path
 

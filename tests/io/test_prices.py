@@ -176,7 +176,7 @@ def test_a_broken_table_is_refused(read, text, message):
 @pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".parquet", ".gz", ".zip"])
 def test_a_file_of_another_kind_is_refused(tmp_path, suffix):
     path = tmp_path / f"a{suffix}"
-    with pytest.raises(InputError, match="No such file"):
+    with pytest.raises(InputError, match=r"Cannot read .*(No such file|find the file|not found)"):
         read_prices(path)
     path.write_bytes(bytes(range(256)))
     with pytest.raises(InputError, match=path.name):
@@ -264,3 +264,9 @@ def test_the_size_limit_counts_unpacked_bytes(tmp_path, monkeypatch):
     (tmp_path / "a.gz").write_bytes(gzip.compress(b"2024-01-12,1\n" * 10_000))
     with pytest.raises(InputError, match="past the limit"):
         read_prices(tmp_path / "a.gz")
+
+
+def test_a_folders_files_come_in_one_order_on_every_system(tmp_path):
+    for name in ("a", "B", "c"):
+        (tmp_path / f"{name}.csv").write_text("Date,Adj Close\n2024-01-16,7\n2024-01-17,8\n")
+    assert list(read_prices(tmp_path)) == ["B", "A", "C"]
