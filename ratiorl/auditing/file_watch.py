@@ -32,7 +32,8 @@ def _is_data(file: Path) -> bool:
         return True
     if {*file.suffixes} & {*_CODE} or "__pycache__" in file.parts or is_installed(file):
         return False
-    others = filter(None, [*_SYSTEM, Path(__file__).parents[1], os.environ.get("NUMBA_CACHE_DIR")])
+    named = map(os.environ.get, ("SYSTEMROOT", "NUMBA_CACHE_DIR"))
+    others = filter(None, [*_SYSTEM, Path(__file__).parents[1], *named])
     return not any(file.is_relative_to(Path(folder).absolute()) for folder in others)
 
 

@@ -10,7 +10,9 @@ from pathlib import Path
 @cache
 def _folders(search_path: tuple[str, ...]) -> tuple[Path, ...]:
     """Python's own folders, and any but the script's in which pip has installed something."""
-    usual = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    # Windows lists the environment's own folder too, which `python -m venv .` makes the user's.
+    packages = [x for x in site.getsitepackages() if Path(x) != Path(sys.prefix)]
+    usual = [sysconfig.get_path("stdlib"), *packages, site.getusersitepackages()]
     targets = [x for x in search_path[1:] if x and any(Path(x).glob("*.dist-info"))]
     return tuple(Path(folder).resolve() for folder in usual + targets)
 

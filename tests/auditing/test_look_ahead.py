@@ -18,6 +18,7 @@ import pytest
 from pyarrow import csv, feather, parquet
 
 import ratiorl as rr
+from ratiorl.auditing.libraries import is_installed
 from ratiorl.auditing.look_ahead import LookAhead
 from ratiorl.auditing.own_tables import own_tables
 from ratiorl.backtest.preparation import check_strategies, prepare
@@ -344,3 +345,12 @@ def test_a_library_is_known_wherever_it_is_installed(tmp_path, monkeypatch, how)
     monkeypatch.setattr("sys.path", [*sys.path, str(tmp_path)])
     library = importlib.import_module(name)
     assert not own_tables(lambda: (library, library.first()), ("A0",), PRICES.index[0])
+
+
+def test_code_in_an_environments_own_folder_is_the_users(tmp_path, monkeypatch):
+    folders = [str(tmp_path), str(tmp_path / "Lib/site-packages")]  # as Windows lists them
+    monkeypatch.setattr(site, "getsitepackages", lambda: folders)
+    monkeypatch.setattr("sys.prefix", str(tmp_path))
+    monkeypatch.setattr("sys.path", [*sys.path, folders[1]])
+    assert is_installed(tmp_path / "Lib/site-packages/library.py")
+    assert not is_installed(tmp_path / "strategy.py")
