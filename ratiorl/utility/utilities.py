@@ -25,14 +25,14 @@ ROUNDING = 1e-12  # relative to the threshold
 class Utility:
     """A labelled function of B. Negate one to minimise it, or to limit it from below."""
 
-    label: str
+    label: str  # Ours are ASCII, which prints to a file in any Windows code page.
     function: Callable[[np.ndarray], np.ndarray] = field(repr=False)
 
     def __call__(self, totals: ArrayLike) -> np.ndarray:
         return np.asarray(self.function(np.asarray(totals, dtype=float)), dtype=float)
 
     def __neg__(self) -> "Utility":
-        return Utility(f"−({self.label})", lambda totals: -self(totals))
+        return Utility(f"-({self.label})", lambda totals: -self(totals))
 
     def of_wealth(self) -> "Utility":
         """The same function of wealth, exp(B), for models whose rewards are log growth."""
@@ -61,7 +61,7 @@ def square() -> Utility:
 def at_least(level: float) -> Utility:
     """1 if B ≥ level, so that its mean is the chance of reaching the level."""
     edge = _finite("level", level) - ROUNDING * abs(level)
-    return Utility(f"P(B ≥ {level:g})", lambda totals: totals >= edge)
+    return Utility(f"P(B >= {level:g})", lambda totals: totals >= edge)
 
 
 def below(level: float) -> Utility:
@@ -73,13 +73,13 @@ def below(level: float) -> Utility:
 def at_most(level: float) -> Utility:
     """1 if B ≤ level, as in the paper's threshold problem."""
     edge = _finite("level", level) + ROUNDING * abs(level)
-    return Utility(f"P(B ≤ {level:g})", lambda totals: totals <= edge)
+    return Utility(f"P(B <= {level:g})", lambda totals: totals <= edge)
 
 
 def shortfall(level: float) -> Utility:
     """max(level − B, 0): it counts how deep a loss is, and not only how likely."""
     missed = below(level)
-    return Utility(f"E max({level:g} − B, 0)", lambda totals: missed(totals) * abs(level - totals))
+    return Utility(f"E max({level:g} - B, 0)", lambda totals: missed(totals) * abs(level - totals))
 
 
 def exponential(risk_aversion: float) -> Utility:

@@ -47,3 +47,8 @@ def test_a_bad_parameter_is_refused(make, value):
 
 def test_the_utilities_are_reached_from_the_package_before_anything_else_is():
     subprocess.run([sys.executable, "-c", "import ratiorl; ratiorl.utilities.mean()"], check=True)
+
+
+def test_a_label_prints_in_any_code_page():
+    for utility in (u.at_least(1), u.at_most(1), u.shortfall(1), u.exponential(1), -u.mean()):
+        assert utility.label.isascii()
