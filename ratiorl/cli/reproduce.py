@@ -39,6 +39,7 @@ def command(
     import pandas as pd
 
     from ratiorl.io.atomic import check_folder, unused_folder, write_folder
+    from ratiorl.io.csv_out import to_csv
     from ratiorl.rl.deep.carvi import require_jax
     from ratiorl.rl.experiments import figures, synthetic
 
@@ -59,7 +60,7 @@ def command(
     out = out or unused_folder("reproduction")
     picture, table = out / "figure1.png", out / "figure1.csv"
     write_folder(
-        out, {picture.name: figures.figure1(curves, runs), table.name: curves.to_csv(index=False)}
+        out, {picture.name: figures.figure1(curves, runs), table.name: to_csv(curves, index=False)}
     )
     click.echo(f"Exact ratio ÷ optimum after {steps:,} steps, mean of {runs} runs:\n")
     click.echo(synthetic.final_shares(curves).to_string(float_format="%.3f"))
@@ -72,6 +73,7 @@ def _mountain_car(out: Path, seeds: range, paper_network: bool) -> None:
     import pandas as pd
 
     from ratiorl.io.atomic import write_folder
+    from ratiorl.io.csv_out import to_csv
     from ratiorl.rl.deep.carvi import DeepCARVI
     from ratiorl.rl.experiments import figures
     from ratiorl.rl.experiments.mountain_car import summary, trial
@@ -80,7 +82,7 @@ def _mountain_car(out: Path, seeds: range, paper_network: bool) -> None:
     trials = pd.concat(trial(learner, seed) for seed in tracked(seeds, "MountainCar"))
     picture, table = out / "mountaincar.png", out / "mountaincar.csv"
     write_folder(
-        out, {picture.name: figures.mountain_car(trials), table.name: trials.to_csv(index=False)}
+        out, {picture.name: figures.mountain_car(trials), table.name: to_csv(trials, index=False)}
     )
     click.echo(f"\n{summary(trials).round(2).to_string(na_rep='never')}")
     click.echo(f"\nWrote {picture} and {table}.")
