@@ -16,7 +16,8 @@ pytestmark = pytest.mark.manual
 def examples(language):
     pages = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
     blocks = {
-        p.name: re.findall(rf"^```{language}\n(.*?)^```", p.read_text(), re.M | re.S) for p in pages
+        p.name: re.findall(rf"^```{language}\n(.*?)^```", p.read_text("utf-8"), re.M | re.S)
+        for p in pages
     }
     return [pytest.param("\n".join(found), id=name) for name, found in blocks.items() if found]
 

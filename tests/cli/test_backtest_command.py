@@ -142,7 +142,8 @@ def test_strategies_may_be_parted_by_spaces():
 
 
 def test_a_tilde_that_the_shell_left_is_the_home_folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path / "home"))
     run("fit --prices prices.csv --strategy blend --out=~/policy.json")
     run("orders ~/policy.json --prices prices.csv --cash 9000 --confirm-prices --out=~/orders.csv")
     assert sorted(path.name for path in Path("home").iterdir()) == ["orders.csv", "policy.json"]
