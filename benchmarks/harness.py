@@ -11,6 +11,8 @@ from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import psutil
+
 ROOT = Path(__file__).parents[1]
 HEADING = "| Job | Time | Compared with | Its time | Ratio | Note |\n|---|--:|---|--:|--:|---|"
 
@@ -58,6 +60,15 @@ def timed(job: Callable[[], Any], repeats: int = 3, warm_up: bool = True) -> tup
         result = job()
         seconds.append(time.perf_counter() - start)
     return min(seconds), result
+
+
+def peak_megabytes() -> float:
+    """This process's peak memory, or on macOS its present one. No portable call gives the peak."""
+    if sys.platform == "linux":  # getrusage would include the peak of the process that started it.
+        status = Path("/proc/self/status").read_text("utf-8")
+        return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+    memory = psutil.Process().memory_info()
+    return getattr(memory, "peak_wset", memory.rss) / 2**20
 
 
 class Usage(NamedTuple):

@@ -3,14 +3,13 @@
 import subprocess
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
 import ratiorl as rr
-from benchmarks.harness import Row, timed
+from benchmarks.harness import Row, peak_megabytes, timed
 
 N_ACTIONS, SUCCESSORS = 10, 10
 
@@ -60,8 +59,6 @@ def run() -> Iterator[Row]:
 if __name__ == "__main__":
     largest = sparse_problem(10_000)
     seconds, _ = timed(lambda: rr.solve(rr.CAMDP(*largest)), repeats=1)
-    # Linux's own count: getrusage would include the peak of the process that started this one.
-    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
-    megabytes = int(status["VmHWM"].split()[0]) / 1024
+    megabytes = peak_megabytes()
     assert megabytes < 1024
     print(f"10,000 states: {seconds:.2f} s, {megabytes:.0f} MB at peak")

@@ -1,7 +1,6 @@
 """The utility-constrained solver against one HiGHS LP over the same grid."""
 
 import multiprocessing
-import resource
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -11,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 import ratiorl as rr
-from benchmarks.harness import Row, timed
+from benchmarks.harness import Row, peak_megabytes, timed
 from ratiorl.utility import utilities
 from ratiorl.utility.grid import Lattice
 from ratiorl.utility.reach import Reach
@@ -117,13 +116,13 @@ def long_run(horizon: int) -> tuple[float, float]:
     mdp, behind_cash = market(horizon), [(utilities.below(0.002 * horizon - 0.05), 0.02)]
     seconds, solution = timed(lambda: rr.solve_utility(mdp, goal(horizon), behind_cash, grid=2001))
     assert solution.multipliers[0] > 0  # a limit that does not bind would make it too easy
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return seconds, peak_megabytes()
 
 
 def run() -> Iterator[Row]:
     for horizon, points in [(12, 301), (24, 301)]:
         yield against_one_lp(horizon, points)
-    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as fresh:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
         (short, _), (long, megabytes) = fresh.map(long_run, [36, 360])
     note = f"peak memory {megabytes:.0f} MB; a ratio of 1 is linear growth"
     yield Row(
