@@ -1,7 +1,8 @@
 """Errors whose message is meant for the user: what is wrong, where, and what to do."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 # Control codes but the line feed, and the marks that reverse the direction of text.
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -35,6 +36,15 @@ class InputError(RatioRLError, ValueError):
     ... except rr.InputError as error:
     ...     message = str(error)
     """
+
+
+@contextmanager
+def inside(table: str) -> Iterator[None]:
+    """Says which table an error is about."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"In {table}: {error}") from error
 
 
 def quoted(value: object) -> str:

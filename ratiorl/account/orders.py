@@ -168,7 +168,7 @@ def _history_for(
     used = plain_weights("The target", target, assets) != 0
     used |= Statement.of(holdings, assets).quantity != 0
     if context.benchmark is not None:
-        used |= np.isin(assets, [*context.benchmark.weights, *context.benchmark.members])
+        used |= np.isin(assets, context.benchmark.held(assets))
     if not used.any():
         raise InputError("The target has no weights, and nothing in the prices is held.")
     # The weights are the user's own choice, so no list of members bars an asset.

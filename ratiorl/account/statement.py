@@ -12,6 +12,7 @@ import pandas as pd
 
 from ratiorl.checks import check_number
 from ratiorl.errors import InputError, listed
+from ratiorl.market.names import AssetNames, resembling
 
 Holdings: TypeAlias = Mapping[str, float] | pd.Series
 
@@ -24,9 +25,6 @@ DEBT = re.compile(
 _ADDING = "To add accounts, use first.add(second, fill_value=0)."
 _MATCHING = "rr.read_holdings(path, assets=policy.assets)"
 _CASH = re.compile(r"(?:(.*) )?\(cash(\?)?(?: (\S+))?\)")
-_EXCHANGE = re.compile(
-    r"\.(?![ABC]$)[A-Z]{1,2}$| [A-Z]{2}( Equity)?$|^(US|HK)\.(?=\w\w)", re.IGNORECASE
-)
 
 
 class Position(NamedTuple):
@@ -79,29 +77,6 @@ def _counted(rows: list[Position]) -> list[Position] | None:
         return parts if abs(gap) <= 0.02 else None
     by_currency = all(row.symbol == row.currency for row in parts)
     return parts if by_currency or len(labels - {"pending activity"}) <= 1 else None
-
-
-class AssetNames:
-    """Which of the assets a broker's name means."""
-
-    def __init__(self, assets: tuple[str, ...]) -> None:
-        self._assets = assets
-        self._exact = {asset: i for i, asset in enumerate(assets)}
-        self._plain = {_plain(asset): i for i, asset in enumerate(assets)}
-
-    def place(self, symbol: str) -> int | None:
-        return self._exact.get(symbol, self._plain.get(_plain(symbol)))
-
-    def asset(self, symbol: str) -> str | None:
-        return None if (i := self.place(symbol)) is None else self._assets[i]
-
-    def exactly(self, symbol: str, names: list[str]) -> str | None:
-        """The asset that a row names as it is spelt, by its symbol or else a full name or ISIN."""
-        if self.place(symbol) is not None:
-            return symbol if symbol in self._exact else None
-        # A short code in another column could be anything.
-        long_enough = (name for name in names if len(name) > 5 or not symbol)
-        return next((name for name in long_enough if name in self._exact), None)
 
 
 class Cash(NamedTuple):
@@ -207,11 +182,6 @@ def _matched(
     return [(renamed.get(symbol, symbol), number) for symbol, number in entries], positions, [note]
 
 
-def _plain(symbol: str) -> str:
-    """Brokers write BRK.B, BRK/B or BRK B for Yahoo's BRK-B."""
-    return symbol.casefold().translate(str.maketrans("./ ", "---"))
-
-
 def _claimed(symbol: str, quantity: float | None, asset: str) -> float:
     if quantity is None:
         raise InputError(
@@ -225,19 +195,10 @@ def _claimed(symbol: str, quantity: float | None, asset: str) -> float:
     return quantity
 
 
-def _tickers(symbol: str) -> list[str]:
-    """What may be the symbol without its exchange, which stands on either side of a colon."""
-    return [_EXCHANGE.sub("", part.strip()) for part in symbol.split(":")]
-
-
 def _refuse_near_misses(outside: list[str], unheld: list[str]) -> None:
     """A holding under another spelling would be passed over, and bought a second time."""
-    bare = {_plain(ticker): asset for asset in unheld for ticker in _tickers(asset)}
-    for symbol in outside:
-        # What two names with colons share may be only their exchange.
-        matches = (bare.get(_plain(ticker)) for ticker in _tickers(symbol))
-        if asset := next((a for a in matches if a and not (":" in a and ":" in symbol)), None):
-            raise InputError(
-                f"The account holds {symbol}, and the policy trades {asset}. If they are the same, "
-                f"call it {asset} in the holdings; if not, remove its row."
-            )
+    for symbol, asset in resembling(outside, unheld).items():
+        raise InputError(
+            f"The account holds {symbol}, and the policy trades {asset}. If they are the same, "
+            f"call it {asset} in the holdings; if not, remove its row."
+        )

@@ -32,6 +32,7 @@ from ratiorl.io.tables.opening import open_table
 from ratiorl.io.tables.table import NeedsColumnError, Table
 from ratiorl.io.volumes import read_volumes_with_notes
 from ratiorl.market.members import as_members
+from ratiorl.market.names import AssetNames, resembling
 
 Signals: TypeAlias = dict[str, pd.Series | pd.DataFrame]
 SignalFiles: TypeAlias = (
@@ -268,9 +269,18 @@ def _signals_in(table: Table, stem: str, assets: set[str], reading: Reading) -> 
         return {name if len(columns) > 1 else stem: read(name)[0] for name in columns}
     numbers, heading = read(reading.column)
     one_asset_file = heading and list(numbers.columns) == [stem]
-    if assets.intersection(numbers.columns) and not one_asset_file:
+    if _are_assets(numbers.columns.tolist(), assets) and not one_asset_file:
         return {stem: numbers}
     return {str(name): numbers[name].dropna() for name in numbers.columns}
+
+
+def _are_assets(names: list[str], assets: set[str]) -> bool:
+    """Under other spellings most must be, since a series called gold is not the stock GOLD."""
+    if assets.intersection(names):
+        return True
+    known = AssetNames(assets)
+    alike = {*filter(known.asset, names), *resembling(names, assets)}
+    return len(alike) > max(1, min(len(names), len(assets)) / 2)
 
 
 def _without_codes(numbers: pd.DataFrame, notes: list[str]) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ratiorl.errors import listed
+from ratiorl.errors import inside, listed
 from ratiorl.io.files import Sources, expand, log_notes, read_files
 from ratiorl.io.prices import LocalPrices, read_local_prices
 from ratiorl.io.reading import Reading
@@ -18,6 +18,7 @@ from ratiorl.io.tables import headings, wrds
 from ratiorl.io.tables.content import VOLUMES
 from ratiorl.io.tables.dated import Dated
 from ratiorl.market.liquidity import check_priced
+from ratiorl.market.names import AssetNames
 from ratiorl.market.provenance import provenance, vouch
 
 _ADJUSTING = frozenset([*headings.ADJUSTED, *wrds.QUALIFIERS]) - {"dlret"}
@@ -82,6 +83,10 @@ def read_volumes_with_notes(
     if any(adjusted) and (prices is None or (prices.adjustments is None and not same_files)):
         of_prices = replace(reading, column=None, roles=())
         prices = read_local_prices(files, returns, of_prices, True, end, for_volumes=True)
+    if prices is not None:  # Under another spelling, they would not be restated below.
+        known = AssetNames(prices.prices.columns)
+        with inside("the volumes"):
+            volumes = volumes.set_axis(known.matched(volumes.columns), axis=1)
     vouch(volumes, count_shares=frozenset(volumes.columns) - _restated_levels(prices))
     if prices is not None:
         check_priced(volumes, prices.prices)

@@ -1,7 +1,6 @@
 """All the data of a market, checked once where it enters."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import InitVar, dataclass, field, fields, replace
 from numbers import Real
 from typing import Any
@@ -9,11 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ratiorl.errors import InputError, listed
+from ratiorl.errors import InputError, inside, listed
 from ratiorl.market.currencies import check_one_currency, converted
 from ratiorl.market.dates import local_times
 from ratiorl.market.liquidity import check_priced
 from ratiorl.market.members import as_members
+from ratiorl.market.names import AssetNames
 from ratiorl.market.prices import check_prices, check_table, select_assets
 from ratiorl.market.signals import Signal, as_delay
 
@@ -25,7 +25,8 @@ _WIDEST_SPREAD, _WIDEST_USUAL_SPREAD = 1.0, 0.1
 class Market:
     """Prices and what else is known of a market. It is accepted wherever prices are.
 
-    A strategy sees each table only as it stood on the decision date.
+    A strategy sees each table only as it stood on the decision date. Its assets' names may differ
+    from the prices' in case and separators, as BRK.B does from BRK-B.
 
     prices: Adjusted closes, with a row for each date and a column for each asset.
     signals: Tables by name: a Series for the whole market, or a frame with a column per asset.
@@ -73,7 +74,8 @@ class Market:
             if self.signals is not None:
                 raise InputError('signals must be tables by name, such as {"vix": series}.')
             keep("signals", {})
-        keep("signals", {str(k): self._signal(str(k), v) for k, v in self.signals.items()})
+        known = AssetNames(self.prices.columns.tolist())
+        keep("signals", {str(k): self._signal(str(k), v, known) for k, v in self.signals.items()})
         keep("delay", self._delays())
         if isinstance(self.volumes, pd.DataFrame):
             check_priced(self.volumes, self.prices)
@@ -83,9 +85,8 @@ class Market:
             ("spreads", self._spreads),
         ]:
             if getattr(self, name) is not None:
-                with _inside(f"the {name}"):
-                    keep(name, table := check(getattr(self, name)))
-                    self._require_assets(table)
+                with inside(f"the {name}"):
+                    keep(name, self._by_asset(check(getattr(self, name)), known))
 
     def __repr__(self) -> str:
         first, last = (f"{date:%Y-%m-%d}" for date in self.prices.index[[0, -1]])
@@ -130,15 +131,18 @@ class Market:
         tables = {k: change(v) for k, v in self.tables().items() if not k.startswith("signal ")}
         return replace(self, signals={k: change(v) for k, v in self.signals.items()}, **tables)
 
-    def _require_assets(self, table: pd.DataFrame) -> None:
+    def _by_asset(self, table: pd.DataFrame, known: AssetNames) -> pd.DataFrame:
+        if (names := known.matched(given := table.columns.tolist())) != given:
+            table = table.set_axis(names, axis=1)
         if not table.columns.isin(self.prices.columns).any():
             raise InputError(
                 f"Its names ({listed(table.columns, 4)}) are none of the assets "
                 f"({listed(self.prices.columns, 4)}). Name them as in the prices."
             )
+        return table
 
-    def _signal(self, name: str, given: Any) -> pd.Series | pd.DataFrame:
-        with _inside(f"the signal {name}"):
+    def _signal(self, name: str, given: Any, known: AssetNames) -> pd.Series | pd.DataFrame:
+        with inside(f"the signal {name}"):
             if name in BUILT_IN_SIGNALS:
                 raise InputError("That is the name of a built-in signal. Give it another.")
             if not isinstance(given, pd.Series | pd.DataFrame):
@@ -153,8 +157,7 @@ class Market:
                 table.shape[1] == 1 and table.columns[0] not in self.prices and not stacked
             ):
                 return table.iloc[:, 0].dropna().rename(name)
-            self._require_assets(table)
-            return table
+            return self._by_asset(table, known)
 
     def _delays(self) -> dict[str, Any]:
         common = 1 if self.delay is None or isinstance(self.delay, Mapping) else self.delay
@@ -226,11 +229,3 @@ def _finite(table: pd.DataFrame, least: float = -np.inf) -> pd.DataFrame:
             "Correct it, or leave the cell empty."
         )
     return table
-
-
-@contextmanager
-def _inside(table: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"In {table}: {error}") from error

@@ -5,6 +5,7 @@ import pandas as pd
 
 from ratiorl.errors import InputError, listed
 from ratiorl.market.dates import day_numbers, latest_rows
+from ratiorl.market.names import AssetNames
 from ratiorl.market.provenance import provenance
 
 _VOLUME_ROWS, _VOLATILITY_ROWS = 21, 63
@@ -26,7 +27,8 @@ def _taken(table: pd.DataFrame, rows: np.ndarray, assets: pd.Index) -> np.ndarra
 def check_priced(volumes: pd.DataFrame, prices: pd.DataFrame) -> None:
     """An index level times shares is not the money traded, so its impact would be arbitrary."""
     levels = provenance(prices).index_levels & frozenset(prices.columns)
-    if unpriced := sorted(levels & provenance(volumes).count_shares):
+    counted = map(AssetNames(prices.columns).asset, provenance(volumes).count_shares)
+    if unpriced := sorted(levels.intersection(counted)):
         raise InputError(
             f"The volumes of {listed(unpriced)} count shares, but only returns or index levels are "
             "given, so the money traded is unknown. Give prices, or leave the volumes out. For "

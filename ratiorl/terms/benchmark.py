@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ratiorl.checks import as_mix, by_asset, check_share
-from ratiorl.errors import InputError, listed
+from ratiorl.errors import InputError, inside, listed
 from ratiorl.market.dates import (
     GRACE_DAYS,
     day_numbers,
@@ -18,6 +18,7 @@ from ratiorl.market.dates import (
     usual_gap,
 )
 from ratiorl.market.history import History
+from ratiorl.market.names import AssetNames
 from ratiorl.market.odd_moves import SPLIT, Move, likely_splits
 from ratiorl.market.prices import check_prices
 from ratiorl.storable import storable
@@ -141,12 +142,23 @@ class Benchmark:
             return ""
         return f"The index's weights end on {self.days[-1].astype('M8[D]')}, and only drift since."
 
+    def held(self, assets: tuple[str, ...]) -> list[str]:
+        """What a mix or an index holds. An index's members are spelt as the assets are."""
+        if not self.members:
+            return list(self.weights)
+        with inside("the benchmark's weights"):
+            return AssetNames(assets).matched(self.members)
+
     def mix(self, assets: tuple[str, ...]) -> np.ndarray:
         """The weights of a mix; zeros for any other kind. Refuses members that are not assets."""
+        weights = self.weights or dict.fromkeys(self.held(assets), 0)
         try:
-            return by_asset("The benchmark", self.weights or dict.fromkeys(self.members, 0), assets)
+            return by_asset("The benchmark", weights, assets)
         except InputError as error:
-            raise InputError(f"{error} Give a series or a file of its prices instead.") from error
+            raise InputError(
+                f"{error} Add them to the prices, or give the benchmark as a series or a file of "
+                "its own prices."
+            ) from error
 
     def weights_on(self, history: History) -> np.ndarray:
         """Its weight in each asset at the last close; zeros if only its prices are known,
@@ -238,7 +250,7 @@ def _index_on_rows(history: History, benchmark: Benchmark) -> _Index:
     closed = (known > 0) & (dated < days[row]) & (gap <= _LAST_PRICE_DAYS)
     used = (known < len(days)) & (dated >= days[0] - GRACE_DAYS)
     shape = len(dated), len(benchmark.members)  # A stored table with no rows has lost its width.
-    table = pd.DataFrame(benchmark.table.reshape(shape), columns=benchmark.members)
+    table = pd.DataFrame(benchmark.table.reshape(shape), columns=benchmark.held(history.assets))
     weights = table.reindex(columns=history.assets, fill_value=0.0).to_numpy()[used]
     bought = (known - closed)[used]
     return _Index(bought, known[used], weights)

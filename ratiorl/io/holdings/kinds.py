@@ -3,7 +3,7 @@
 import math
 import re
 
-from ratiorl.account.statement import DEBT, AssetNames, is_cash_entry
+from ratiorl.account.statement import DEBT, is_cash_entry
 from ratiorl.errors import InputError
 from ratiorl.io.holdings import words
 from ratiorl.io.holdings.lots import adds_up
@@ -11,6 +11,7 @@ from ratiorl.io.holdings.sections import Entry
 from ratiorl.io.tables.date_text import is_date
 from ratiorl.io.tables.number_text import is_missing
 from ratiorl.io.tables.roles import IGNORE
+from ratiorl.market.names import AssetNames
 
 _TITLE = re.compile(r"[A-Z][a-z]{4,}\S*|\S+:|[A-Z]{0,2}[\d-]{7,}")
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from ratiorl.account.statement import AssetNames, Position, as_holdings, is_cash_entry
+from ratiorl.account.statement import Position, as_holdings, is_cash_entry
 from ratiorl.checks import check_choice
 from ratiorl.errors import InputError, listed
 from ratiorl.io.files import counted, log_notes
@@ -36,6 +36,7 @@ from ratiorl.io.tables.table import Table
 from ratiorl.market.currencies import (
     MINOR_UNITS,
 )
+from ratiorl.market.names import AssetNames
 from ratiorl.market.prices import MAX_ASSETS
 
 MAX_CELLS = 50 * MAX_ASSETS
