@@ -19,7 +19,7 @@ from ratiorl.auditing.libraries import is_installed, is_users
 
 # These are data wherever they lie. Any other file is, unless it is code or a library's own.
 _TABLES = (".csv", ".tsv", ".gz", ".parquet", ".feather", ".xls", ".xlsx", ".h5", ".db", ".sqlite")
-_CODE = (".py", ".pyc", ".pyi", ".so", ".dylib", ".dll", ".pyd", ".nbi", ".nbc")
+_CODE = (".py", ".pyc", ".pyi", ".so", ".dylib", ".dll", ".pyd", ".exe", ".nbi", ".nbc")
 _SYSTEM = ("/proc", "/sys", "/etc", "/usr/lib", "/usr/share", "/System")
 # The last is how os.path spells it.
 _TAKES_A_PATH = re.compile("path|file|source|name|uri|url|store|database|^s$", re.IGNORECASE)
@@ -30,7 +30,8 @@ _watching = threading.local()
 def _is_data(file: Path) -> bool:
     if file.suffix.lower() in _TABLES:
         return True
-    if {*file.suffixes} & {*_CODE} or "__pycache__" in file.parts or is_installed(file):
+    suffixes = {suffix.lower() for suffix in file.suffixes}  # Windows has some named X.DLL.
+    if suffixes & {*_CODE} or "__pycache__" in file.parts or is_installed(file):
         return False
     named = map(os.environ.get, ("SYSTEMROOT", "NUMBA_CACHE_DIR"))
     others = filter(None, [*_SYSTEM, Path(__file__).parents[1], *named])

@@ -18,6 +18,7 @@ import pytest
 from pyarrow import csv, feather, parquet
 
 import ratiorl as rr
+from ratiorl.auditing.file_watch import files_read
 from ratiorl.auditing.libraries import is_installed
 from ratiorl.auditing.look_ahead import LookAhead
 from ratiorl.auditing.own_tables import own_tables
@@ -354,3 +355,15 @@ def test_code_in_an_environments_own_folder_is_the_users(tmp_path, monkeypatch):
     monkeypatch.setattr("sys.path", [*sys.path, folders[1]])
     assert is_installed(tmp_path / "Lib/site-packages/library.py")
     assert not is_installed(tmp_path / "strategy.py")
+
+
+def test_windows_own_files_are_not_data(tmp_path, monkeypatch):
+    monkeypatch.setenv("SYSTEMROOT", str(tmp_path / "Windows"))
+    (tmp_path / "Windows").mkdir()
+    files = [tmp_path / x for x in ("HOOK.DLL", "python.exe", "Windows/arial.ttf", "scores.txt")]
+    names = []
+    with files_read(names):
+        for file in files:
+            file.write_bytes(b"")
+            file.read_bytes()
+    assert names == ["scores.txt"]
