@@ -6,6 +6,7 @@ from pathlib import Path
 os.environ["PYTHONPATH"] = os.pathsep.join(
     filter(None, [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")])
 )
+os.environ["MPLBACKEND"] = "agg"  # or, on a desktop, each plot would make a window
 # The workers already fill the cores, and compiling makes millions of objects to scan.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 gc.set_threshold(100_000)

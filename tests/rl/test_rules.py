@@ -59,5 +59,6 @@ def test_editing_a_rule_recompiles_the_loops_that_call_it(tmp_path):
 
     assert run() == 7
     copy = tmp_path / "ratiorl/rl/rules.py"
-    copy.write_text(copy.read_text().replace("return ratio + step *", "return ratio - 1 * step *"))
+    edited = copy.read_bytes().replace(b"return ratio + step *", b"return ratio - 1 * step *")
+    copy.write_bytes(edited)
     assert run() == 3
