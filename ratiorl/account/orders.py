@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ratiorl.account.broker import MIN_TRADE, BrokerAccount, Request
+from ratiorl.account.data_notes import order_notes
 from ratiorl.account.holdings_risk import Risk, plain_weights
 from ratiorl.account.order_list import Orders, Outlook
 from ratiorl.account.sizing import Sizer
@@ -123,7 +124,8 @@ def orders(
         refuse_splits_that_matter(
             account.history, lambda past: fitted.decide(past, account.weights).weights, "a target"
         )
-    notes, index = _age_notes(fitted, account), fitted.context.benchmark
+    notes = order_notes(fitted, account.history) + _age_notes(fitted, account)
+    index = fitted.context.benchmark
     if index and (outdated := index.outdated(int(account.history.days[-1]))):
         notes.append(f"{outdated} Give newer ones with --benchmark-weights (benchmark=).")
     rulebook = fitted.rulebook

@@ -1,7 +1,7 @@
 """How far a result depends on hindsight, the seed, the calendar, the costs and the period."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from html import escape
 from typing import Any
@@ -16,6 +16,7 @@ from ratiorl.backtest.compare import Progress, backtest
 from ratiorl.backtest.preparation import check_strategies, prepare
 from ratiorl.backtest.result import Comparison
 from ratiorl.backtest.verdict import title
+from ratiorl.backtest.wording import signals_of, suspect_signals, too_good
 from ratiorl.market.data import Market
 from ratiorl.strategies.convex import MaxOmega
 from ratiorl.terms.options import TermOptions, WalkOptions, takes_options
@@ -58,9 +59,14 @@ class Audit:
         return [(heading, how, as_read(table)) for heading, how, table in tables if len(table)]
 
     def in_words(self) -> str:
-        """The `findings` for the strategy that the report opens on, as a paragraph."""
-        found = self.findings()
-        return " ".join([f"The audit of {title(self.result.focus)}.", *found]) if found else ""
+        """The `findings`, as a paragraph for each strategy that is no baseline."""
+        names = [name for name, each in self.result.strategies.items() if not each.baseline]
+        found = {name: self.findings(name) for name in names or [self.result.focus]}
+        return "\n".join(
+            " ".join([f"The audit of {title(name)}.", *words])
+            for name, words in found.items()
+            if words
+        )
 
     def __repr__(self) -> str:
         parts = [f"{heading}\n{table.to_string()}" for heading, _, table in self.sections()]
@@ -69,9 +75,8 @@ class Audit:
     def _repr_html_(self) -> str:
         parts = [f"<h4>{name}</h4><p>{how}</p>{t.to_html()}" for name, how, t in self.sections()]
         alarms = [f"<p><b>{escape(failure)}</b></p>" for failure in self.failures()]
-        return "".join(
-            [*alarms, self.result._repr_html_(), *parts, f"<p>{escape(self.in_words())}</p>"]
-        )
+        words = (f"<p>{escape(paragraph)}</p>" for paragraph in self.in_words().splitlines())
+        return "".join([*alarms, self.result._repr_html_(), *parts, *words])
 
 
 @takes_options(TermOptions, WalkOptions)
@@ -123,13 +128,17 @@ def audit(
         tables[name] = step(result)
     # A mean counts ruin as one bad period, so nothing that a ruined learner did is evidence.
     tables["learning"] = tables["learning"].drop(list(result.ruined), errors="ignore")
-    return Audit(result, **tables)
+    failed = tables["look_ahead"].index[~tables["look_ahead"].passed]
+    return Audit(replace(result, _failed_audit=frozenset(failed)), **tables)
 
 
 def _look_ahead(
-    checks: Mapping[str, Callable[[], tuple[bool, str]]], result: Comparison
+    checks: Mapping[str, Callable[..., tuple[bool, str]]], result: Comparison
 ) -> pd.DataFrame:
-    found = {name: checks[name]() for name in result.runs}
+    found = {name: checks[name](signals_of(result, name)) for name in result.runs}
+    for name, (passed, _) in found.items():
+        if passed and (suspects := suspect_signals(result, name)):
+            found[name] = False, too_good(suspects)
     for name, why in result.failures.items():
         found[name] = False, f"it could not be checked, since {why.rstrip('.')}"
     names = pd.Index(list(found), name="strategy")

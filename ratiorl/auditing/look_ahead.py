@@ -6,7 +6,7 @@ data must be looked up by date or by position, so we change each of those and no
 
 import copy
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
@@ -21,6 +21,7 @@ from ratiorl.auditing import altered
 from ratiorl.auditing.file_watch import files_named, files_read
 from ratiorl.auditing.own_tables import OwnTable, own_tables, swapped
 from ratiorl.backtest.engine import Engine
+from ratiorl.backtest.wording import supplied
 from ratiorl.market.history import History
 from ratiorl.strategies.protocol import BuiltIn
 
@@ -69,7 +70,7 @@ class _Subject:
             return True
 
 
-def _unchecked(error: Exception) -> tuple[bool, str]:
+def _unchecked(error: Exception, read: Sequence[str] = ()) -> tuple[bool, str]:
     return False, f"it could not be checked, since {error}".rstrip(".")
 
 
@@ -107,8 +108,9 @@ class LookAhead:
         self.rows = _decision_rows(engine)
         self._noise_after = cache(partial(altered.noise_after, self.engine))
 
-    def inspect(self, strategy: BuiltIn) -> Callable[[], tuple[bool, str]]:
+    def inspect(self, strategy: BuiltIn) -> Callable[..., tuple[bool, str]]:
         """A check to call later, which gives whether the strategy passed and what was found.
+        It may be told which of the market's signals the strategy `read`.
 
         Its tables are listed now, before any run fills a cache that would be taken for one.
         """
@@ -126,7 +128,10 @@ class LookAhead:
         return partial(self._check, strategy, subjects)
 
     def _check(
-        self, strategy: BuiltIn, subjects: list[tuple[_Subject, list[OwnTable]]]
+        self,
+        strategy: BuiltIn,
+        subjects: list[tuple[_Subject, list[OwnTable]]],
+        read: Sequence[str] = (),
     ) -> tuple[bool, str]:
         if strategy.is_claimed:
             return False, _CLAIM
@@ -137,8 +142,12 @@ class LookAhead:
             return _unchecked(error)
         if finding:
             return False, finding
+        claim = f"; but {supplied(read)}" if read else ""
         if subjects:
-            return True, "no use of the future was found, nor of dated data outside the market"
+            found = "no use of the future was found, nor of dated data outside the market"
+            return True, found + claim
+        if read:
+            return True, f"it is built in, and sees each signal only as it is dated{claim}"
         tables = "prices" if len(self.engine.history.market.tables()) == 1 else "market data"
         return True, f"no use of the future: it is built in, and sees earlier {tables} alone"
 

@@ -20,7 +20,8 @@ SECTIONS = {
         "Dated data must come through the market. Weights must stay the same when the future is "
         "rewritten, the calendar is moved by 28 years or a strategy's own tables are shuffled. A "
         "pass cannot rule out hindsight in the choice of assets, rules or constants, or in the "
-        "market's own tables.",
+        "market's own tables: a signal's dates are its supplier's claim, and it fails only if its "
+        "IC is too good to be true.",
     ),
     "seeds": (
         "Omega by seed",
@@ -124,6 +125,8 @@ def findings(result: Comparison, tables: Mapping[str, pd.DataFrame], name: str) 
     days = tables["rebalance_days"]
     parts, pair = leads(tables["sub_periods"]), (name, other or BREAKING_EVEN)
     sentences = [
+        "It did not pass the look-ahead check, so none of this can be trusted."
+        * (not tables["look_ahead"].passed[name]),
         f"The lead over {rival} is {lead:.3f} of Omega, and there is one in {(parts > 0).sum()} of "
         f"{len(parts)} parts of the run.",
         _delay(leads(tables["lags"]) / lead, _ROWS.get(period_name(result.dates), "row")),

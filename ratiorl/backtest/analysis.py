@@ -377,7 +377,12 @@ class Analysis(Record):
         return trades.iloc[largest].drop(columns="strategy").set_index(["date", "asset"])
 
     def mandate(self) -> pd.DataFrame:
-        """Each limit in force, by strategy: its setting, what was realised, how often it bound."""
+        """Each limit in force, by strategy: its setting, how far things went, how often it bound.
+
+        `realised` is the furthest target; for turnover the largest rebalance, and for tracking
+        error and volatility the run's figure. `after_trading` is the furthest that the holdings
+        were just after a rebalance, by when prices have moved.
+        """
         return limits_table(self, self.summary())
 
     def limits_bound(self) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from html import escape
 from typing import TYPE_CHECKING
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Analysis):
     """Strategies walked forward over the same dates, as `rr.compare` gives them.
 
@@ -37,6 +39,8 @@ class Comparison(Analysis):
     >>> ax = result.plot_wealth(focus="calm")
     """
 
+    _failed_audit: frozenset[str] = frozenset()  # Nothing is judged against these.
+
     @property
     def focus(self) -> str:
         """The strategy shown first: the first that is no baseline, whatever its result."""
@@ -52,7 +56,8 @@ class Comparison(Analysis):
             return verdict.BENCHMARK
         pairs = verdict.comparisons(self.strategies)
         others = [b for a, b in pairs if a == name] + [a for a, b in pairs if b == name]
-        return next((other for other in [*others, *self.runs] if other != name), None)
+        barred = self._failed_audit | {name}
+        return next((other for other in [*others, *self.runs] if other not in barred), None)
 
     def factors(
         self, name: str, returns: pd.DataFrame | pd.Series, against: str | None = None

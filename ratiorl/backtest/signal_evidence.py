@@ -1,5 +1,6 @@
 """How one signal, as known at each decision, lines up with the returns that followed."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,6 +15,9 @@ from ratiorl.stats.ranking import Sorted, quantile_portfolios, rank_correlations
 QUINTILES = 5
 PERIODS_AHEAD = 12
 _FEWEST_TO_RANK = 12  # of its own values, before a market's signal is called high or low
+# The best signals that are known have an IC of about this, and chance gets past `_too_good` with
+# one of them once in a million tries.
+_BEST_REAL_IC, _FLUKE = 0.1, 1e-6
 _HALF_LIVES = np.r_[np.geomspace(0.1, 4 * PERIODS_AHEAD, 1000), np.inf]
 
 
@@ -153,11 +157,31 @@ class Periods:
         quintiles, gross = mean(earned - average[:, None]), earned[:, -1] - earned[:, 0]
         return self._evidence(ic, [float(mean(x)) for x in ahead], quintiles, gross, weights)
 
+    @cached_property
+    def _market(self) -> np.ndarray:
+        """The assets' mean return over cash."""
+        engine = self.engine
+        cash = engine.context.cash_returns(engine.history.dates[engine.trade_rows[0] :])
+        return mean(self._next.values.T) - self._compounded(cash)
+
+    def too_good(self, names: Iterable[str]) -> dict[str, float]:
+        """Those of the market's signals whose IC no real signal has, each with that IC."""
+        history, found = self.engine.history, {}
+        for name in names if len(self) > 1 else ():
+            values = history.signal(name)[self.decisions]
+            if history.is_by_asset(name):
+                scores = Sorted.of(np.where(self.eligible, values, np.nan))
+                ic = rank_correlations(scores, self._next)
+                by_chance = 1 / (np.sum(~np.isnan(scores.values), axis=1) - 1).clip(1)
+            else:
+                ic, by_chance = _rank_products(values, self._market), np.ones(len(self))
+            if _too_good(ic[known := ~np.isnan(ic)], by_chance[known]):
+                found[name] = float(mean(ic))
+        return found
+
     def for_market(self, values: np.ndarray) -> Evidence:
         """Of a signal that ranks dates, against the assets' mean return over cash."""
-        engine, count = self.engine, len(self)
-        cash = engine.context.cash_returns(engine.history.dates[engine.trade_rows[0] :])
-        market = mean(self._next.values.T) - self._compounded(cash)
+        market, count = self._market, len(self)
         decay = [
             float(mean(_rank_products(values[: count - k], market[k:])))
             for k in range(min(PERIODS_AHEAD, count))
@@ -180,6 +204,16 @@ class Periods:
 def mean(values: np.ndarray) -> np.ndarray:
     """Down the rows, of the values that are there."""
     return quotient(np.nansum(values, axis=0), np.sum(~np.isnan(values), axis=0))
+
+
+def _too_good(ic: np.ndarray, by_chance: np.ndarray) -> bool:
+    """A t-test. A few periods may agree by luck, so their variance is at least `by_chance`."""
+    if len(ic) < 2 or (excess := abs(ic.mean()) - _BEST_REAL_IC) <= 0:
+        return False
+    from scipy.special import stdtr
+
+    error = np.sqrt(max(ic.var(ddof=1), by_chance.mean()) / len(ic))
+    return bool(stdtr(len(ic) - 1, -excess / error) < _FLUKE)
 
 
 def _rank_products(first: np.ndarray, second: np.ndarray) -> np.ndarray:

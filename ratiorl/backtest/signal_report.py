@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from ratiorl.account.data_notes import coverage
 from ratiorl.backtest import wording
 from ratiorl.backtest.formats import as_text
 from ratiorl.backtest.plots import GREY, ErrorBars, Lines, RowBars
@@ -33,6 +34,7 @@ from ratiorl.market.history import History
 from ratiorl.market.odd_moves import likely_splits
 from ratiorl.stats.significance import FEWEST_MEANS, LEVEL, mean_intervals
 from ratiorl.terms.context import Context
+from ratiorl.terms.mandate import Mandate
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -80,6 +82,8 @@ def signal_report(
         )
     check_count("lag", lag := options.get("lag", 1), 0)
     opening = int(history.investable.any(axis=1).argmax()) + lag
+    if isinstance(mandate := options.get("mandate"), Mandate):  # No limit binds a quintile.
+        options["mandate"] = Mandate(fee_bps=mandate.fee_bps)
     # Ranks need no rate, and with a threshold none is asked for.
     engine = prepare(history, **options, warmup=opening, threshold=0)
     periods = Periods(engine, horizon)
@@ -219,16 +223,19 @@ class SignalReport:
             "A market-wide signal ranks dates, against the assets' mean return."
             * (MARKET_WIDE in self._kinds),
             wording.delays(market),
+            wording.as_sentence(wording.supplied([*market.signals])) if market.signals else "",
         ]
         return " ".join(filter(None, sentences))
 
     def verdict_sentences(self) -> list[str]:
         """Which signals predict by more than luck explains, and whether they pay their costs."""
-        table = self.summary
+        suspects = self._periods.too_good(self._periods.engine.history.signal_names)
+        table = self.summary.drop(list(suspects))
         real, untested = table[table.p_value <= LEVEL], table.index[table.p_value.isna()]
-        sentences = [_finding(row) for row in real.itertuples()]
+        sentences = [wording.as_sentence(wording.too_good(suspects))] if suspects else []
+        sentences += [_finding(row) for row in real.itertuples()]
         if len(real) + len(untested) < len(table):
-            sentences.append(f"No {'other ' * bool(len(real))}signal's IC is beyond luck.")
+            sentences.append(f"No {'other ' * bool(sentences)}signal's IC is beyond luck.")
         if len(untested):
             sentences.append(
                 f"Too few periods to judge {listed(untested)}. A signal needs {FEWEST_MEANS} at "
@@ -237,14 +244,16 @@ class SignalReport:
         return sentences
 
     def notes(self) -> list[str]:
-        """What in the prices may have changed the figures."""
+        """What in the data may have changed the figures."""
         engine, start = self._periods.engine, self._periods.dates[0]
+        notes = coverage(engine.history, self._periods.decisions, engine.history.signal_names)
         splits = [move for move in likely_splits(engine.history.prices) if move.date > start]
         if not splits or engine.options.splits is not None:
-            return []
+            return notes
         return [
+            *notes,
             f"{listed(f'{x.asset} on {x.date:%Y-%m-%d}' for x in splits)}: moves like these may "
-            "be unadjusted splits, and are taken as real. Say which with --splits."
+            "be unadjusted splits, and are taken as real. Say which with --splits.",
         ]
 
     def _chosen(self, name: str | None) -> str:
@@ -266,7 +275,8 @@ class SignalReport:
         ax.legend(handles=[]).remove()  # The title names the one line.
         reach = self.summary.high[name] - self.summary.ic[name]
         if self._periods.horizon == 1 and reach > 0:
-            ax.axhspan(-reach, reach, color=GREY, alpha=0.3, linewidth=0, zorder=0)
+            band = ax.axhspan(-reach, reach, color=GREY, alpha=0.3, linewidth=0, zorder=0)
+            ax.legend([band], ["within luck"], loc="best", frameon=False, fontsize="small")
         return ax
 
     def plot_quintiles(self, name: str | None = None, ax: Axes | None = None) -> Axes:

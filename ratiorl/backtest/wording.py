@@ -1,15 +1,19 @@
 """A run's terms, and what a reader must know about its numbers, in sentences."""
 
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
+from ratiorl.account.data_notes import coverage, signals_read
 from ratiorl.backtest.engine import Engine
 from ratiorl.backtest.record import Record
+from ratiorl.backtest.signal_evidence import Periods
 from ratiorl.backtest.verdict import joined, title
 from ratiorl.errors import listed
 from ratiorl.market.data import Market
 from ratiorl.market.dates import day_numbers, periods_per_year
+from ratiorl.market.history import History
 from ratiorl.market.odd_moves import describe_events
 from ratiorl.market.signals import plain_delay
 from ratiorl.optimise.rulebook import Rulebook
@@ -42,7 +46,8 @@ def conventions(record: Record) -> dict[str, str]:
         "Measures": (
             f"Omega is of {period} returns over a threshold of {omega_over}; Sharpe and Sortino "
             f"are over {sharpe_over}. CVaR is {period}; growth, volatility, one-way turnover and "
-            f"fees are yearly ({periods_per_year(dates):.0f} periods a year)."
+            f"fees are yearly ({periods_per_year(dates):.0f} periods a year). Turnover and fees "
+            "include the first purchase."
         ),
     }
     if record.years < 0.98:
@@ -157,6 +162,46 @@ def rules(record: Record) -> list[str]:
     return lines + [f"Group {name}: {listed(x.assets, 20)}." for name, x in mandate.groups.items()]
 
 
+def signals_of(record: Record, name: str | None = None) -> list[str]:
+    """The market's signals that a strategy reads, or that any does."""
+    runs = record.runs.values() if name is None else [record.run(name)]
+    read = (signals_read(run.fits.values(), record.engine.history) for run in runs)
+    return list(dict.fromkeys(signal for signals in read for signal in signals))
+
+
+def _too_good(history: History, engine: Engine, names: list[str]) -> dict[str, float]:
+    return Periods(engine, 1).too_good(names)
+
+
+def suspect_signals(record: Record, name: str | None = None) -> dict[str, float]:
+    """The signals that a strategy reads, or any does, whose IC is too good to be true."""
+    if not (read := signals_of(record, name)):
+        return {}
+    found = record.engine.history.cached(_too_good, record.engine, signals_of(record))
+    return {signal: ic for signal, ic in found.items() if signal in read}
+
+
+def too_good(suspects: Mapping[str, float]) -> str:
+    """A clause on signals and their ICs."""
+    named = listed(f"{name} (IC {ic:+.2f})" for name, ic in suspects.items())
+    return (
+        f"the signal{'s' * (len(suspects) > 1)} {named} {'are' if len(suspects) > 1 else 'is'} too "
+        "good to be true, and may hold the future. Check that each value was known on its date"
+    )
+
+
+def supplied(signals: Sequence[str]) -> str:
+    """A clause on what no check can reach."""
+    return (
+        f"the dates of {listed(signals, 3)} are the supplier's claim: nothing checks that each "
+        "value was known by then"
+    )
+
+
+def as_sentence(clause: str) -> str:
+    return f"{clause[0].upper()}{clause[1:]}."
+
+
 def timing(record: Record, name: str, passed_audit: bool | None = None) -> str:
     """What is known of whether a strategy saw the future."""
     strategy, whose = record.run(name).strategy, title(name, opening=True)
@@ -165,21 +210,27 @@ def timing(record: Record, name: str, passed_audit: bool | None = None) -> str:
             f"{whose} trades on weights or views that it was given. That each was known on its "
             "date is the claim of whoever made them, and cannot be checked."
         )
+    if suspects := suspect_signals(record, name):
+        return f"The figures of {title(name)} cannot be trusted: {too_good(suspects)}."
     if passed_audit is False:
         return f"{whose} did not pass the look-ahead check, so its figures may rest on the future."
     market = record.engine.history.market
     tables = (market.members, market.volumes, market.spreads)
-    past = "data" if market.signals or any(x is not None for x in tables) else "prices"
+    read = signals_of(record, name)
+    past = "data" if read or any(x is not None for x in tables) else "prices"
+    claim = f" {as_sentence(supplied(read))}" if read else ""
+    if strategy.sees_only_the_past and read:
+        return f"{whose} was shown each signal only as it is dated.{claim}"
     if strategy.sees_only_the_past:
         return f"Every decision of {title(name)} used earlier {past} alone."
     if passed_audit:
         return (
             f"{whose} passed the look-ahead check, which found no use of later {past} but cannot "
-            "rule out hindsight in its rules."
+            f"rule out hindsight in its rules.{claim}"
         )
     return (
         f"{whose} runs outside code, which was handed only the past but may bring data of its "
-        "own. It has not been checked for look-ahead: an audit does that."
+        f"own. It has not been checked for look-ahead: an audit does that.{claim}"
     )
 
 
@@ -206,10 +257,21 @@ def notable_events(record: Record) -> pd.DataFrame:
     return pd.concat([events[~routine], events[routine & traded]])
 
 
+def table_notes(record: Record) -> list[str]:
+    """Which of the market's tables leave assets out."""
+    engine = record.engine
+    return coverage(engine.history, engine.trade_rows - engine.context.lag, signals_of(record))
+
+
 def notes(record: Record) -> list[str]:
     """Claims that nothing checks, rules that stood in for the usual ones, and price events."""
     rules = record.exceptions().itertuples(index=False)
     lines = [timing(record, k) for k, x in record.strategies.items() if x.is_claimed]
+    if suspects := suspect_signals(record):
+        lines.append(as_sentence(too_good(suspects)))
+    if trusted := [name for name in signals_of(record) if name not in suspects]:
+        lines.append(as_sentence(supplied(trusted)))
+    lines += table_notes(record)
     lines += [f"{name}, on {n:,} date{'s' * (n != 1)}: {rule}." for name, rule, n in rules]
     shown, events = notable_events(record).head(_MOST_EVENTS), record.events
     lines += describe_events(shown)

@@ -164,6 +164,15 @@ class Signal:
             found[np.ix_(live, columns)] = self._values[np.ix_(rows[latest[live]], columns)]
         return found if self.table.ndim == 2 else found[:, 0]
 
+    def dated(self, day: int) -> np.ndarray:
+        """The date of each value that `on` gives for that day, or NaT."""
+        found, days = np.full(self._values.shape[1], "NaT", "M8[D]"), day_numbers(self.table.index)
+        for rows, columns, known, stale in self._calendars:
+            latest = np.searchsorted(known, day, "right") - 1
+            if latest >= 0 and day <= stale[latest]:
+                found[columns] = days[rows[latest]]
+        return found
+
     def known_by(self, day: int) -> pd.Series | pd.DataFrame:
         """A copy of the values that were known on that day, under their own dates.
 

@@ -144,10 +144,14 @@ class Focus:
         limits = self.shared.mandate
         own = limits[limits.index.get_level_values("strategy") == self.name]
         own = own.droplevel("strategy")
+        rulebook = self.shared.result.fitted[self.name].rulebook
+        measured = own.index.isin([x.name for x in rulebook.constraints if x.measured_by])
+        own.insert(1, "furthest_target", own.realised.mask(measured))
+        own.insert(3, "measured", own.pop("realised").where(measured))
         forms = [_LIMIT_FORMS.get(limit, ".1%") for limit in own.index]
         figures = {
             column: [written(*each, missing="") for each in zip(own[column], forms, strict=True)]
-            for column in ("setting", "realised")
+            for column in ("setting", "furthest_target", "after_trading", "measured")
         }
         return table(own.assign(**figures).rename(index=_limit_in_words), missing="")
 
@@ -202,7 +206,7 @@ def backtest_page(
         first=long_date(first),
         last=long_date(last),
         data=data,
-        notes=notes,
+        notes=[*notes, *wording.table_notes(result)],
         failures=failures(audit or result),
         daily_holdings=daily_holdings,
         rules=wording.rules(result),

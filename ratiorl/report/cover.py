@@ -9,6 +9,7 @@ import pandas as pd
 from ratiorl.backtest.formats import style_of, written
 from ratiorl.backtest.result import Comparison
 from ratiorl.backtest.verdict import plainly, seen_from, title
+from ratiorl.backtest.wording import suspect_signals
 from ratiorl.report.tables import signed
 
 # A measure's plain name, and what it means.
@@ -65,6 +66,8 @@ def cover(
     )
     if name in ruined:
         headline = f"{who} lost everything on {long_date(ruined[name])}."
+    elif suspect_signals(result, name):
+        headline = f"{who} reads a signal that is too good to be true, so it cannot be judged."
     elif not passed:
         headline = f"{who} did not pass the look-ahead check, so it cannot be judged."
     elif other is None or other in ruined or other not in gaps:

@@ -107,3 +107,16 @@ def test_results_and_orders_say_when_the_table_ends_early():
     result = rr.compare(PRICES, EQUAL, benchmark=old, start=START)
     orders = rr.orders(result.fitted["equal"], PRICES, cash=1e6, confirm_prices=True)
     assert words in str(result.conventions()) and words in " ".join(orders.notes)
+
+
+@pytest.mark.parametrize(("lag", "after"), [(0, 0.05), (1, 0.55 - 1 / 3)])
+def test_the_mandate_shows_how_far_the_lag_left_the_holdings_from_the_index(lag, after):
+    dates = pd.bdate_range("2020-01-01", "2020-04-15")
+    prices = pd.DataFrame({"A": 100.0, "B": 100.0}, dates)
+    prices.loc["2020-04-01":, "A"] = 50.0  # on a trade date, which takes it to a third of the index
+    terms = {"benchmark": rr.Weights(prices[:1] / 200), "max_active": 0.05, "splits": "real"}
+    result = rr.compare(
+        prices, {"x": lambda past: {"A": 1.0}}, start="2020-03-02", lag=lag, fee_bps=0, **terms
+    )
+    limit = result.mandate().loc["x", "max_active"]
+    assert [limit.realised, limit.after_trading] == pytest.approx([0.05, after], abs=1e-5)

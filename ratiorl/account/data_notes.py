@@ -1,0 +1,109 @@
+"""Which of a market's signals a strategy reads, and how well its tables cover the assets."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+
+import numpy as np
+
+from ratiorl.errors import listed
+from ratiorl.market import liquidity
+from ratiorl.market.dates import DAYS_PER_YEAR
+from ratiorl.market.history import History
+from ratiorl.strategies.mean_risk import MeanRisk
+from ratiorl.strategies.patience import period_months
+from ratiorl.strategies.protocol import Fitted
+
+_MOST_NOTES = 5  # of one kind
+
+
+def signals_read(fits: Collection[Fitted], history: History) -> list[str]:
+    """By these fits of one strategy. A user's own code is handed them all."""
+    names, strategy = history.signal_names, next(iter(fits)).strategy
+    if not names or not strategy.is_ours or any(strategy.user_code()):
+        return names
+    read = {name for fit in fits for name in getattr(fit.learned, "needs", ())}
+    named = [strategy.expected, strategy.scores] if isinstance(strategy, MeanRisk) else []
+    named += getattr(getattr(strategy, "regimes", None), "signals", ())
+    return [name for name in names if name in read or name in named]
+
+
+def order_notes(fitted: Fitted, history: History) -> list[str]:
+    """What a decision on the last row rests on."""
+    read, today = signals_read([fitted], history), np.array([history.length - 1])
+    notes = _signal_dates(history, read) + coverage(history, today, read, ("spreads", "volumes"))
+    if isinstance(fitted.strategy, MeanRisk):
+        days = round(period_months(history, fitted.context) * DAYS_PER_YEAR / 12)
+        if new := [x for x in read if history.lacks_signal(x, -1 - history.rows_in(days))]:
+            notes.append(
+                f"With no values of {listed(new)} for {days} days earlier, today's count as all "
+                "new, which changes the bets. To trade what was tested, give the earlier rows too."
+            )
+    return notes
+
+
+def coverage(
+    history: History, rows: np.ndarray, signals: Iterable[str], costs: Iterable[str] = ()
+) -> list[str]:
+    """A sentence for each table that leaves some assets out at the decisions on these rows.
+
+    `costs` names the spreads or the volumes. A backtest refuses those that lack an asset.
+    """
+    market, investable = history.market, history.investable[rows]
+    given = {
+        f"The signal {name} has": ~np.isnan(history.signal(name)[rows])
+        for name in filter(history.is_by_asset, signals)
+    }
+    for name in costs:
+        if (table := getattr(market, name)) is not None:
+            given[f"The {name} have"] = ~np.isnan(liquidity.as_of(table, market.prices)[rows])
+    short = []
+    for subject, known in given.items():
+        live = known.any(axis=1) | (not known.any())  # Dates with no values are told elsewhere.
+        wanted = investable[live]
+        have, of = (
+            round(np.count_nonzero(x) / len(wanted)) for x in (known[live] & wanted, wanted)
+        )
+        if have < of:
+            short.append((have / of, f"{subject} a value for {have:,} of the {of:,}"))
+    notes = [f"{x} investable assets{', on average' * (len(rows) > 1)}." for _, x in sorted(short)]
+    return _cut_short(notes, "Other tables lack fewer.") + _unpriced_members(history, rows[-1])
+
+
+def _unpriced_members(history: History, row: int) -> list[str]:
+    members, date = history.market.members, history.dates[row]
+    if members is None or date < members.index[0]:
+        return []
+    names = members.columns[members.loc[:date].iloc[-1].to_numpy()]
+    if not len(lacking := names.difference(history.assets)):
+        return []
+    return [
+        f"The assets include {len(names) - len(lacking):,} of the {len(names):,} members on "
+        f"{date:%Y-%m-%d}, and not {listed(lacking, 3)}."
+    ]
+
+
+def _signal_dates(history: History, signals: Iterable[str]) -> list[str]:
+    """The dates of the values that a decision on the last row uses. The oldest come first."""
+    today, alike = int(history.days[-1]), defaultdict(list)
+    for name in signals:
+        signal = history.market.signal(name)
+        days = signal.dated(today)
+        days = days[history.investable[-1]] if history.is_by_asset(name) else days
+        if not len(days := days[~np.isnat(days)]):
+            continue
+        age = today - int(days.max().astype(int))
+        words = f"of {days.max()}" + f", {age} day{'s' * (age != 1)} before the prices" * bool(age)
+        if older := np.count_nonzero(days < days.max()):
+            words += f", but {older:,} of the {len(days):,} values are older, back to {days.min()}"
+        latest = signal.table.loc[: history.dates[-1]].last_valid_index()
+        if signal.delay and latest > days.max():
+            words += f". Those of {latest:%Y-%m-%d} wait for the signal's delay"
+        alike[days.min(), words].append(name)
+    notes = [
+        f"The orders use {listed(names)} as {words}." for (_, words), names in sorted(alike.items())
+    ]
+    return _cut_short(notes, "The other signals are no older.")
+
+
+def _cut_short(notes: list[str], rest: str) -> list[str]:
+    return notes if len(notes) <= _MOST_NOTES + 1 else [*notes[:_MOST_NOTES], rest]
