@@ -44,7 +44,7 @@ def run(flags: dict[str, Any], audited: bool) -> None:
     check_folder(config.out or ".", FILES if config.out else ())
     notes = list(market.notes)
     factors = _factors(config, notes)
-    if config.verdict == "information_ratio" and config.benchmark is None:
+    if config.verdict == "information_ratio" and config.terms()["benchmark"] is None:
         raise InputError(NEEDS_BENCHMARK)
 
     with progress_bar() as progress, warnings.catch_warnings():

@@ -27,6 +27,7 @@ def command(strategy: str | None, out: Path, **flags: Any) -> None:
     from ratiorl.io.reading import is_file
     from ratiorl.io.store.policies import policy_json
     from ratiorl.market.odd_moves import describe_events
+    from ratiorl.strategies.protocol import Learned
     from ratiorl.terms.context import Context
 
     config = configure(flags | {"strategies": strategy and (strategy,)})
@@ -53,4 +54,5 @@ def command(strategy: str | None, out: Path, **flags: Any) -> None:
             source["benchmark"] = config.benchmark
     write_files({out: policy_json(fitted, source)})
     say(f"{fitted!r}. Saved to {out}.")
+    say(*fitted.learned.in_words() if isinstance(fitted.learned, Learned) else ())
     warn([*inputs.notes, *describe_events(doubtful_prices(history))])

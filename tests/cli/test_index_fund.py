@@ -90,3 +90,22 @@ def test_views_come_as_text_a_file_or_a_table(given):
     views = {"A0": 0.08, "A1 over A2": 0.02}
     config = as_config({"expected": given or views, "confidence": 0.5}, "test")
     assert config.build_strategies()["mean-risk"] == rr.MeanRisk(views, confidence=0.5)
+
+
+def test_the_funds_config_serves_the_signal_report_and_the_information_ratio():
+    assert "score by asset" in run("signals", "--config", "fund.toml", "--no-built-in")
+    output = run("backtest", "--config", "fund.toml", "--verdict", "information_ratio")
+    assert "Mean-risk's information ratio" in output and "Note: index.csv gave numbers" in output
+
+
+@pytest.mark.parametrize("name", ["score.csv", "index.csv"])
+def test_a_file_of_todays_values_is_told_to_add_their_date(name):
+    INDEX.iloc[-1].rename_axis("Ticker").rename("Value").to_csv(name)
+    result = CliRunner().invoke(main, ["fit", "--config", "fund.toml", "--out", "fund.json"])
+    assert result.exit_code == 1 and "Add a column Date" in result.output
+
+
+def test_fit_says_what_a_learner_learned():
+    output = run("fit", "--prices", "prices.csv", "--out", "policy.json")
+    words = rr.load("policy.json").learned.in_words()
+    assert words and all(sentence in output for sentence in words)

@@ -14,6 +14,7 @@ from ratiorl.io.tables.table import HEAD_ROWS, NeedsColumnError
 Rows = list[list[str]]
 
 _DATES = frozenset(headings.DATE)
+_ASSETS = frozenset(headings.SYMBOL + headings.NAME)
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,13 @@ def _find_dates(head: Rows) -> tuple[int, int]:
                 found.append((score, -run[0], -column))
     if not found or max(found)[0][1] < 2:
         _refuse_dates_across(head)
+    if not found and any(key(cell) in _ASSETS for i in filled[:1] for cell in head[i]):
+        raise NeedsColumnError(
+            "It has a row for each asset, but no dates. Add a column Date that gives, in every "
+            "row, the day on which the value was known, such as 2024-12-31, and keep earlier "
+            "dates' rows in the same file. If it has dates, name their column with",
+            "date",
+        )
     if not found:
         raise NeedsColumnError(
             f"No column of dates was found in its first {HEAD_ROWS} rows. It needs a header, then "
