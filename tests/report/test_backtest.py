@@ -92,10 +92,8 @@ def test_a_large_book_keeps_its_trade_dates_and_says_so(tmp_path, monkeypatch):
 
 def test_the_mandate_sets_what_was_realised_beside_each_limit(result):
     limits, dates = result.mandate().loc["own"], len(result.weights["own"])
-    assert limits.drop(columns="after_trading").loc["max_weight"].tolist() == pytest.approx(
-        [0.4, 0.4, dates, 1]
-    )
-    assert limits.loc["<u> max_weight"].tolist() == pytest.approx([0.5, 0.4, 0, 0])
+    assert limits.loc["max_weight"].tolist() == pytest.approx([0.4, 0.4, 0.4, dates, 1])
+    assert limits.loc["<u> max_weight"].tolist() == pytest.approx([0.5, 0.4, 0.4, 0, 0])
     active = result.returns.own - result.benchmark_returns
     assert limits.realised.max_tracking_error == pytest.approx(active.std() * result.per_year**0.5)
 
