@@ -9,6 +9,7 @@ from typing import Any
 
 from numba import njit
 from numba.core.caching import CompileResultCacheImpl, FunctionCache
+from numba.core.runtime import rtsys
 
 _RULES_DIGEST = zlib.crc32(Path(__file__).parent.joinpath("rl", "rules.py").read_bytes())
 _LONGEST_COMPILE_SECONDS = 30
@@ -39,8 +40,10 @@ class _MendingCache(FunctionCache):
     _impl_class = _CheckedCode
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # numba's own first imports all that its compiler needs, which takes longer than loading.
+        rtsys.initialize(target_context)
         try:
-            return super().load_overload(sig, target_context)
+            return self._load_overload(sig, target_context)
         except Exception:  # Damaged bytes may raise anything.
             with suppress(OSError):
                 self.flush()

@@ -86,7 +86,7 @@ def regressions(
     targets = {"": returns[:, 0] - hurdle}
     if wealth.shape[1] > 1:
         targets["lead_"] = returns[:, 0] - returns[:, 1]
-    yearly = np.r_[periods_per_year(days.astype("M8[D]")), np.ones(factors.shape[1])]
+    yearly = np.r_[periods_per_year(days), np.ones(factors.shape[1])]
     columns: dict[str, np.ndarray] = {}
     for prefix, target in targets.items():
         fit = regress(target, factors.to_numpy())

@@ -2,7 +2,7 @@
 
 import datetime as dt
 from functools import reduce
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,8 @@ GRACE_DAYS = 14  # the longest pause in prices that is still a holiday
 _WEEKEND_DAYS, _MONTH_DAYS = 4, 26  # the longest daily period, and the shortest monthly one
 _HOLIDAY_DAYS = 7
 _FEWEST_PERIODS = 12  # that can show two tables to be out of step
+
+Dates: TypeAlias = pd.Index | np.ndarray  # An array may hold `day_numbers`.
 
 
 def check_dates(index: pd.Index) -> pd.DatetimeIndex:
@@ -59,7 +61,7 @@ def as_date(value: Any, name: str) -> pd.Timestamp:
     return date.normalize()
 
 
-def day_numbers(dates: pd.Index) -> np.ndarray:
+def day_numbers(dates: Dates) -> np.ndarray:
     """Days since 1970."""
     return np.asarray(dates).astype("M8[D]").astype(np.int64)
 
@@ -148,16 +150,16 @@ def _periods(days: np.ndarray, gap: float) -> np.ndarray:
     return days.astype("M8[D]").astype("M8[M]").astype(np.int64) // _months_in(gap)
 
 
-def periods_per_year(dates: pd.Index) -> float:
+def periods_per_year(dates: Dates) -> float:
     """Rows a year, as measured. Within 2% of 252, 365, 52, 12, 4 or 1, it is that number."""
-    days = day_numbers(dates)
-    if len(days) < 2:
+    if len(dates) < 2:
         raise InputError("At least two dates are needed to tell how often prices come.")
-    steps, span = len(days) - 1, int(days[-1] - days[0])
+    first, last = day_numbers(np.asarray(dates)[:: len(dates) - 1]).tolist()
+    steps, span = len(dates) - 1, last - first
     # A few days of slack let a short window start or end beside a weekend or a short month.
     if span > 4 * steps:
         standards = [(52, 1), (12, 3), (4, 3), (1, 3)]
-    elif span == steps and not np.is_busday(days[:7].astype("M8[D]")).all():
+    elif span == steps and not np.is_busday(np.asarray(dates[:7]).astype("M8[D]")).all():
         return 365.0
     else:
         standards = [(252, 5), (365, 0)]

@@ -1,5 +1,6 @@
 """A market as arrays, seen from one date."""
 
+from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -38,6 +39,11 @@ class _Tables:
     investable: np.ndarray
     signals: dict[str, Signal]
     caches: dict[Callable[..., Any], list[tuple[Any, Any]]] = field(default_factory=dict)
+
+    @cached_property
+    def day_list(self) -> list[int]:
+        """Searching a list for one day is several times quicker."""
+        return self.days.tolist()
 
 
 def _tabulate(market: Market) -> _Tables:
@@ -188,10 +194,18 @@ class History:
         """How many returns each asset has had since it last listed or thawed."""
         return self.length - 1 - self._tables.listings.usable_row[self.length - 1]
 
+    def has_moved(self, first: int) -> np.ndarray:
+        """Whether each asset has had a return since that row. Most have on the very last."""
+        moved = self.returns[-1] != 0
+        if np.count_nonzero(moved) < len(moved):
+            moved[~moved] = self.returns[first:, ~moved].any(axis=0)
+        return moved
+
     def rows_in(self, days: int, at_least: int = 1) -> int:
         """How many returns fall in the last `days` calendar days."""
-        within = self.length - self.days.searchsorted(self.days[-1] - np.int32(days), "right")
-        return min(max(int(within), at_least), self.length - 1)
+        every = self._tables.day_list
+        within = self.length - bisect_right(every, every[self.length - 1] - days)
+        return min(max(within, at_least), self.length - 1)
 
     def cached(
         self, make: Callable[Concatenate["History", P], T], *args: P.args, **kwargs: P.kwargs

@@ -9,6 +9,7 @@ import pandas as pd
 from ratiorl.errors import InputError, quoted
 from ratiorl.market.dates import (
     DAYS_PER_YEAR,
+    Dates,
     day_numbers,
     period_before,
     period_ends,
@@ -84,7 +85,7 @@ class RiskFree:
         # Exchanges have shut for up to twelve days, and a return spans that.
         return cls(description, None, days, log_growth, _holes(days, max(_reach(days), 12), 0))
 
-    def returns(self, dates: pd.DatetimeIndex) -> np.ndarray:
+    def returns(self, dates: Dates) -> np.ndarray:
         """Element i is cash's return from `dates[i - 1]` to `dates[i]`. Element 0 is zero."""
         earned = np.zeros(len(dates))
         if len(dates) < 2:

@@ -5,6 +5,7 @@ A fund that tracks a benchmark starts from the returns that it implies, and so h
 Risk and returns are monthly, in units of the typical asset's volatility.
 """
 
+import math
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -16,14 +17,13 @@ from ratiorl.optimise.limits import Limits
 from ratiorl.optimise.names import with_few_names
 from ratiorl.optimise.problem import minimise, with_forced_trades
 from ratiorl.optimise.program import TOTAL, Objective, Total, as_program, optimum, without_dust
-from ratiorl.optimise.risk_model import MOSTLY, RiskModel
+from ratiorl.optimise.risk_model import MOSTLY, SHRINKAGE, RiskModel
 from ratiorl.optimise.rulebook import Rulebook
 from ratiorl.optimise.solver import Frontier, tangency
 from ratiorl.stats.ratios import Ratio
 from ratiorl.terms.context import Context
 
 SHARPE = 0.08  # what every asset is expected to earn in a month, over its volatility
-SHRINKAGE = 0.15  # of correlations toward zero, so that no bet leans on their errors
 RISK_FLOOR = 0.6
 HURDLE_ROWS = 21
 NO_RISK = "too few returns to measure risk, so held equal weights"
@@ -113,16 +113,15 @@ def allocate(forecast: Forecast, rulebook: Rulebook, day: Day, risk_floor: float
         )
     if np.count_nonzero(risk.moving) < np.count_nonzero(allowed):
         limits = limits.pinned(~risk.moving, np.maximum(limits.low, 0))  # held only if it must be
-    limits, size = with_forced_trades(limits, allowed, exposure), risk.volatilities / risk.typical
-    budget = [Total(np.ones(len(size)), exposure, TOTAL)]
+    limits, shrunk = with_forced_trades(limits, allowed, exposure), risk.shrunk
+    size, invested = shrunk.sizes, exposure if exposure > 0 else 1
+    budget = [Total(1.0, exposure, TOTAL)]
     mean = (SHARPE + forecast.views) * size
     objective = _with_costs(_variance(risk), forecast, risk, day)
 
-    equal = (exposure if exposure > 0 else 1) / np.count_nonzero(risk.moving) * risk.moving
-    equal_variance = (1 - SHRINKAGE) * (risk.volatility(equal) / risk.typical) ** 2
-    usual = (equal_variance + SHRINKAGE * (size @ (size * equal**2))) / (SHARPE * (size @ equal))
-    steepest = size.max() ** 2 * limits.leverage + _MOST_TOLERANCE * usual * np.abs(mean).max()
-    stiffness = 20 * float(steepest + usual * (objective.linear + objective.impact).max())  # type: ignore[operator]
+    usual = invested * (shrunk.equal_variance + shrunk.equal_shrinkage) / SHARPE
+    slopes = _MOST_TOLERANCE * np.abs(mean) + objective.linear + objective.impact  # type: ignore[operator]
+    stiffness = 20 * (shrunk.largest**2 * limits.leverage + usual * float(slopes.max()))
 
     if tracks or context.market_neutral:
         # The ratio of bets hardly depends on their size, so a fixed tolerance sets that.
@@ -141,13 +140,13 @@ def allocate(forecast: Forecast, rulebook: Rulebook, day: Day, risk_floor: float
         mean,
         _hurdle(day, risk) * exposure,
         float(forecast.appetite),
-        (1 - SHRINKAGE) * risk.specific / risk.typical**2,
+        shrunk.specific,
         # No floor forces risk on a policy while it expects the whole market to lose.
-        risk_floor**2 * equal_variance if mean @ equal > 0 else 0.0,
+        (risk_floor * invested) ** 2 * shrunk.equal_variance if mean @ risk.moving > 0 else 0.0,
         float(_MOST_TOLERANCE * usual),
         SHARPE * size,
     )
-    pull, weights = np.empty((2, len(size)))
+    pull, weights = np.empty(len(size)), np.empty(len(size))
 
     def tangent(limits: Limits) -> tuple[float, bool, bool]:
         program = as_program(objective, limits, allowed, budget)
@@ -173,38 +172,36 @@ def least_risk(
 
     With `parity` and no reward, every asset adds the same amount to the variance.
     """
-    objective = replace(_variance(risk), pull=reward, barrier=1.0 * parity)
-    weights = minimise(objective, replace(Limits.none(len(among)), low=0.0 * among), among)
+    objective = _variance(risk)._replace(pull=reward, barrier=1.0 * parity)
+    weights = minimise(objective, _long_only(len(among)), among)
     return weights / weights.sum()
 
 
+@lru_cache(maxsize=4)
+def _long_only(assets: int) -> Limits:
+    return replace(Limits.none(assets), low=np.zeros(assets))
+
+
 def _variance(risk: RiskModel) -> Objective:
-    own = (1 - SHRINKAGE) * risk.specific + SHRINKAGE * risk.volatilities**2
-    loadings = risk.loadings * (np.sqrt(1 - SHRINKAGE) / risk.typical)
-    return Objective(0 * own, own / risk.typical**2 + ~risk.moving, 1.0, loadings, 1 - SHRINKAGE)
+    curvature, loadings = risk.shrunk.curvature, risk.loadings * risk.shrunk.scale
+    return Objective(np.zeros(len(curvature)), curvature, 1.0, loadings, 1 - SHRINKAGE)
 
 
 def _with_costs(objective: Objective, forecast: Forecast, risk: RiskModel, day: Day) -> Objective:
-    context, monthly = day.context, risk.typical / np.sqrt(12)
-    costs, share = (
-        context.costs(day.history),
-        forecast.cost_share / (context.holding_months * monthly),
-    )
-    linear, impact = costs.at(day.history.length - 1)
-    impact = impact * np.sqrt(context.capital or 0)
-    return replace(
-        objective,
+    context, monthly = day.context, risk.typical / math.sqrt(12)
+    share, (linear, impact) = forecast.cost_share / (context.holding_months * monthly), day.rates
+    return objective._replace(
         held=day.held,
         linear=linear * share,
-        impact=impact * share,
-        borrow=costs.borrow / 12 / monthly,
+        impact=impact * (share * math.sqrt(context.capital or 0)),
+        borrow=context.costs(day.history).borrow / 12 / monthly,
     )
 
 
 def _at(objective: Objective, pull: np.ndarray, tolerance: float, stiffness: float) -> Objective:
     """The objective at one risk tolerance, which weighs the costs as it does the mean."""
     costs = {name: tolerance * getattr(objective, name) for name in ("linear", "impact", "borrow")}
-    return replace(objective, pull=pull, stiffness=stiffness, **costs)
+    return objective._replace(pull=pull, stiffness=stiffness, **costs)
 
 
 def _hurdle(day: Day, risk: RiskModel) -> float:

@@ -32,6 +32,11 @@ class Day:
         return risk if risk is None or self.bets is None else risk.along(self.bets)
 
     @cached_property
+    def rates(self) -> tuple[np.ndarray, np.ndarray]:
+        """What trading costs, as `Costs.at` gives it."""
+        return self.context.costs(self.history).at(self.history.length - 1)
+
+    @cached_property
     def index(self) -> np.ndarray:
         """The benchmark's weights; zeros if only its prices are known."""
         return self.context.benchmark.weights_on(self.history)

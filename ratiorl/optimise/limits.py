@@ -158,6 +158,13 @@ class Limits:
         """Whether shorts are allowed, and the cap on gross exposure."""
         return self.shorts, self.leverage
 
+    def bounds(self, allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each asset's least and most. Where they cross, the most wins."""
+        low = np.minimum(self.low, self.high)
+        if np.count_nonzero(allowed) == len(allowed):
+            return low, self.high
+        return np.where(allowed, low, 0), np.where(allowed, self.high, 0)
+
     def met_by(self, weights: np.ndarray, allowed: np.ndarray) -> bool:
         if not within(weights, allowed, self.low, self.high, *self.sums, self.leverage, _ROUNDING):
             return False

@@ -71,7 +71,7 @@ def _project(weights: np.ndarray, net: float, limits: Limits, allowed: np.ndarra
     price = TOTAL
     if limits.index_fund or limits.active_risk:
         price = (UNWANTED + TURNOVER) / 2 if limits.trades else MINIMUM / 4
-    totals = [Total(np.ones(len(weights)), net, price)]
+    totals = [Total(1.0, net, price)]
     if (short & allowed).any() and not limits.trades:
         totals += [Total(~short, weights[weights > 0].sum(), SIDE)]
         totals += [Total(short, weights[weights < 0].sum(), SIDE)]

@@ -1,7 +1,6 @@
 """An objective under one date's convex limits, put to the solver."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,13 +19,12 @@ _NEAR_CAP = 2e-8
 class Total(NamedTuple):
     """A sum of weights that the objective would like to keep, at this price."""
 
-    members: np.ndarray
+    members: np.ndarray | float
     total: float
     price: float
 
 
-@dataclass(frozen=True, eq=False)
-class Objective:
+class Objective(NamedTuple):
     """½ (‖loadingsᵀx‖² + Σ curvature·x²) − pull·x, and the costs of trading from `held`.
 
     Any loadings are the risk model's over its typical volatility, times the root of `aversion`.
@@ -51,10 +49,8 @@ def as_program(
     assets, loadings = len(allowed), objective.loadings
     factors, zeros = 0 if loadings is None else loadings.shape[1], np.zeros(assets)
     first, last = factors + len(totals), factors + len(totals) + len(limits.sums.matrix)
-    columns, (floors, ceilings, floor_prices, ceiling_prices) = (
-        np.empty((assets, last)),
-        np.zeros((4, last + 2)),
-    )
+    columns, floors, ceilings = np.empty((assets, last)), np.zeros(last + 2), np.zeros(last + 2)
+    floor_prices, ceiling_prices = np.zeros(last + 2), np.zeros(last + 2)
     if loadings is not None:
         columns[:, :factors] = loadings
     for k, (members, total, price) in enumerate(totals, factors):
@@ -75,8 +71,7 @@ def as_program(
         floor_prices,
         ceiling_prices,
         objective.curvature,
-        np.where(allowed, np.minimum(limits.low, limits.high), 0),
-        np.where(allowed, limits.high, 0),
+        *limits.bounds(allowed),
         zeros if held is None else np.ascontiguousarray(held),
         zeros if objective.linear is None else objective.linear,
         zeros if objective.impact is None else objective.impact,
@@ -124,7 +119,9 @@ def _solved(program: Program, pull: np.ndarray, stiffness: float, prices: np.nda
 
 
 def without_dust(weights: np.ndarray) -> np.ndarray:
-    return np.where(np.abs(weights) > 1e-12, weights, 0.0)
+    """In place."""
+    weights[np.abs(weights) <= 1e-12] = 0
+    return weights
 
 
 def _tracking(
@@ -141,7 +138,7 @@ def _tracking(
     """
     risk, benchmark = cap.risk, cap.benchmark
     loadings, specific = risk.loadings / risk.typical, risk.specific / risk.typical**2
-    base = as_program(replace(objective, loadings=loadings), limits, allowed, totals)
+    base = as_program(objective._replace(loadings=loadings), limits, allowed, totals)
     factors, firm = base.factors, base.ceiling_prices == MAXIMUM
     steepest = (risk.volatilities.max() / risk.typical) ** 2 / objective.stiffness
 

@@ -5,6 +5,7 @@ find the directions in which a sample has no variance, so it is a model of princ
 Under a limit on tracking error, the strategy's own bets are factors too.
 """
 
+import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from ratiorl.terms.context import Context
 LEAST_VOLATILITY = 1e-7  # a row; below it, a price is constant
 MOST_SAMPLED = 100
 COMPONENTS, _ASSETS_A_COMPONENT = 15, 20
+SHRINKAGE = 0.15  # of correlations toward zero, so that no bet leans on their errors
 MOSTLY = 0.8  # of an index must be investable, for its own weights to stand for it
 _DAYS, _ROWS = 365, 36
 _FACTOR_DAYS, _HALF_LIVES = 730, 4
@@ -53,6 +55,19 @@ class Exposure(NamedTuple):
     residual: float  # the variance that no portfolio can track
 
 
+class Shrunk(NamedTuple):
+    """The model that weights are chosen on: with correlations shrunk, and in units of the typical
+    asset's volatility. Its covariance is scale² · loadings @ loadingsᵀ + diag(curvature)."""
+
+    scale: float
+    curvature: np.ndarray  # 1 where the price is constant
+    specific: np.ndarray  # the part of the curvature that is risk, and not shrinkage
+    sizes: np.ndarray  # the volatilities
+    largest: float
+    equal_variance: float  # of equal weights, without the part that is shrinkage
+    equal_shrinkage: float
+
+
 @dataclass(frozen=True, eq=False)
 class RiskModel:
     """Yearly covariance is loadings @ loadingsᵀ + diag(specific).
@@ -83,13 +98,27 @@ class RiskModel:
         """The mean volatility of an asset."""
         return float(self.volatilities.sum() / np.count_nonzero(self.moving))
 
+    @cached_property
+    def shrunk(self) -> Shrunk:
+        scale, sizes = math.sqrt(1 - SHRINKAGE) / self.typical, self.volatilities / self.typical
+        specific, count = scale**2 * self.specific, np.count_nonzero(self.moving)
+        return Shrunk(
+            scale,
+            specific + SHRINKAGE * sizes**2 + ~self.moving,
+            specific,
+            sizes,
+            float(sizes.max()),
+            (scale * self.volatility(self.moving / count)) ** 2,
+            SHRINKAGE * float(sizes @ sizes) / count**2,
+        )
+
     def covariance_with(self, weights: np.ndarray) -> np.ndarray:
         """Each asset's covariance with a portfolio."""
         return self.loadings @ (weights @ self.loadings) + self.specific * weights
 
     def volatility(self, weights: np.ndarray) -> float:
         exposures = weights @ self.loadings
-        return float(np.sqrt(exposures @ exposures + self.specific @ weights**2))
+        return math.sqrt(exposures @ exposures + self.specific @ weights**2)
 
     def coming_volatility(self, weights: np.ndarray) -> float:
         """The coming month's. Volatility clusters, so these weights' latest returns count most."""
@@ -231,13 +260,13 @@ def _emphasis(history: History) -> np.ndarray:
 def _scores(history: History) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """[asset, row] whose products are the investable assets' correlations; their lengths before
     scaling; and the root of each row's weight. A constant price has zeros."""
-    rows = risk_rows(history)
+    emphasis = _emphasis(history)
+    rows = len(emphasis)
     returns = history.returns[history.length - rows :].T[history.investable[-1]]
     returns -= returns.sum(axis=1, keepdims=True) / max(rows, 1)
-    emphasis = _emphasis(history)
     if _is_large(history):
         returns *= emphasis
-    lengths = np.sqrt(np.einsum("it,it->i", returns, returns))
+    lengths = np.sqrt(np.vecdot(returns, returns))
     moving = lengths > LEAST_VOLATILITY * rows**0.5
     returns *= (moving / (lengths + ~moving))[:, None]
     return returns, lengths * moving, emphasis

@@ -52,6 +52,8 @@ class Rulebook:
         return [(each, rows) for each in self.dated if (rows := each.rows(day))]
 
     def including(self, dated: list[tuple[Constraint, Rows]]) -> Limits:
+        if not dated:  # The same object, by which the baselines know that nothing has changed.
+            return self.limits
         limits = together(self.limits, (rows for _, rows in dated))
         on_weights = (each for each, rows in dated if not isinstance(rows, ActiveRisk))
         return replace(limits, index_fund=any(each.caps_gap for each in on_weights))

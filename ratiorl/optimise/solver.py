@@ -302,6 +302,43 @@ class Frontier(NamedTuple):
     risk_reward: np.ndarray  # what each asset's risk earns past that tolerance
 
 
+@_inline
+def _tangent(
+    program: Program, frontier: Frontier, x: np.ndarray, exposures: np.ndarray
+) -> tuple[float, float]:
+    """The risk tolerance that these weights' ratio calls for, and their variance."""
+    mean, common = -frontier.hurdle, 0.0
+    for k in range(program.factors):
+        common += exposures[k] ** 2
+    variance, shrunk = common, common
+    for i in range(len(x)):
+        mean += frontier.mean[i] * x[i]
+        variance += frontier.specific[i] * x[i] ** 2
+        shrunk += program.curvature[i] * x[i] ** 2
+    tangent = min(frontier.appetite * shrunk / max(mean, 1e-12), frontier.most_tolerance)
+    return max(tangent, 1e-12), variance
+
+
+@_inline
+def _start_from_held(program: Program, frontier: Frontier, prices: np.ndarray) -> float:
+    """Costs keep the optimum near what is held, so set the prices that would keep it there, and
+    give its tolerance. The first sum after the factors is the total invested."""
+    held, factors = program.held, program.factors
+    for i in range(len(held)):
+        for k in range(factors):
+            prices[k] += program.columns[i, k] * held[i]
+    tolerance, total, gain = _tangent(program, frontier, held, prices)[0], 0.0, 0.0
+    for i in range(len(held)):
+        total += held[i]
+        gain += held[i] * (tolerance * frontier.mean[i] - program.curvature[i] * held[i])
+    for k in range(factors):
+        gain -= prices[k] ** 2
+    if total < 0.1:
+        return frontier.most_tolerance / 4
+    prices[factors] = gain / total
+    return max(tolerance, frontier.most_tolerance / 100)
+
+
 @compiled(error_model="numpy")
 def tangency(
     program: Program,
@@ -316,7 +353,8 @@ def tangency(
     Returns that tolerance, whether it settled, and whether the floor bound. The search is on the
     log of the tolerance: by secant steps, kept inside what is bracketed.
     """
-    start = point = np.log(frontier.most_tolerance / 4)
+    start = np.log(frontier.most_tolerance / 4)
+    point = np.log(_start_from_held(program, frontier, prices))
     below, above, last_point, last_gap = -np.inf, np.inf, 0.0, 0.0
     for attempt in range(_MAX_ATTEMPTS):
         # Past the cap only risk itself is rewarded, so no fee or view can defeat the floor.
@@ -325,16 +363,8 @@ def tangency(
         for i in range(len(x)):
             pull[i] = capped * frontier.mean[i] + (tolerance - capped) * frontier.risk_reward[i]
         settled = solve(program, pull, capped, stiffness * tolerance / capped, x, prices)
-        mean, common = -frontier.hurdle, 0.0
-        for k in range(program.factors):
-            common += prices[k] ** 2
-        variance, shrunk = common, common
-        for i in range(len(x)):
-            mean += frontier.mean[i] * x[i]
-            variance += frontier.specific[i] * x[i] ** 2
-            shrunk += program.curvature[i] * x[i] ** 2
-        tangent = min(frontier.appetite * shrunk / max(mean, 1e-12), frontier.most_tolerance)
-        to_tangent = np.log(max(tangent, 1e-12) / tolerance)
+        tangent, variance = _tangent(program, frontier, x, prices)
+        to_tangent = np.log(tangent / tolerance)
         to_floor = np.log(max(frontier.least_variance, 1e-300) / max(variance, 1e-18)) / 2
         gap = max(to_tangent, to_floor)
         below, above = (point, above) if gap > 0 else (below, point)

@@ -80,7 +80,7 @@ class _MaxRatio(BuiltIn):
         omega, before = self.ratio == "Omega", int(sample.rows[0]) - 1
         hurdle = (context.omega_hurdle if omega else context.sharpe_hurdle)(history, before)
         excess = sample.returns
-        if hurdle.any():
+        if np.count_nonzero(hurdle):
             excess = excess - hurdle[sample.rows - before, None]
             if np.abs(excess).max() <= 1e-14:
                 return None, ""
@@ -115,8 +115,9 @@ def _cone(limits: Limits, eligible_bytes: bytes, net: float) -> tuple[np.ndarray
 
 def _riskless(excess: np.ndarray, omega: bool) -> bool:
     """Whether the ratio is infinite, which leaves its optimum undecided."""
-    risk = -excess.min() if omega else excess.std()
-    return bool(risk <= 1e-4 * excess.mean())
+    mean = excess.sum() / len(excess)
+    risk = -excess.min() if omega else np.linalg.norm(excess - mean) / len(excess) ** 0.5
+    return bool(risk <= 1e-4 * mean)
 
 
 @storable

@@ -29,16 +29,15 @@ def estimation_window(history: History, lookback: int) -> Sample | None:
     span = min(lookback, int(age[investable].max()))
     first = history.length - span
     returns, rows = history.returns[first:], np.arange(first, history.length)
-    if (holes := history.spans_hole[first:]).any():
+    if np.count_nonzero(holes := history.spans_hole[first:]):
         returns, rows = returns[~holes], rows[~holes]
     # A few days' holiday at the start of a file should not make an asset a late listing.
     needed = min(span - min(5, span // 50), history.rows_in(_OLD_ENOUGH_DAYS, at_least=12))
-    eligible = investable & (age >= needed)
-    # Nearly all have moved lately, which spares a pass over the whole window.
-    quiet = np.flatnonzero(eligible & ~returns[-5:].any(axis=0))
-    eligible[quiet] = returns[:, quiet].any(axis=0)
-    if len(rows) < 2 or not eligible.any():
+    eligible = investable & (age >= needed) & history.has_moved(first)
+    if len(rows) < 2 or not np.count_nonzero(eligible):
         return None
+    if np.count_nonzero(eligible & (age >= span)) == len(age):  # Nothing need be copied.
+        return Sample(returns, rows, eligible)
     returns, age = returns[:, eligible], age[eligible]
     if (young := np.flatnonzero(age < span)).size and young.size < len(age):
         market = returns[:, age >= span].mean(axis=1)

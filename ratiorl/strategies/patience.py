@@ -17,7 +17,7 @@ USUAL_TRADE = 0.06  # as a share of an equal weight
 
 def days_a_row(history: History) -> float:
     """The mean days between rows, rounded so that it does not change as the history grows."""
-    return round(DAYS_PER_YEAR / periods_per_year(history.dates) * 2) / 2
+    return round(DAYS_PER_YEAR / periods_per_year(history.days) * 2) / 2
 
 
 def period_months(history: History, context: Context) -> float:
@@ -28,7 +28,7 @@ def period_months(history: History, context: Context) -> float:
 
 def unit_cost(linear: np.ndarray, impact: np.ndarray, context: Context, assets: Any) -> np.ndarray:
     """Fee, spread and impact on the last unit of a usual trade, among so many assets."""
-    return linear + 1.5 * impact * np.sqrt((context.capital or 0) * USUAL_TRADE / assets)
+    return linear + impact * (1.5 * ((context.capital or 0) * USUAL_TRADE / assets) ** 0.5)
 
 
 def switching_costs(day: Day, months: float) -> np.ndarray:
@@ -39,9 +39,8 @@ def switching_costs(day: Day, months: float) -> np.ndarray:
     history, risk = day.history, day.risk
     if risk is None:
         return np.zeros(len(history.assets))
-    rates = day.context.costs(history).at(history.length - 1)
-    cost = unit_cost(*rates, day.context, np.count_nonzero(risk.moving))
-    return cost * np.sqrt(12) / (months * risk.typical)
+    cost = unit_cost(*day.rates, day.context, int(np.count_nonzero(risk.moving)))
+    return cost * (12**0.5 / (months * risk.typical))
 
 
 def risk_renewal(switching: np.ndarray, months: float) -> np.ndarray:
@@ -50,7 +49,12 @@ def risk_renewal(switching: np.ndarray, months: float) -> np.ndarray:
     It is the best no-trade band for a random walk, over the band of one who looks a period ahead.
     That is 1 for a small cost. For a large one, the band grows as the cube root of the cost.
     """
-    return 1 / np.cbrt(1 + switching**2 / (1.5 * DRIFT**2 * months))
+    return np.cbrt(_cubed_risk_renewal(switching, months))
+
+
+def _cubed_risk_renewal(switching: np.ndarray, months: float) -> np.ndarray:
+    wander = 1.5 * DRIFT**2 * months
+    return wander / (wander + switching * switching)
 
 
 def cost_share(switching: np.ndarray, months: float, renewal: Any = 0.0) -> np.ndarray:
@@ -59,5 +63,5 @@ def cost_share(switching: np.ndarray, months: float, renewal: Any = 0.0) -> np.n
     A band's cube grows with the variance of what moves it, so the two causes add as cubes. A band
     that is checked more often is crossed more often, so it is widened a little.
     """
-    share = np.cbrt(renewal**3 + risk_renewal(switching, months) ** 3)
+    share = np.cbrt(renewal**3 + _cubed_risk_renewal(switching, months))
     return np.minimum(share / min(months, 1) ** _WIDENING, 1)

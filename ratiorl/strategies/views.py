@@ -9,7 +9,6 @@ import pandas as pd
 
 from ratiorl.checks import by_asset
 from ratiorl.errors import InputError, quoted
-from ratiorl.optimise.allocator import SHRINKAGE
 from ratiorl.optimise.risk_model import RiskModel
 
 OVER = " over "
@@ -99,8 +98,7 @@ def black_litterman(prior: np.ndarray, views: Views, risk: RiskModel) -> np.ndar
 
     if not len(views.long):
         return prior
-    loadings = risk.loadings * np.sqrt(1 - SHRINKAGE)
-    own = (1 - SHRINKAGE) * risk.specific + SHRINKAGE * risk.volatilities**2
+    loadings, own = risk.loadings * risk.shrunk.scale, risk.shrunk.curvature
     picks = views.picks(len(prior))
     exposures, specific = picks @ loadings, picks @ diags_array(own) @ picks.T
     variance = np.einsum("vk,vk->v", exposures, exposures) + specific.diagonal()

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ratiorl.checks import by_asset, check_number
 from ratiorl.errors import InputError
-from ratiorl.market.dates import periods_per_year
+from ratiorl.market.dates import Dates, periods_per_year
 from ratiorl.market.history import History
 from ratiorl.market.rates import RiskFree
 from ratiorl.storable import storable
@@ -137,20 +137,14 @@ class Context(TermOptions):
         return by_asset("The mandate's fee_bps", self.mandate.fee_bps, assets, self.fee_bps) / 1e4
 
     def costs(self, history: History) -> Costs:
-        return Costs(
-            self.fee_rates(history.assets),
-            history.half_spreads,
-            history.illiquidity,
-            float(self.impact),
-            self.borrow_bps / 1e4,
-            self.margin_bps / 1e4,
-        )
+        """On every row of the market, later ones too. Row t rests on the rows up to t alone."""
+        return history.cached(_costs, self)
 
     def holding_rows(self, dates: pd.DatetimeIndex) -> int:
         """The usual number of rows from one rebalance to the next."""
         return max(1, round(periods_per_year(dates) / PERIODS_A_YEAR[self.rebalance]))
 
-    def cash_returns(self, dates: pd.DatetimeIndex) -> np.ndarray:
+    def cash_returns(self, dates: Dates) -> np.ndarray:
         """What cash earns from the row before to each row."""
         if isinstance(self.risk_free, RiskFree):
             return self.risk_free.returns(dates)
@@ -165,21 +159,16 @@ class Context(TermOptions):
         if self.relative:
             return self.benchmark_returns(history, first)
         if self.threshold is None:
-            return self._cash(history, first)
-        hurdle = RiskFree.annual(float(self.threshold)).returns(history.dates[first:])
+            return self.cash_returns(history.days[first:])
+        hurdle = RiskFree.annual(float(self.threshold)).returns(history.days[first:])
         if self.min_exposure < 1:  # Or sitting in cash would count as a gain.
-            return np.maximum(hurdle, self._cash(history, first))
+            return np.maximum(hurdle, self.cash_returns(history.days[first:]))
         return hurdle
 
     def sharpe_hurdle(self, history: History, first: int = 0) -> np.ndarray:
         if self.risk_free is None and not self.relative:
             return self.omega_hurdle(history, first)
-        return self._cash(history, first)
-
-    def _cash(self, history: History, first: int) -> np.ndarray:
-        if self.risk_free is None:  # Slicing the dates would be most of a quick decision's time.
-            return np.zeros(len(history.days[first:]))
-        return self.cash_returns(history.dates[first:])
+        return self.cash_returns(history.days[first:])
 
     def describe_hurdles(self) -> tuple[str, str]:
         """What Omega and Sharpe are measured over, in words."""
@@ -195,6 +184,17 @@ class Context(TermOptions):
         if self.threshold is None or not known:
             return cash, cash
         return (f"the higher of {rate} and {cash}" if self.min_exposure < 1 else rate), cash
+
+
+def _costs(history: History, context: Context) -> Costs:
+    return Costs(
+        context.fee_rates(history.assets),
+        history.half_spreads,
+        history.illiquidity,
+        float(context.impact),
+        context.borrow_bps / 1e4,
+        context.margin_bps / 1e4,
+    )
 
 
 Context.__doc__ = (inspect.getdoc(Context) or "").replace(

@@ -17,5 +17,6 @@ class Costs(NamedTuple):
 
     def at(self, row: int) -> tuple[np.ndarray, np.ndarray]:
         """(linear, impact) by asset: trading money x costs linear·|x| + impact·|x|^1.5."""
-        spreads, illiquidity = (x[min(row, len(x) - 1)] for x in self[1:3])
+        spreads = self.half_spreads[min(row, len(self.half_spreads) - 1)]
+        illiquidity = self.illiquidity[min(row, len(self.illiquidity) - 1)]
         return self.fees + spreads, self.impact * illiquidity

@@ -103,7 +103,7 @@ def test_a_version_3_file_opens_whole():
 def test_a_version_1_plan_follows_as_it_did_and_so_does_its_copy(
     tmp_path, monkeypatch, position, weights
 ):
-    monkeypatch.setattr("ratiorl.optimise.allocator.SHRINKAGE", 0.2)  # as its sleeves then had
+    monkeypatch.setattr("ratiorl.optimise.risk_model.SHRINKAGE", 0.2)  # as its sleeves then had
     save_plan(load_plan(VERSION_1), tmp_path / "plan.json")
     assert load_plan(tmp_path) == load_plan(VERSION_1)
     assert load_plan(VERSION_1).follow(*position).weights.tolist() == pytest.approx(weights)

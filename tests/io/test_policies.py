@@ -35,7 +35,7 @@ def test_every_strategy_loads_to_identical_weights(name, tmp_path):
 
 
 def test_version_1_files_still_open(monkeypatch):
-    monkeypatch.setattr("ratiorl.optimise.allocator.SHRINKAGE", 0.2)  # as their sleeves then had
+    monkeypatch.setattr("ratiorl.optimise.risk_model.SHRINKAGE", 0.2)  # as their sleeves then had
     expected = json.loads((STORED / "policy_v1_weights.json").read_text())
     for name, weights in expected.items():
         found = rr.load(STORED / f"policy_v1_{name}.json").weights(rr.sample_prices())
@@ -50,7 +50,7 @@ def test_version_2_files_still_open(monkeypatch):
     monkeypatch.setattr(rr.Context, "tracks", False)  # They did not start from the benchmark.
     for name, weights in json.loads((STORED / "policy_v2_weights.json").read_text()).items():
         shrinkage = 0.2 if name == "menu" else 0.15  # as its sleeves then had
-        monkeypatch.setattr("ratiorl.optimise.allocator.SHRINKAGE", shrinkage)
+        monkeypatch.setattr("ratiorl.optimise.risk_model.SHRINKAGE", shrinkage)
         found = rr.load(STORED / f"policy_v2_{name}.json").weights(market)
         np.testing.assert_allclose(found, weights, atol=1e-5)
     config = as_config(read_settings(STORED / "run_v2.json"), "run")

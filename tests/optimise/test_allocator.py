@@ -7,9 +7,9 @@ import pytest
 
 import ratiorl as rr
 from ratiorl.market.history import History
-from ratiorl.optimise.allocator import SHARPE, SHRINKAGE, Forecast, allocate, risk_appetite
+from ratiorl.optimise.allocator import SHARPE, Forecast, allocate, risk_appetite
 from ratiorl.optimise.constraints import Day
-from ratiorl.optimise.risk_model import RiskModel
+from ratiorl.optimise.risk_model import SHRINKAGE, RiskModel
 from ratiorl.stats.ratios import RATIOS
 from tests.markets import as_prices, ragged_market, random_market
 

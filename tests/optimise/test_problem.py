@@ -1,7 +1,5 @@
 """The solver against cvxpy, with every kind of row at once."""
 
-from dataclasses import replace
-
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -36,7 +34,7 @@ def test_any_feasible_mix_of_limits_gives_cvxpys_optimum(seed):
     limits, loadings = together(Limits.none(n), rows), risk.loadings / risk.typical
     linear, impact = rng.uniform(0, 0.02, (2, n))
     objective = Objective(rng.normal(0, 0.3, n), rng.uniform(0.05, 0.3, n), 100.0, loadings, 1.0)
-    objective = replace(objective, held=held, linear=linear, impact=impact, borrow=0.01)
+    objective = objective._replace(held=held, linear=linear, impact=impact, borrow=0.01)
     found = minimise(objective, limits, np.full(n, True), [Total(np.ones(n), 1.0, 2.0)])
 
     w = cp.Variable(n, bounds=[limits.low, limits.high])

@@ -4,8 +4,7 @@ import pytest
 
 import ratiorl as rr
 from ratiorl.market.history import History
-from ratiorl.optimise.allocator import SHRINKAGE
-from ratiorl.optimise.risk_model import RiskModel
+from ratiorl.optimise.risk_model import SHRINKAGE, RiskModel
 from ratiorl.strategies.views import Views, black_litterman, standard_scores
 from tests.accounts import recent
 from tests.markets import as_prices, ragged_market, random_market

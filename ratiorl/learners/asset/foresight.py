@@ -92,7 +92,8 @@ class Foresight:
 
     def effects(self, usual: np.ndarray, today: np.ndarray, switching: np.ndarray) -> np.ndarray:
         """[asset, signal]: what each unit of a score adds to the advantage."""
-        lasting = _lasting(switching.clip(self.costs[0], self.costs[-1]), self.months)
+        seen = np.minimum(np.maximum(switching, self.costs[0]), self.costs[-1])
+        lasting = _lasting(seen, self.months)
         weights = self.weights[0] + lasting[:, None] * self.weights[1]
         return weights[:, :-1] + weights[:, -1:] * (today - usual)
 

@@ -33,7 +33,7 @@ from ratiorl.optimise.decision import Decision
 from ratiorl.optimise.rulebook import Rulebook
 from ratiorl.rl.camdp import CAMDP
 from ratiorl.strategies.neutral import Neutral
-from ratiorl.strategies.patience import switching_costs
+from ratiorl.strategies.patience import cost_share, switching_costs
 from ratiorl.strategies.protocol import BuiltIn, Fitted
 from ratiorl.terms.context import Context
 
@@ -172,7 +172,7 @@ class AssetLearner(Learning):
         policy: AssetPolicy = fitted.learned
         context, day = fitted.context, Day(history, fitted.context, held)
         codes, regime = policy.conditions.today(self.regimes, history)
-        scores = policy.scores(history, Panel.of(history, context))
+        scores = Panel.of(history, context).latest_scores(policy.signals, history)
         effects, band = codes @ policy.weights, None
         share: np.ndarray | float = 1.0
         if foresight := policy.foresight:
@@ -180,13 +180,14 @@ class AssetLearner(Learning):
             # cost are both put on one period's footing.
             switching = switching_costs(day, foresight.months)
             worth = foresight.effects(TRUST * policy.weights[0], TRUST * effects, switching)
-            effects = foresight.renewal(switching)[:, None] * worth / TRUST
-            share = foresight.cost_share(switching)
+            renewal = foresight.renewal(switching)
+            effects = (renewal / TRUST)[:, None] * worth
+            share = cost_share(switching, foresight.months, renewal)
             band = _in_own_risk(share * switching / TRUST, day)
-            share = share * context.holding_months / foresight.months
+            share = share * (context.holding_months / foresight.months)
         elif self.learner:  # It has seen no two periods in a row.
             share = Neutral().forecast(day).cost_share
-        exposure, views = _exposure(policy, day, codes), TRUST * (scores * effects).sum(axis=1)
+        exposure, views = _exposure(policy, day, codes), TRUST * np.vecdot(scores, effects)
         forecast = Forecast(views, exposure, risk_appetite(self.ratio), share)
         target = allocate(forecast, fitted.rulebook, day, self.risk_floor)
 
@@ -238,7 +239,7 @@ def _in_own_risk(views: np.ndarray, day: Day) -> np.ndarray:
     """From Sharpe ratios on the typical asset's risk. An asset with no risk has none."""
     if (risk := day.risk) is None:
         return views * np.nan
-    return views * risk.typical / np.where(risk.moving, risk.volatilities, np.nan)
+    return views / np.where(risk.moving, risk.shrunk.sizes, np.nan)
 
 
 def _exposure(policy: AssetPolicy, day: Day, codes: np.ndarray) -> float:
@@ -259,7 +260,7 @@ def _exposure(policy: AssetPolicy, day: Day, codes: np.ndarray) -> float:
 
 
 def _reason(views: Views, exposure: float) -> str:
-    effects = np.atleast_2d(views.effects).mean(axis=0)
+    effects = np.add.reduce(views.effects) if views.effects.ndim == 2 else views.effects
     strongest = int(np.abs(effects).argmax())
     reason = "It has no views, and weighs risk and costs alone."
     if effect := effects[strongest]:

@@ -13,7 +13,7 @@ from ratiorl.learners.asset.exposure import PRIOR
 from ratiorl.learners.asset.foresight import Foresight
 from ratiorl.learners.asset.model import TRUST
 from ratiorl.learners.asset.persistence import Persistence
-from ratiorl.learners.asset.signals import BETA, AssetSignals, Panel
+from ratiorl.learners.asset.signals import BETA, AssetSignals
 from ratiorl.market.dates import DAYS_PER_YEAR
 from ratiorl.market.history import History
 from ratiorl.storable import storable
@@ -94,13 +94,6 @@ class AssetPolicy(Learned):
     @cached_property
     def names(self) -> tuple[str, ...]:
         return (*self.signals.names, BETA)
-
-    def scores(self, history: History, panel: Panel) -> np.ndarray:
-        """[asset, signal] on the last row. Beta is as it is: the market's view, passed on."""
-        last = history.length - 1
-        scores = self.signals.scores(history, panel, np.array([last]))[0]
-        beta = panel.beta[last] * panel.scored[last]
-        return np.concatenate([scores, beta[None]], dtype=np.float32).T
 
     @cached_property
     def needs(self) -> tuple[str, ...]:
