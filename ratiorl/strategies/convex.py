@@ -96,7 +96,7 @@ class _MaxRatio(BuiltIn):
             returns, exception = (excess, NO_LEAD) if relative else (sample.returns, NO_MEAN)
             return optimum.best_sharpe(returns, np.ones(len(mean)), cone), exception
         if _riskless(excess @ found, omega):
-            safe = optimum.best_without_loss(excess, cone)
+            safe = optimum.best_without_loss(excess, cone, found)
             if safe is not None and mean @ safe > 1e-12:
                 return safe, NO_LOSS
         return found, ""

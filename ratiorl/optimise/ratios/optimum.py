@@ -18,6 +18,7 @@ from ratiorl.optimise.ratios.cone import Cone
 
 # Where a search starts. These change its speed, and not its answer.
 _FIRST_LEGS, _SPARE_LEGS, _NEAR_PERIODS = 48, 3, 70
+_ROUGH = 0.4  # legs that would still help, for each one chosen
 _MANY_LEGS, _INTERIOR_STEPS, _SHRINK = 120, 14, 0.3
 # Multipliers this near a bound may be on it.
 _TIE = 1e-7
@@ -47,7 +48,7 @@ def best_omega(
             if search.is_rewarded() and search.minimise_loss():
                 return search.weights()
     search = _Search(returns, mean, cone)
-    search.minimise_variance()
+    search.minimise_variance(roughly=True)
     if not search.is_rewarded():
         return None
     with suppress(RatioRLError):  # These steps only save time.
@@ -57,10 +58,13 @@ def best_omega(
     return search.weights()
 
 
-def best_without_loss(returns: np.ndarray, cone: Cone) -> np.ndarray | None:
-    """Weights that sum to 1 with the highest mean among those that never lose, if any gain."""
+def best_without_loss(returns: np.ndarray, cone: Cone, safe: np.ndarray) -> np.ndarray | None:
+    """Weights that sum to 1 with the highest mean among those that never lose, if any gain.
+
+    The search starts from `safe`, which is one of them but for rounding.
+    """
     search = _Search(returns, returns.mean(axis=0), cone)
-    search.minimise_variance()
+    search.start_from(safe)
     warm = False
     if np.count_nonzero(search.y) > _MANY_LEGS:
         with suppress(RatioRLError):  # These steps only save time.
@@ -93,9 +97,7 @@ class _Search:
         """Choose the legs that are held or must be, and a few of the next best."""
         needed = (self.y > 0) | (self.cone.low > 0)
         benefit[needed], count = np.inf, np.count_nonzero(needed)
-        self._choose(
-            np.argsort(-benefit, kind="stable")[: padded(count + count // 8 + _SPARE_LEGS)]
-        )
+        self._choose(np.argsort(-benefit, kind="stable")[: count + count // 4 + _SPARE_LEGS])
 
     def _choose(self, chosen: np.ndarray) -> None:
         self.chosen = chosen
@@ -126,7 +128,8 @@ class _Search:
         self.y[self.chosen] = y
         return y, prices
 
-    def minimise_variance(self) -> None:
+    def minimise_variance(self, roughly: bool = False) -> None:
+        """A start for another search need not wait for the last few legs."""
         periods, cone, first = len(self.returns), self.cone, np.arange(len(self.y))
         if len(first) > _FIRST_LEGS:  # The most rewarding, and enough to be fully invested.
             first = np.argsort(-np.where(cone.low > 0, np.inf, self.reward), kind="stable")
@@ -138,7 +141,11 @@ class _Search:
             y, prices = self._quadratic(centred @ centred.T / periods, self.reward[self.chosen])
             if len(y) == len(self.y):
                 return
-            if not self._admit(self._benefit(y @ centred / -periods, 1, prices), 1e-9):
+            benefit = self._benefit(y @ centred / -periods, 1, prices)
+            benefit[self.chosen] = 0
+            if roughly and self.is_rewarded() and (benefit > 0).sum() < _ROUGH * len(y):
+                return
+            if not self._admit(benefit, 1e-9):
                 return
 
     def approach_least_loss(self) -> None:
@@ -175,7 +182,7 @@ class _Search:
         sides = np.array([z < 0, z >= 0], dtype=float)
         apart = np.zeros(len(z), dtype=bool)
         while True:
-            near = min(padded(_NEAR_PERIODS + 2 * np.count_nonzero(self.y)) - 2, len(z))
+            near = min(padded(_NEAR_PERIODS + 3 * np.count_nonzero(self.y) // 2) - 2, len(z))
             apart[np.argpartition(np.abs(z), near - 1)[:near]] = True
             merged = sides * ~apart
             periods = np.concatenate([self.legs @ merged.T, self.legs[:, apart]], axis=1).T
@@ -223,7 +230,7 @@ class _Search:
         """Each period is a rule: that the portfolio does not lose in it."""
         z = self.y[self.chosen] @ self.legs
         barred, net = np.zeros(len(z), dtype=bool), self.cone.sign * self.weight
-        near = _NEAR_PERIODS + 2 * np.count_nonzero(self.y)
+        near = _NEAR_PERIODS + 3 * np.count_nonzero(self.y) // 2
         self.y *= warm  # The least variance is far from this optimum, and a poor start.
         while True:
             barred[np.argsort(z)[:near]] = True

@@ -70,19 +70,21 @@ def least_variance(
     count, size = len(reward), padded(len(reward))
     shapes = ((size, size), (size,), (padded(len(rules)), size))
     data = canonical_form(_variance_model, "DAQP", shapes).fill(covariance, reward, rules)
-    data["P"].flat[count * (size + 1) :: size + 1] = 1
-    upper = np.concatenate([np.full(size, np.inf), data["G"]])
-    lower = np.concatenate([data["lower_bounds"], np.full(len(data["G"]), -np.inf)])
+    # The form's padding is cut off again, since the solver's work grows as the cube of its size.
+    curvature = np.ascontiguousarray(data["P"][:count, :count])
+    rows = np.ascontiguousarray(data["F"][: len(rules), :count])
+    upper = np.concatenate([np.full(count, np.inf), data["G"][: len(rules)]])
+    lower = np.concatenate([data["lower_bounds"][:count], np.full(len(rules), -np.inf)])
     active = np.zeros(len(upper), dtype=np.intc)
-    if start.any():
+    if np.count_nonzero(start):
         active[:count][start == 0] = _ACTIVE_AT_LOWER
     y, _, status, found = daqp.solve(
-        data["P"], data["q"], data["F"], upper, lower, active, primal_tol=1e-9
+        curvature, data["q"][:count], rows, upper, lower, active, primal_tol=1e-9
     )
-    y = np.where(found["lam"][:count] == 0, np.maximum(y[:count], 0), 0)
+    y = np.where(found["lam"][:count] == 0, np.maximum(y, 0), 0)
     if status < 1 or (len(rules) and (rules @ y).max() > 1e-8 * y.max()):
         return _degenerate_variance(covariance, reward, rules)
-    return y, found["lam"][size : size + len(rules)]
+    return y, found["lam"][count:]
 
 
 def _degenerate_variance(
@@ -109,7 +111,7 @@ def least_loss(
     data = canonical_form(_loss_model, "HIGHS", shapes).fill(returns, reward, rules)
     y, found = _simplex(data, start)
     prices = found[periods + 1 :][: len(rules)]
-    return y[: len(reward)], found[: len(returns)], found[periods], prices
+    return y, found[: len(returns)], found[periods], prices
 
 
 def most_reward(
@@ -120,7 +122,7 @@ def most_reward(
     shapes = ((size,), (padded(len(rules)), size), (size,))
     data = canonical_form(_mean_model, "HIGHS", shapes).fill(reward, rules, net)
     y, found = _simplex({"upper_bounds": np.full(len(data["c"]), np.inf)} | data, start)
-    return y[: len(reward)], found[-1], found[: len(rules)]
+    return y, found[-1], found[: len(rules)]
 
 
 def _simplex(data: dict[str, np.ndarray], start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -128,10 +130,10 @@ def _simplex(data: dict[str, np.ndarray], start: np.ndarray) -> tuple[np.ndarray
 
     It starts from the basis of the vertex nearest to the sizes `start`.
     """
+    data = data | {name: data[name][: len(start)] for name in ("A", "b")}  # without the padding
     highs = _load(data)
-    if start.any():
-        padding = np.zeros(len(data["b"]) - len(start))
-        highs.setBasis(_basis_near(np.concatenate([start, padding]), data))
+    if np.count_nonzero(start):
+        highs.setBasis(_basis_near(start, data))
     highs.run()
     if (status := highs.getModelStatus()) != highspy.HighsModelStatus.kOptimal:
         raise RatioRLError(f"The linear solver, HiGHS, stopped with status {status.name}.")
