@@ -20,7 +20,7 @@ def run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "prices.csv"
         for digits, table in [("cents", prices.round(2)), ("full precision", prices)]:
-            path.write_text(to_csv(table))
+            path.write_bytes(to_csv(table))
             ours, read = timed(partial(read_prices, path))
             peer, expected = timed(partial(pd.read_csv, path))
             np.testing.assert_allclose(read, expected.iloc[:, 1:], rtol=1e-12)

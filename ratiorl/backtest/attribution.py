@@ -5,11 +5,15 @@ sources are the assets, then cash, financing and costs.
 """
 
 from collections.abc import Mapping, Sequence
+from itertools import groupby
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ratiorl.learners.asset.views import Views
+
+_CELLS_AT_ONCE = 100_000
 
 
 def linking_factors(returns: np.ndarray, base: np.ndarray, years: float) -> np.ndarray:
@@ -69,11 +73,14 @@ def by_group(table: pd.DataFrame, groups: Mapping[str, Sequence[str]], assets: i
     return grouped.rename_axis(table.index.name)
 
 
-def _signal_shares(active: np.ndarray, views: np.ndarray) -> np.ndarray:
-    """Each asset's `active` weight, shared [asset, signal] among the signals that argued for it."""
-    arguing = np.maximum(views * np.sign(active)[:, None], 0)
-    total = arguing.sum(axis=1, keepdims=True)
-    return arguing / np.where(total > 0, total, 1)
+def _by_signal(earned: np.ndarray, active: np.ndarray, views: Sequence[Views]) -> np.ndarray:
+    """What was `earned` [decision, asset], shared among the signals that argued for each `active`
+    weight."""
+    scores, effects = np.array([x.scores for x in views]), np.array([x.effects for x in views])
+    parts = scores * effects.reshape(len(views), -1, scores.shape[2])
+    arguing = np.maximum(parts * np.sign(active)[..., None], 0)
+    total = arguing.sum(axis=2)
+    return np.tensordot(earned / np.where(total > 0, total, 1), arguing)
 
 
 def split_gap(
@@ -94,11 +101,17 @@ def split_gap(
     scale = np.divide(own, control, out=np.ones(len(own)), where=control > 1e-9)
     selection = (ours[:, :assets] - scale[:, None] * theirs[:, :assets]) * factors[:, None]
     credit: dict[str, float] = {}
-    for first, end in zip(views, [*list(views)[1:], len(ours)], strict=True):
-        active = holdings[0][first] - scale[first] * holdings[1][first]
-        by_signal = views[first].scores * views[first].effects
-        shares = selection[first:end].sum(axis=0) @ _signal_shares(active, by_signal)
-        for signal, share in zip(views[first].signals, shares, strict=True):
+    firsts, each = np.array(list(views), int), list(views.values())
+    earned = np.add.reduceat(selection, firsts)
+    active = holdings[0][firsts] - scale[firsts, None] * holdings[1][firsts]
+
+    def batch(k: int) -> tuple[Any, ...]:
+        return each[k].signals, each[k].effects.ndim, k * each[k].scores.size // _CELLS_AT_ONCE
+
+    for (signals, *_), numbers in groupby(range(len(each)), batch):
+        some = list(numbers)
+        shares = _by_signal(earned[some], active[some], [each[k] for k in some])
+        for signal, share in zip(signals, shares, strict=True):
             credit[signal] = credit.get(signal, 0.0) + share
     cash, financing, costs = factors @ (ours - theirs)[:, assets:]
     rest = {

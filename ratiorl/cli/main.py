@@ -28,6 +28,7 @@ COMMANDS = (
     "prices",
     "reproduce",
 )
+_THREAD_COUNTS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
 def _inputs(ctx: click.Context) -> list[Any]:
@@ -99,6 +100,8 @@ class Commands(click.Group):
 @click.version_option(package_name="ratiorl")
 def main() -> None:
     """Learn Omega-ratio portfolio policies, and test them against convex baselines."""
+    # Threaded linear algebra sums in another order, and is slower at these sizes.
+    os.environ.update(dict.fromkeys(_THREAD_COUNTS, "1"))
     # Importing the numerical libraries makes a million objects, which would be scanned many times.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)  # and once more at the exit

@@ -23,7 +23,7 @@ def command(files: tuple[str, ...], **options: Any) -> None:
     from ratiorl.market.odd_moves import describe_events, suspicious_moves
 
     inputs = Source(prices=files, **options).load()
-    header, _, rows = to_csv(inputs.prices.rename(columns=printable)).partition("\n")
+    header, _, rows = to_csv(inputs.prices.rename(columns=printable)).decode().partition("\n")
     # A plain table would lose a currency that the names belie, or that is not the usual one.
     if (code := currency_of(inputs.prices)) and (
         code not in ("USD", "$") or any(map(implied_by_name, inputs.prices))

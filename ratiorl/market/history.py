@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,15 @@ from ratiorl.market.signals import Signal
 
 T = TypeVar("T")
 P = ParamSpec("P")
+_KEPT_BYTES = 200e6  # of one kind of value, over all dates
+
+
+class Sized(Protocol):
+    @property
+    def nbytes(self) -> int: ...
+
+
+S = TypeVar("S", bound=Sized | None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -222,6 +231,10 @@ class History:
         made.append(((args, kwargs), value))
         return value
 
+    def dated(self, make: Callable[..., S], *args: Any) -> S:
+        """`make(this view, *args)`, which a run's strategies share if it takes little memory."""
+        return self.cached(_ByDate, make, args).on(self)
+
     def running(self, series: Callable[["History"], np.ndarray]) -> np.ndarray:
         """A built-in series whose row t uses rows up to t alone, computed once for all views."""
         return self.cached(series)[: self.length]
@@ -280,6 +293,23 @@ class History:
         return {
             k: signal.known_by(int(self.days[-1])) for k, signal in self._tables.signals.items()
         }
+
+
+@dataclass(eq=False)
+class _ByDate:
+    history: History
+    make: Callable[..., Any]
+    args: tuple[Any, ...]
+    kept: dict[int, Any] = field(default_factory=dict)
+    nbytes: int = 0
+
+    def on(self, history: History) -> Any:
+        if history.length not in self.kept:
+            if self.nbytes > _KEPT_BYTES:
+                self.kept.popitem()  # The latest, which one decision may ask for several times.
+            value = self.kept[history.length] = self.make(history, *self.args)
+            self.nbytes += 0 if value is None else value.nbytes
+        return self.kept[history.length]
 
 
 def _on_rows(history: History, signal: Signal) -> np.ndarray:

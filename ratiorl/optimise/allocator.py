@@ -120,7 +120,7 @@ def allocate(forecast: Forecast, rulebook: Rulebook, day: Day, risk_floor: float
     objective = _with_costs(_variance(risk), forecast, risk, day)
 
     usual = invested * (shrunk.equal_variance + shrunk.equal_shrinkage) / SHARPE
-    slopes = _MOST_TOLERANCE * np.abs(mean) + objective.linear + objective.impact  # type: ignore[operator]
+    slopes = _MOST_TOLERANCE * np.abs(mean) + objective.linear + objective.impact
     stiffness = 20 * (shrunk.largest**2 * limits.leverage + usual * float(slopes.max()))
 
     if tracks or context.market_neutral:

@@ -128,7 +128,8 @@ class WeightBound(Constraint):
         for weight in (common, *own.values()):
             _in_range(weight, context)
         bounds, unset = by_asset(name, own, assets, common), context.leverage * (side > 0)
-        named, none = np.isin(assets, list(map(str, own))), np.full(len(assets), side * np.inf)
+        named = by_asset(name, dict.fromkeys(own, 1), assets) > 0
+        none = np.full(len(assets), side * np.inf)
         given = bounds != unset
         for label, among in (
             (name, given & ~named),

@@ -30,7 +30,6 @@ _RECENT, _RECENT_HALF_LIFE_DAYS = 0.65, 21  # the latest returns' share of the c
 _OUT_OF_SAMPLE = 1.15
 _UNHEDGED, _BET_HALF_LIFE_DAYS = 0.2, 30  # the share of a bet's variance that no hedge removes
 _SAMPLE_ERROR, _FEW = 1.5, 10  # For a sample it is this times the assets beyond a few, by row.
-_KEPT_BYTES = 200e6
 
 
 def risk_days(history: History) -> float:
@@ -87,7 +86,12 @@ class RiskModel:
     @staticmethod
     def of(history: History) -> "RiskModel | None":
         """As of the last row. None if no price has moved."""
-        return history.cached(_Models).on(history)
+        return history.dated(_estimate)
+
+    @property
+    def nbytes(self) -> int:
+        """About what it takes, with its components and what is worked out from it."""
+        return self.loadings.nbytes * (1 + (self.components is not None))
 
     @cached_property
     def moving(self) -> np.ndarray:
@@ -229,23 +233,6 @@ class RiskModel:
         )
         residual = series @ series - factors @ factors - self.specific @ weights**2
         return Exposure(factors, weights, max(float(residual), 0.0))
-
-
-@dataclass(eq=False)
-class _Models:
-    """A market's models by date, which a run's strategies share while they take little memory."""
-
-    history: History
-    kept: dict[int, RiskModel | None] = field(default_factory=dict)
-    size: int = 0
-
-    def on(self, history: History) -> RiskModel | None:
-        if history.length not in self.kept:
-            if self.size > _KEPT_BYTES:
-                self.kept.popitem()  # The latest, which one decision may ask for several times.
-            model = self.kept[history.length] = _estimate(history)
-            self.size += model.loadings.nbytes * (1 + _is_large(history)) if model else 0
-        return self.kept[history.length]
 
 
 def _emphasis(history: History) -> np.ndarray:

@@ -23,6 +23,7 @@ from ratiorl.io.store.runs import run_json
 from ratiorl.market.sample import SAMPLE_NOTE, is_sample
 from ratiorl.report.backtest_page import backtest_page
 from ratiorl.report.figures import draw_figures
+from ratiorl.strategies.protocol import one_thread
 
 # Beyond this many daily weights, holdings.csv keeps only the trade dates and the last.
 MOST_HOLDINGS = 5_000_000
@@ -72,7 +73,7 @@ def write_report(
     if SAMPLE_NOTE not in notes and is_sample(result.engine.history.prices):
         notes.append(SAMPLE_NOTE)
     tests = {f"audit_{name}": getattr(audit, name) for name in SECTIONS if audit}
-    with in_fork(partial(draw_figures, result), cores > 1) as figures:
+    with one_thread(), in_fork(partial(draw_figures, result), cores > 1) as figures:
         further = further_tests(result, verdict, factors)
         tests |= {name: test.table for name, test in further.items()}
         files, daily = _tables(result, tests, notes, excel)

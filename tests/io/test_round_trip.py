@@ -107,7 +107,7 @@ def test_any_stored_form_reads_back_equal(prices, kind, long):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / f"a.{kind}"
         if kind == "csv":
-            path.write_text(to_csv(table), encoding="utf-8")
+            path.write_bytes(to_csv(table))
         elif kind != "frame":
             (table.to_excel if kind == "xlsx" else table.to_parquet)(path)
         read = read_prices(table if kind == "frame" else path)

@@ -1,7 +1,7 @@
 """Learning one policy for any asset, and trading on its views."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 
@@ -21,7 +21,14 @@ from ratiorl.learners.asset.foresight import Foresight
 from ratiorl.learners.asset.model import TRUST, Calendar, Experience
 from ratiorl.learners.asset.persistence import Persistence
 from ratiorl.learners.asset.policy import AssetPolicy
-from ratiorl.learners.asset.signals import BETA, DAYS_NEEDED, HORIZONS, AssetSignals, Panel
+from ratiorl.learners.asset.signals import (
+    BETA,
+    DAYS_NEEDED,
+    HORIZONS,
+    AssetSignals,
+    Panel,
+    latest_scores,
+)
 from ratiorl.learners.asset.tabular import discretised
 from ratiorl.learners.asset.training import learn_edge
 from ratiorl.learners.asset.views import Explanation, Views
@@ -32,6 +39,7 @@ from ratiorl.optimise.constraints import Day
 from ratiorl.optimise.decision import Decision
 from ratiorl.optimise.rulebook import Rulebook
 from ratiorl.rl.camdp import CAMDP
+from ratiorl.rl.carvi import CARVI
 from ratiorl.strategies.neutral import Neutral
 from ratiorl.strategies.patience import cost_share, switching_costs
 from ratiorl.strategies.protocol import BuiltIn, Fitted
@@ -42,13 +50,25 @@ _TABULAR_SAMPLES = 100_000
 _NO_ROOM = 1e-6  # a weight
 
 
-class Past(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Past:
     """What one fit has seen."""
 
     experience: Experience
     conditions: Conditions
     codes: np.ndarray
     posteriors: list[Posterior]  # on tilting to an asset, and to the market
+
+    @cached_property
+    def persistence(self) -> Persistence:
+        return Persistence.of(self.experience, len(self.codes))
+
+    @property
+    def nbytes(self) -> int:
+        """At most: the posteriors keep tables that are as large as their sums."""
+        return (
+            sum(each.evidence.sums.squares.nbytes for each in self.posteriors) + self.codes.nbytes
+        )
 
 
 @dataclass(frozen=True)
@@ -96,6 +116,11 @@ class AssetLearner(Learning):
         return discretised(replay, policy.foresight, TRUST * policy.weights[0])
 
     def _past(self, history: History, context: Context) -> Past:
+        """CARVI and CAAC see the same."""
+        alike = replace(self, learner=self.learner and CARVI())
+        return history.dated(_read_past, alike, context)
+
+    def read_past(self, history: History, context: Context) -> Past:
         # A regression cannot tell how long a signal lasts, so it must look a month ahead at least.
         calendar = Calendar.of(history, context, least_months=0 if self.learner else 1)
         found: list[Posterior] = []
@@ -135,8 +160,9 @@ class AssetLearner(Learning):
             foresight, progress = Foresight.learn(
                 self.learner, replay, TRUST * weights[0], self.steps
             )
-            lasting = Persistence.of(past.experience, len(past.codes))
-            policy = replace(policy, foresight=foresight, progress=progress, persistence=lasting)
+            policy = replace(
+                policy, foresight=foresight, progress=progress, persistence=past.persistence
+            )
         # Against a benchmark, cash is a bet like any other, and the prior says nothing of it.
         if context.min_exposure == 1 or context.relative or self.steps == 0:
             return policy
@@ -172,7 +198,7 @@ class AssetLearner(Learning):
         policy: AssetPolicy = fitted.learned
         context, day = fitted.context, Day(history, fitted.context, held)
         codes, regime = policy.conditions.today(self.regimes, history)
-        scores = Panel.of(history, context).latest_scores(policy.signals, history)
+        scores = history.dated(latest_scores, policy.signals, Panel.of(history, context))
         effects, band = codes @ policy.weights, None
         share: np.ndarray | float = 1.0
         if foresight := policy.foresight:
@@ -206,6 +232,10 @@ class AssetLearner(Learning):
             asset_reasons=found.reason,
             views=found,
         )
+
+
+def _read_past(history: History, learner: AssetLearner, context: Context) -> Past:
+    return learner.read_past(history, context)
 
 
 def _too_short(history: History, lack: str) -> InputError:

@@ -36,13 +36,14 @@ class Persistence:
         doubling = hop * 2 ** np.arange(np.ceil(np.log2(longest / hop)), dtype=int)
         lags = np.r_[0, doubling, longest]
         assets = _spaced(np.flatnonzero(experience.seen[:periods].any(axis=0)), _ASSETS)
-        correlations = []
+        seen, width = experience.seen.ravel(), experience.seen.shape[1]
+        scores, correlations = experience.scores.reshape(-1, seen.size), []
         for lag in lags:
-            dates = _spaced(np.arange(periods - lag), _DATES)[:, None]
-            both = experience.seen[dates, assets] & experience.seen[dates + lag, assets]
-            now, then = (experience.scores[:, dates + k, assets][:, both] for k in (0, lag))
-            sizes = np.sqrt((now**2).sum(axis=1) * (then**2).sum(axis=1))
-            correlations.append((now * then).sum(axis=1) / sizes.clip(1e-30))
+            cells = _spaced(np.arange(periods - lag), _DATES)[:, None] * width + assets
+            cells = cells[seen[cells] & seen[cells + lag * width]]
+            now, then = (scores.take(cells + k * width, axis=1) for k in (0, lag))
+            sizes = np.sqrt(np.vecdot(now, now) * np.vecdot(then, then))
+            correlations.append(np.vecdot(now, then) / np.maximum(sizes, 1e-30))
         return cls(lags * step, np.array(correlations, float))
 
     @property

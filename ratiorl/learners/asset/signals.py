@@ -111,18 +111,6 @@ class Panel:
         self.moves = _totals(moves)
         squares = _trailing(moves**2, year).astype(np.float32).clip(1e-6)
         self.own_risk = np.sqrt(squares / (self.seen[1:] - self.seen[year]).clip(1))
-        self._decided: dict[tuple[AssetSignals, int], np.ndarray] = {}
-
-    def latest_scores(self, signals: "AssetSignals", history: History) -> np.ndarray:
-        """[asset, signal] on the last row, which every learner's decision shares. The last is beta
-        as it is: the market's view, passed on."""
-        last = history.length - 1
-        if (known := self._decided.get((signals, last))) is None:
-            scores = signals.scores(history, self, np.array([last]))[0]
-            beta = self.beta[last] * self.scored[last]
-            known = np.concatenate([scores, beta[None]], dtype=np.float32).T
-            self._decided[signals, last] = known
-        return known
 
 
 @storable
@@ -166,6 +154,14 @@ class AssetSignals:
             tables, panel.scored, rows, panel.year_starts, windows, len(self._horizons), scores
         )
         return scores
+
+
+def latest_scores(history: History, signals: AssetSignals, panel: Panel) -> np.ndarray:
+    """[asset, signal] on the last row. The last is beta as it is: the market's view, passed on."""
+    last = history.length - 1
+    scores = signals.scores(history, panel, np.array([last]))[0]
+    beta = panel.beta[last] * panel.scored[last]
+    return np.concatenate([scores, beta[None]], dtype=np.float32).T
 
 
 def _normal_scores(values: np.ndarray, among: np.ndarray) -> np.ndarray:

@@ -67,9 +67,9 @@ def canonical_form(model: Model, solver: str, shapes: Shapes) -> Form:
         arrays = _trace(model, solver, shapes)
         with suppress(OSError):  # A read-only install canonicalises in every process.
             folder.mkdir(parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile(dir=folder, delete=False) as draft:
-                np.savez_compressed(draft, allow_pickle=False, **arrays)
-            Path(draft.name).replace(path)
+            with tempfile.TemporaryDirectory(dir=folder) as drafts:
+                np.savez_compressed(draft := Path(drafts, path.name), allow_pickle=False, **arrays)
+                draft.replace(path)
     constants = {name: arrays[name] for name in _FIELDS if name in arrays}
     sources = {name: arrays[f"{name} from"] for name in _FIELDS if f"{name} from" in arrays}
     return Form(shapes, constants, sources)
