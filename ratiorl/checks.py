@@ -6,8 +6,11 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ratiorl.errors import InputError, listed, quoted
+
+SUM_TOLERANCE = 1e-6
 
 
 def check_number(name: str, value: Any, low: float, high: float, hint: str = "") -> None:
@@ -45,6 +48,23 @@ def check_choice(name: str, value: Any, choices: Collection[str], optional: bool
 def is_list(value: Any) -> bool:
     """Whether it holds several values, as a list, an array or an index does, and text does not."""
     return isinstance(value, Collection) and not isinstance(value, str)
+
+
+def as_floats(name: str, values: ArrayLike) -> np.ndarray:
+    """A copy of `values` as finite floats."""
+    try:
+        array = np.array(values, dtype=float, order="C")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be a rectangular array of numbers: {error}.") from error
+    if not np.isfinite(array).all():
+        place = np.argwhere(~np.isfinite(array))[0].tolist()
+        raise InputError(f"{name}{place or ''} is {array[*place]}: it must be a finite number.")
+    return array
+
+
+def are_probabilities(array: np.ndarray) -> bool:
+    """Whether the last axis holds probability distributions."""
+    return bool(array.min() >= 0 and np.abs(array.sum(axis=-1) - 1).max() <= SUM_TOLERANCE)
 
 
 def by_asset(

@@ -55,6 +55,10 @@ def quoted(value: object) -> str:
     return text if len(text) <= 80 and "\n" not in text else f"this {type(value).__name__}"
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def listed(names: Iterable[object], most: int = 8) -> str:
     """Names for a message, cut short if there are many."""
     words = [str(name) for name in names]

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 
 import numpy as np
 
-from ratiorl.errors import listed
+from ratiorl.errors import counted, listed
 from ratiorl.market import liquidity
 from ratiorl.market.dates import DAYS_PER_YEAR
 from ratiorl.market.history import History
@@ -65,7 +65,8 @@ def coverage(
         )
         if have < of:
             short.append((have / of, f"{subject} a value for {have:,} of the {of:,}"))
-    notes = [f"{x} investable assets{', on average' * (len(rows) > 1)}." for _, x in sorted(short)]
+    average = ", on average" if len(rows) > 1 else ""
+    notes = [f"{x} investable assets{average}." for _, x in sorted(short)]
     return _cut_short(notes, "Other tables lack fewer.") + _unpriced_members(history, rows[-1])
 
 
@@ -92,7 +93,9 @@ def _signal_dates(history: History, signals: Iterable[str]) -> list[str]:
         if not len(days := days[~np.isnat(days)]):
             continue
         age = today - int(days.max().astype(int))
-        words = f"of {days.max()}" + f", {age} day{'s' * (age != 1)} before the prices" * bool(age)
+        words = f"of {days.max()}"
+        if age:
+            words += f", {counted(age, 'day')} before the prices"
         if older := np.count_nonzero(days < days.max()):
             words += f", but {older:,} of the {len(days):,} values are older, back to {days.min()}"
         latest = signal.table.loc[: history.dates[-1]].last_valid_index()

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ratiorl.account.broker import BrokerAccount, Request
-from ratiorl.account.statement import Holdings
+from ratiorl.account.statement import QUANTITY, Holdings
 from ratiorl.checks import as_weights, check_number
 from ratiorl.errors import InputError, listed, printable
 from ratiorl.market.data import Market
@@ -46,18 +46,21 @@ def risk(
     shocks: Mapping[str, float] | None = None,
     *,
     sectors: Any = None,
+    cash: float | None = None,
 ) -> "Risk":
-    """The risk of some weights over the coming month, as of the last row of prices.
+    """The risk of some weights, or of an account, over the coming month, as of the last prices.
 
     The result has `volatility`, `tracking_error`, `beta` and `cvar`; the tables `by_asset`,
     `by_sector`, `by_factor` and `crises`; and `shock_return`, with `shocked` by asset.
 
-    weights: Shares of wealth by asset, with shorts negative. Cash is 1 minus their sum.
+    weights: Shares of wealth by asset, with shorts negative. Cash is 1 minus their sum. Or an
+        account: what `rr.read_holdings` gives, or with `cash` any quantities by symbol.
     market: Prices, or an `rr.Market`.
     benchmark: An asset, a mix, a series of prices, or an index's `rr.Weights`.
     shocks: Sudden returns, such as {"SPY": -0.2}, of assets, sectors or "benchmark". The other
         assets move as the risk model expects, given those.
     sectors: Each asset's sector: a dict, a Series, or a file with the columns asset and sector.
+    cash: The account's whole cash, as for `rr.orders`.
 
     Example:
     >>> weights = {"AAPL": 0.4, "KO": 0.3, "XOM": 0.3}
@@ -67,14 +70,18 @@ def risk(
     """
     history = History.of(market)
     check_one_frequency(history)
-    held = plain_weights("weights", weights, history.assets)
+    if cash is not None or getattr(weights, "name", None) == QUANTITY:
+        held, notes = _account_weights(weights, history, cash)
+    else:
+        held, notes = plain_weights("weights", weights, history.assets), []
     if (unpriced := (held != 0) & ~history.alive[-1]).any():
         raise InputError(
             f"{listed(np.array(history.assets)[unpriced])} has a weight, and no price on or near "
             f"{history.dates[-1]:%Y-%m-%d}. Add its prices, or leave it out."
         )
     with one_thread():
-        return Risk.of(held, history, Context(benchmark=benchmark), shocks, sectors)
+        found = Risk.of(held, history, Context(benchmark=benchmark), shocks, sectors)
+    return replace(found, account_notes=tuple(notes)) if notes else found
 
 
 def plain_weights(what: str, weights: Any, assets: tuple[str, ...]) -> np.ndarray:
@@ -85,14 +92,14 @@ def plain_weights(what: str, weights: Any, assets: tuple[str, ...]) -> np.ndarra
     return values
 
 
-def weights_of(
-    holdings: Holdings, market: Market, cash: float | None
-) -> tuple[dict[str, float], list[str]]:
-    """An account's weights, with notes. Nothing is traded, so doubtful prices only get a note."""
-    account = BrokerAccount.of(History.of(market), holdings, cash, Request(confirm_prices=True))
+def _account_weights(
+    holdings: Holdings, history: History, cash: float | None
+) -> tuple[np.ndarray, list[str]]:
+    """With notes. Nothing is traded, so doubtful prices only get a note."""
+    account = BrokerAccount.of(history, holdings, cash, Request(confirm_prices=True))
     repeated = "Confirmed by you: The prices end on"  # Another note says that they are stale.
     notes = [x.removeprefix("Confirmed by you: ") for x in account.notes if repeated not in x]
-    return dict(zip(account.assets, account.weights.tolist(), strict=True)), notes
+    return plain_weights("The account", account.weights, history.assets), notes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -106,6 +113,7 @@ class Risk:
     sectors: np.ndarray | None
     shocks: Mapping[str, float] = field(default_factory=dict)
     bets: np.ndarray | None = None
+    account_notes: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -171,10 +179,12 @@ class Risk:
         if self.bets is None or self.benchmark is None:
             return []
         ours, plain = (f"{x.tracking_error:.2%}" for x in (self, replace(self, bets=None)))
+        if ours == plain:
+            return []
         return [
             f"The tracking error of {ours} is the forecast that the limit applies to, which knows "
             f"the strategy's bets. From the weights alone, ratiorl risk (rr.risk) gives {plain}."
-        ] * (ours != plain)
+        ]
 
     @cached_property
     def cvar(self) -> float:
@@ -304,7 +314,8 @@ class Risk:
             if self.benchmark is not None:
                 rows[crisis][BENCHMARK] = self._benchmark_return(first, last, moves)
             rows[crisis]["estimated"] = size[~known].sum() / max(size.sum(), _DUST)
-        columns = ["start", "end", "portfolio", *[BENCHMARK] * bool(self.benchmark), "estimated"]
+        returns = ["portfolio", BENCHMARK] if self.benchmark else ["portfolio"]
+        columns = ["start", "end", *returns, "estimated"]
         return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="crisis"), columns)
 
     def _benchmark_return(self, first: int, last: int, moves: np.ndarray) -> float:
@@ -355,7 +366,7 @@ class Risk:
 
     @property
     def notes(self) -> list[str]:
-        """Where the estimate has little to go on."""
+        """How an account was valued, and where the estimate has little to go on."""
         history, held = self.model.history, np.abs(self.weights) > _DUST
         young = self.model.moving & (history.age < min(risk_rows(history), history.rows_in(180)))
         cases = {
@@ -364,9 +375,10 @@ class Risk:
             "has a price that has stood still, so its risk is understated": history.frozen[-1],
         }
         assets = np.array(history.assets)
-        return [
+        doubts = (
             f"{listed(assets[held & x])} {how}." for how, x in cases.items() if (held & x).any()
-        ]
+        )
+        return [*self.account_notes, *doubts]
 
     def lines(self) -> list[str]:
         days = 365 / self.model.rows_a_year
@@ -383,7 +395,7 @@ class Risk:
             lines += self.other_forecast()
         if self.shocks:
             shocks = " and ".join(
-                f"{'the ' * (name == BENCHMARK)}{name} moves {x:+.1%}"
+                f"{'the benchmark' if name == BENCHMARK else name} moves {x:+.1%}"
                 for name, x in self.shocks.items()
             )
             lines.append(f"If {shocks}, expect {self.shock_return:+.1%}.")

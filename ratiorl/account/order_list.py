@@ -80,7 +80,7 @@ class Orders:
     def _kept_lines(self) -> list[str]:
         lines = [f"{asset}: {why}" for asset, why in self.kept.head(_MOST_KEPT).items()]
         more = len(self.kept) - len(lines)
-        rest = [f"And {more:,} more, which are smaller."] * (more > 0)
+        rest = [f"And {more:,} more, which are smaller."] if more > 0 else []
         return ["Held and not traded:", *lines, *rest] if lines else []
 
     def __repr__(self) -> str:

@@ -15,6 +15,7 @@ from ratiorl.errors import InputError, listed
 from ratiorl.market.names import AssetNames, resembling
 
 Holdings: TypeAlias = Mapping[str, float] | pd.Series
+QUANTITY = "quantity"  # the name of a Series of holdings, which tells it from one of weights
 
 DEBT = re.compile(
     r"(net |total )?(margin|debit|loan|borrowed|borrowings?|overdraft)"
@@ -53,9 +54,10 @@ def as_holdings(positions: list[Position]) -> pd.Series:
     counted = _counted(rows := [row for row in positions if row.kind == "cash" and row.value])
     for row in rows if counted is None else counted:
         name = f"{row.symbol} " if counted is None or row.quantity is not None else ""
-        label = f"{name}(cash{'?' * (counted is None)}{f' {row.currency}'.rstrip()})"
+        kind = "cash?" if counted is None else "cash"
+        label = f"{name}({kind}{f' {row.currency}'.rstrip()})"
         entries[label] = entries.get(label, 0.0) + (row.value or 0.0)
-    holdings = pd.Series(entries, dtype=float, name="quantity").rename_axis("symbol")
+    holdings = pd.Series(entries, dtype=float, name=QUANTITY).rename_axis("symbol")
     # The file's rows, to check our prices and names by. Lists can be stored as JSON.
     holdings.attrs["positions"] = [list(row) for row in positions]
     return holdings

@@ -11,6 +11,7 @@ from ratiorl.backtest.formats import style_of, written
 from ratiorl.backtest.result import Comparison
 from ratiorl.backtest.verdict import title
 from ratiorl.backtest.wording import period_name
+from ratiorl.errors import counted
 from ratiorl.terms.options import MAX_FEE_BPS
 
 # Each table's heading, and how to read it.
@@ -126,7 +127,8 @@ def findings(result: Comparison, tables: Mapping[str, pd.DataFrame], name: str) 
     parts, pair = leads(tables["sub_periods"]), (name, other or BREAKING_EVEN)
     sentences = [
         "It did not pass the look-ahead check, so none of this can be trusted."
-        * (not tables["look_ahead"].passed[name]),
+        if not tables["look_ahead"].passed[name]
+        else "",
         f"The lead over {rival} is {lead:.3f} of Omega, and there is one in {(parts > 0).sum()} of "
         f"{len(parts)} parts of the run.",
         _delay(leads(tables["lags"]) / lead, _ROWS.get(period_name(result.dates), "row")),
@@ -152,7 +154,7 @@ def _delay(left: pd.Series, unit: str) -> str:
     later = left.iloc[1:].set_axis(left.index[1:] - left.index[0])
     # The shortest delay that erases the lead, or else the worst, or else the longest.
     rows = int(later.clip(lower=0).idxmin() if later.min() < _WHOLE else later.index[-1])
-    return f"A delay of {rows} {unit}{'s' * (rows != 1)} {_effect(later[rows])}."
+    return f"A delay of {counted(rows, unit)} {_effect(later[rows])}."
 
 
 def _limit(table: pd.DataFrame, pair: tuple[str, str], cost: str) -> str:

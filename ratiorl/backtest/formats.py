@@ -87,7 +87,7 @@ def written(value: Any, form: str, missing: str = "n/a") -> str:
         return format(value, DATE)
     if not form:
         return str(value)
-    sign = "+" * form.startswith("+")
+    sign = "+" if form.startswith("+") else ""
     return format(float(value), f"{sign}z{form.removeprefix(sign)}")  # z: no "-0.0%"
 
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ratiorl.errors import InputError
+from ratiorl.errors import InputError, counted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -245,7 +245,7 @@ class Stack(Chart):
     def key(self) -> list[tuple[str, str]]:
         shown = self.table.columns[self._largest()]
         others = int(self.table.to_numpy().any(axis=0).sum()) - len(shown)
-        rest = [(f"{others} other{'s' * (others > 1)}", GREY)] * (others > 0)
+        rest = [(counted(others, "other"), GREY)] if others > 0 else []
         return [*zip(shown, COLOURS, strict=False), *rest]
 
     def describe(self) -> str:
@@ -257,7 +257,9 @@ class Stack(Chart):
         dates = np.repeat(self.table.index.to_numpy()[rows], 2)
         weights, largest = self.table.to_numpy()[rows[:-1]], self._largest()
         colours = [*COLOURS[: len(largest)], GREY]
-        sides = [np.maximum(weights, 0)] + [np.minimum(weights, 0)] * bool((weights < 0).any())
+        sides = [np.maximum(weights, 0)]
+        if (weights < 0).any():
+            sides.append(np.minimum(weights, 0))
         for side in sides:
             # Each band is painted from zero, over the band beyond it.
             tops = np.c_[side[:, largest].cumsum(axis=1), side.sum(axis=1)].T[::-1]

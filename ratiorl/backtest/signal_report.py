@@ -26,7 +26,7 @@ from ratiorl.backtest.signal_evidence import (
 )
 from ratiorl.backtest.verdict import joined
 from ratiorl.checks import check_choice, check_count
-from ratiorl.errors import InputError, listed, printable
+from ratiorl.errors import InputError, counted, listed, printable
 from ratiorl.learners.asset.signals import AssetSignals, Panel
 from ratiorl.market.data import Market
 from ratiorl.market.dates import DAYS_PER_YEAR, periods_per_year, usual_gap
@@ -210,8 +210,8 @@ class SignalReport:
         ahead = "period's" if periods.horizon == 1 else f"{periods.horizon} periods'"
         sentences = [
             f"{periods.dates[0]:%Y-%m-%d} to {periods.dates[-1]:%Y-%m-%d}, in {len(periods):,} "
-            f"{wording.period_name(periods.dates)} periods, each traded {lag} "
-            f"row{'s' * (lag != 1)} after its decision.",
+            f"{wording.period_name(periods.dates)} periods, each traded "
+            f"{counted(lag, 'row')} after its decision.",
             f"IC is the mean rank correlation with the next {ahead} return, and its half-life is "
             "in periods.",
             f"The 95% intervals allow for testing {len(self._evidence)} signals at once."
@@ -221,7 +221,8 @@ class SignalReport:
             "yearly.",
             f"Costs are {joined(wording.trading_costs(engine, shorts=True))}.",
             "A market-wide signal ranks dates, against the assets' mean return."
-            * (MARKET_WIDE in self._kinds),
+            if MARKET_WIDE in self._kinds
+            else "",
             wording.delays(market),
             wording.as_sentence(wording.supplied([*market.signals])) if market.signals else "",
         ]
@@ -235,7 +236,8 @@ class SignalReport:
         sentences = [wording.as_sentence(wording.too_good(suspects))] if suspects else []
         sentences += [_finding(row) for row in real.itertuples()]
         if len(real) + len(untested) < len(table):
-            sentences.append(f"No {'other ' * bool(sentences)}signal's IC is beyond luck.")
+            none = "No other" if sentences else "No"
+            sentences.append(f"{none} signal's IC is beyond luck.")
         if len(untested):
             sentences.append(
                 f"Too few periods to judge {listed(untested)}. A signal needs {FEWEST_MEANS} at "
@@ -309,5 +311,5 @@ def _finding(row: Any) -> str:
     finding = f"High values of {row.Index} go before {way} returns, beyond luck (IC {row.ic:+.3f})."
     if np.isnan(earned):
         return finding
-    doubt = ", which could be luck" * bool(0 < earned <= row.spread_high - row.spread)
+    doubt = ", which could be luck" if 0 < earned <= row.spread_high - row.spread else ""
     return f"{finding} {traded} is {earned:+.1%} a year after costs{doubt}."

@@ -10,7 +10,7 @@ from ratiorl.backtest.engine import Engine
 from ratiorl.backtest.record import Record
 from ratiorl.backtest.signal_evidence import Periods
 from ratiorl.backtest.verdict import joined, title
-from ratiorl.errors import listed
+from ratiorl.errors import counted, listed
 from ratiorl.market.data import Market
 from ratiorl.market.dates import day_numbers, periods_per_year
 from ratiorl.market.history import History
@@ -58,7 +58,7 @@ def conventions(record: Record) -> dict[str, str]:
             f"only if it also stands over a threshold of {CAUTIOUS_THRESHOLD:.0%} a year."
         )
     if context.benchmark is not None:
-        mixed = f", rebalanced {context.rebalance}" * (len(context.benchmark.weights) > 1)
+        mixed = f", rebalanced {context.rebalance}" if len(context.benchmark.weights) > 1 else ""
         topics["Benchmark"] = (
             f"The benchmark is {context.benchmark.name}{mixed}, free of costs and limits. "
             f"{context.benchmark.outdated(int(record.engine.history.days[-1]))}"
@@ -100,16 +100,18 @@ def _trading(record: Record) -> str:
     terms = [
         f"{dates[0]:%Y-%m-%d} to {dates[-1]:%Y-%m-%d}",
         f"rebalanced {'on every row' if every_row else context.rebalance}",
-        f"{_rows(options.offset)} into each period" * bool(options.offset),
-        f"but {listed(own)} on each row of its table" * bool(own),
-        f"with a lag of {_rows(context.lag)}",
-        f"only past a drift of {context.band * 100:g}%" * bool(context.band),
-        f"going {context.trade_share:.0%} of the way to the target" * (context.trade_share < 1),
+        f"{counted(options.offset, 'row')} into each period" if options.offset else "",
+        f"but {listed(own)} on each row of its table" if own else "",
+        f"with a lag of {counted(context.lag, 'row')}",
+        f"only past a drift of {context.band * 100:g}%" if context.band else "",
+        f"going {context.trade_share:.0%} of the way to the target"
+        if context.trade_share < 1
+        else "",
     ]
     if context.target_volatility:
         terms.append(f"scaled toward a volatility of {context.target_volatility * 100:g}%")
     often = "fitted once" if context.refit == "never" else f"refitted {context.refit}"
-    past = f"the last {_rows(context.window)}" if context.window else "all earlier rows"
+    past = f"the last {counted(context.window, 'row')}" if context.window else "all earlier rows"
     return f"{', '.join(filter(None, terms))}. Strategies are {often}, on {past}."
 
 
@@ -117,14 +119,14 @@ def _costs(record: Record) -> str:
     context, history = record.engine.context, record.engine.history
     costs = trading_costs(record.engine, Rulebook.of(context, history.assets).limits.shorts)
     unsized = history.market.volumes is not None and not context.capital
-    caveat = " No market impact is charged, since no capital was given." * unsized
+    caveat = " No market impact is charged, since no capital was given." if unsized else ""
     return f"Returns are net of {joined(costs)}.{caveat}"
 
 
 def trading_costs(engine: Engine, shorts: bool) -> list[str]:
     context, history = engine.context, engine.history
     costs = [
-        f"fees of {context.fee_bps:g} bp" + " or the mandate's" * bool(context.mandate.fee_bps)
+        f"fees of {context.fee_bps:g} bp" + (" or the mandate's" if context.mandate.fee_bps else "")
     ]
     if history.market.spreads is not None:
         costs.append("half the bid-ask spread")
@@ -140,10 +142,6 @@ def trading_costs(engine: Engine, shorts: bool) -> list[str]:
     if loss := engine.options.delisting_loss:
         costs.append(f"a loss of {loss * 100:g}% on each delisting")
     return costs
-
-
-def _rows(count: int) -> str:
-    return f"{count:,} row{'s' * (count != 1)}"
 
 
 def rules(record: Record) -> list[str]:
@@ -184,9 +182,10 @@ def suspect_signals(record: Record, name: str | None = None) -> dict[str, float]
 def too_good(suspects: Mapping[str, float]) -> str:
     """A clause on signals and their ICs."""
     named = listed(f"{name} (IC {ic:+.2f})" for name, ic in suspects.items())
+    subject = f"the signals {named} are" if len(suspects) > 1 else f"the signal {named} is"
     return (
-        f"the signal{'s' * (len(suspects) > 1)} {named} {'are' if len(suspects) > 1 else 'is'} too "
-        "good to be true, and may hold the future. Check that each value was known on its date"
+        f"{subject} too good to be true, and may hold the future. Check that each value was known "
+        "on its date"
     )
 
 
@@ -272,7 +271,7 @@ def notes(record: Record) -> list[str]:
     if trusted := [name for name in signals_of(record) if name not in suspects]:
         lines.append(as_sentence(supplied(trusted)))
     lines += table_notes(record)
-    lines += [f"{name}, on {n:,} date{'s' * (n != 1)}: {rule}." for name, rule, n in rules]
+    lines += [f"{name}, on {counted(n, 'date')}: {rule}." for name, rule, n in rules]
     shown, events = notable_events(record).head(_MOST_EVENTS), record.events
     lines += describe_events(shown)
     if len(events) > len(shown):

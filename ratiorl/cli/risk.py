@@ -28,7 +28,7 @@ def command(holdings: Path | None, weights: str | None, **flags: Any) -> None:
     """Show today's risk of your holdings, its sources, and their loss in crises and shocks."""
     from dataclasses import fields
 
-    from ratiorl.account.holdings_risk import risk, weights_of
+    from ratiorl.account.holdings_risk import risk
     from ratiorl.checks import as_mix
     from ratiorl.io.by_asset import read_by_asset
     from ratiorl.io.holdings.reader import read_holdings_with_notes
@@ -51,11 +51,9 @@ def command(holdings: Path | None, weights: str | None, **flags: Any) -> None:
     if holdings:
         layout = (flags[name] for name in HOLDINGS_LAYOUT)
         assets, cash_given = inputs.prices.columns, flags["cash"] is not None
-        quantities, notes = read_holdings_with_notes(
+        held, notes = read_holdings_with_notes(
             holdings, *layout, assets=assets, cash_given=cash_given, **spelling
         )
-        held, doubts = weights_of(quantities, inputs.market, flags["cash"])
-        notes += doubts
     else:
         held = read_by_asset(weights, "weight", reading)
 
@@ -66,7 +64,9 @@ def command(holdings: Path | None, weights: str | None, **flags: Any) -> None:
         benchmark = prices
     shocks = flags["shocks"] and as_mix("--shocks", flags["shocks"])
 
-    found = risk(held, inputs.market, benchmark, shocks, sectors=flags["sectors"])
+    found = risk(
+        held, inputs.market, benchmark, shocks, sectors=flags["sectors"], cash=flags["cash"]
+    )
     warn([*inputs.notes, *notes, *found.notes])
     say(*found.lines(), "")
     for table in found.text_tables():

@@ -30,7 +30,7 @@ def say(*paragraphs: str, err: bool = False) -> None:
 
 class _LogToTerminal(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        say("Note: " * (record.name == "ratiorl") + self.format(record), err=True)
+        say(("Note: " if record.name == "ratiorl" else "") + self.format(record), err=True)
 
 
 def _show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:

@@ -1,6 +1,5 @@
 """A whole backtest as settings: from flags, a TOML file, or an earlier run.json."""
 
-import codecs
 import datetime as dt
 import tomllib
 from collections.abc import Mapping
@@ -18,6 +17,7 @@ from ratiorl.io.reading import Reading, is_file
 from ratiorl.io.side_tables import read_flows, read_table
 from ratiorl.io.source import Inputs, Source
 from ratiorl.io.store.envelope import read_bytes
+from ratiorl.io.tables.text_table import as_utf8
 from ratiorl.strategies.catalogue import DEFAULT_STRATEGIES
 from ratiorl.strategies.external import Weights
 from ratiorl.strategies.protocol import BuiltIn
@@ -32,7 +32,7 @@ from ratiorl.terms.options import (
     declared,
 )
 
-_DEEPEST = 12
+DEEPEST_KEY = 12
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,10 +137,9 @@ def _check_keys(values: Mapping[str, Any], kind: type, where: str) -> None:
 
 def read_toml(path: Path) -> dict[str, Any]:
     content = read_bytes(path)
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # PowerShell's > does so.
     try:
-        values = tomllib.loads(content.decode("utf-16" if wide else "utf-8"))
-    except UnicodeDecodeError as error:
+        values = tomllib.loads(as_utf8(content, "utf-8", notes=[]).decode())
+    except InputError as error:
         raise InputError(f"{path} is not valid TOML: it is not UTF-8. Save it as that.") from error
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         hint = " In a path, write / for \\." if b"\\" in content else ""
@@ -148,11 +147,11 @@ def read_toml(path: Path) -> dict[str, Any]:
     if not values:
         raise InputError(f"{path} has no settings in it.")
     level: list[Any] = [values]
-    for _ in range(_DEEPEST):
+    for _ in range(DEEPEST_KEY):
         tables = (each.values() if isinstance(each, dict) else each for each in level)
         level = [part for table in tables for part in table if isinstance(part, dict | list)]
     if level:
-        raise InputError(f"{path} nests its keys over {_DEEPEST} deep, which no setting does.")
+        raise InputError(f"{path} nests its keys over {DEEPEST_KEY} deep, which no setting does.")
     return values
 
 

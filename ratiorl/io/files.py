@@ -10,7 +10,7 @@ from typing import TypeAlias, cast
 import numpy as np
 import pandas as pd
 
-from ratiorl.errors import InputError, listed, printable
+from ratiorl.errors import InputError, counted, listed, printable
 from ratiorl.io.reading import Reading
 from ratiorl.io.tables.content import Content
 from ratiorl.io.tables.dated import Dated, read_dated
@@ -62,10 +62,6 @@ def read_files(
 def log_notes(notes: Iterable[str]) -> None:
     for note in notes:
         logging.getLogger("ratiorl").warning(printable(note))
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def what_it_gave(sources: Sources, table: pd.DataFrame, what: str) -> str:

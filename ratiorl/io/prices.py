@@ -262,7 +262,7 @@ class _Findings:
         yields = sum(each.kind == "yields" for each in found.values())
         if yields > 3 * (table.shape[1] - len(found)) > 0:
             refuse(found, option)
-        keeps = f" ({option} keeps it)" * all(each.positive for each in found.values())
+        keeps = f" ({option} keeps it)" if all(each.positive for each in found.values()) else ""
         notes += [
             f"the column {name} looks like {each.kind}, and was left out{keeps}."
             for name, each in found.items()

@@ -75,7 +75,7 @@ def read_risk_free(
             raise InputError("It needs at least two dated rates.")
         if len(endless := rates.index[np.isinf(rates)]):
             raise InputError(f"The rate on {endless[0]:%Y-%m-%d} is infinite. Correct it.")
-        log_notes(f"In {file.name}, {note}" for note in dict.fromkeys(table.notes))
+        log_notes(table.notes_on(file.name))
         signed = any(cell.endswith("%") for row in table.head[1:] for cell in row)
         french = "mktrf" in map(key, parts[0].header)
         kind, scale = (unit or _unit(rates, signed or french)).split("-")

@@ -8,12 +8,11 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from ratiorl.errors import InputError, listed
+from ratiorl.errors import InputError, counted, listed
 from ratiorl.io.csv_out import unescape
 from ratiorl.io.files import (
     Sources,
     TableSource,
-    counted,
     expand,
     join,
     log_notes,
@@ -143,7 +142,7 @@ def _source(path: TableSource) -> Path | pd.DataFrame:
 
 def _notes(path: TableSource, table: Table, gave: str) -> list[str]:
     name = "the DataFrame" if isinstance(path, pd.DataFrame) else Path(path).name
-    return [*(f"In {name}, {note}" for note in dict.fromkeys(table.notes)), f"{name} gave {gave}."]
+    return [*table.notes_on(name), f"{name} gave {gave}."]
 
 
 def read_members(
@@ -240,10 +239,10 @@ def read_signals_with_notes(
                         f"There is already a signal {listed(repeated)}. Name one with NAME=FILE."
                     )
             signals |= found
-            notes += [f"In {path.name}, {note}" for note in dict.fromkeys(table.notes)]
+            notes += table.notes_on(path.name)
             last = max(each.index.max() for each in found.values()) if found else pd.NaT
             until = "" if pd.isna(last) else f", to {last:%Y-%m-%d}"
-            plural = "s" * (len(found) != 1)
+            plural = "s" if len(found) != 1 else ""
             notes.append(f"{path.name} gave the signal{plural} {listed(found)}{until}.")
     return signals, notes
 

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import msgspec
 
 from ratiorl.errors import InputError, listed
-from ratiorl.io.config import Config, anchored, as_config, invalid, merged, read_toml
+from ratiorl.io.config import DEEPEST_KEY, Config, anchored, as_config, invalid, merged, read_toml
 from ratiorl.io.source import Inputs, Source
 from ratiorl.io.store.codec import digest, digest_prices, encode
 from ratiorl.market.data import Market
@@ -18,7 +18,6 @@ from ratiorl.market.odd_moves import likely_splits
 from ratiorl.studies.trials import Cell, Study, Trial, code_digest
 
 MAX_CELLS = 5000
-_DEEPEST_KEY = 12
 _DATA_KEYS = (*(each.name for each in fields(Source)), "assets", "benchmark")
 
 
@@ -80,8 +79,8 @@ def _configs(path: Path) -> Iterator[tuple[str, str, Config]]:
     except msgspec.ValidationError as error:
         raise invalid(path, error) from error
     grid, markets = dict(_flattened(axes.grid)), axes.markets or {"market": {}}
-    if any(key.count(".") > _DEEPEST_KEY for key in grid):
-        raise InputError(f"{path} nests its keys over {_DEEPEST_KEY} deep, which no setting does.")
+    if any(key.count(".") > DEEPEST_KEY for key in grid):
+        raise InputError(f"{path} nests its keys over {DEEPEST_KEY} deep, which no setting does.")
     if len(markets) * prod(map(len, grid.values())) * len(axes.seeds or [0]) > MAX_CELLS:
         raise InputError(f"{path} has over {MAX_CELLS:,} backtests. Try fewer values.")
     if clash := [key for key in grid for market in markets.values() if key in market]:

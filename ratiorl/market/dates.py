@@ -11,7 +11,7 @@ from ratiorl.errors import InputError, quoted
 
 DAYS_PER_YEAR = 365.25
 GRACE_DAYS = 14  # the longest pause in prices that is still a holiday
-_WEEKEND_DAYS, _MONTH_DAYS = 4, 26  # the longest daily period, and the shortest monthly one
+WEEKEND_DAYS, MONTH_DAYS = 4, 26  # the longest daily period, and the shortest monthly one
 _HOLIDAY_DAYS = 7
 _FEWEST_PERIODS = 12  # that can show two tables to be out of step
 
@@ -74,7 +74,7 @@ def usual_gap(days: np.ndarray) -> float:
 def period_ends(days: np.ndarray) -> np.ndarray:
     """The dates, but months, quarters or years that are all dated on their first day, on their
     last: such a date names its period, as in Yahoo's and FRED's monthly tables."""
-    if (gap := usual_gap(days)) < _MONTH_DAYS:
+    if (gap := usual_gap(days)) < MONTH_DAYS:
         return days
     months = days.astype("M8[D]").astype("M8[M]")
     if (opens := days == day_numbers(months)).mean() < 0.9:
@@ -91,7 +91,7 @@ def latest_rows(dated: np.ndarray, days: np.ndarray) -> np.ndarray:
     days each is dated on. Any others are matched by date.
     """
     gap = usual_gap(days)
-    if gap > _WEEKEND_DAYS and 0.8 < usual_gap(dated) / gap < 1.25:
+    if gap > WEEKEND_DAYS and 0.8 < usual_gap(dated) / gap < 1.25:
         periods = _periods(dated, gap), _periods(days, gap)
         # Two rows in one period are no table of periods, but for a last one that is unfinished.
         if all(np.diff(each)[:-1].all() for each in periods):
@@ -104,14 +104,14 @@ def common_periods(*tables: np.ndarray) -> tuple[np.ndarray, list[np.ndarray], n
     """For tables of levels on these days: the ends of the slowest one's periods, each table's row
     at each end, and whether all of them cover the whole of the period from one end to the next."""
     gaps, closes = [usual_gap(days) for days in tables], [period_ends(days) for days in tables]
-    daily = max(gaps) <= _WEEKEND_DAYS
+    daily = max(gaps) <= WEEKEND_DAYS
     ends = reduce(np.intersect1d, closes) if daily else closes[int(np.argmax(gaps))]
     found, whole = [], np.ones(max(len(ends) - 1, 0), bool)
     for days, gap in zip(closes, gaps, strict=True):
         found.append(rows := latest_rows(days, ends))
         # A period may end on a holiday, but not after a table does.
         covered = (rows >= 0) & (np.abs(ends - days[rows]) <= _HOLIDAY_DAYS)
-        covered &= ends < days[-1] + _WEEKEND_DAYS
+        covered &= ends < days[-1] + WEEKEND_DAYS
         holes = np.cumsum(np.diff(days, prepend=days[0]) > max(GRACE_DAYS, 1.5 * gap))[rows]
         whole &= covered[:-1] & covered[1:] & (np.diff(rows) > 0) & (np.diff(holes) == 0)
     return ends, found, whole
@@ -143,9 +143,9 @@ def _months_in(gap: float) -> int:
 
 def _periods(days: np.ndarray, gap: float) -> np.ndarray:
     """The number of each day's period: itself, its week from Monday, its month, quarter or year."""
-    if gap <= _WEEKEND_DAYS:
+    if gap <= WEEKEND_DAYS:
         return days
-    if gap < _MONTH_DAYS:
+    if gap < MONTH_DAYS:
         return (days + 3) // 7
     return days.astype("M8[D]").astype("M8[M]").astype(np.int64) // _months_in(gap)
 

@@ -86,7 +86,8 @@ def check_prices(frame: pd.DataFrame | pd.Series) -> pd.DataFrame:
         raise InputError(
             f"{asset} has a price of {value:g} on {date}. Prices must be positive. If "
             "it became worthless, write a small price such as 0.0001; if it only had no price, "
-            "leave the cell empty." + " For returns, use --returns." * bool(value < 0 or high < 1)
+            "leave the cell empty."
+            + (" For returns, use --returns." if value < 0 or high < 1 else "")
         )
     return prices
 

@@ -9,13 +9,19 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ratiorl.checks import check_count
-from ratiorl.errors import InputError, quoted
-from ratiorl.market.dates import DAYS_PER_YEAR, day_numbers, period_ends, usual_gap
+from ratiorl.errors import InputError, counted, quoted
+from ratiorl.market.dates import (
+    DAYS_PER_YEAR,
+    MONTH_DAYS,
+    WEEKEND_DAYS,
+    day_numbers,
+    period_ends,
+    usual_gap,
+)
 
 _NEVER = np.iinfo(np.int32).max
 _STALE_DAYS = 14
 _RECENT_GAPS = 5
-_WEEKEND_DAYS, _MONTH_DAYS = 4, 26  # the longest daily period, and the shortest monthly one
 
 Delay: TypeAlias = int | pd.Timedelta
 
@@ -63,7 +69,7 @@ def _period_ends(days: np.ndarray, periods: np.ndarray) -> np.ndarray:
     month = days.astype("M8[D]").astype("M8[M]")
     first = days == day_numbers(month)
     nearly_all = first.cumsum() >= 0.9 * np.arange(1, len(days) + 1)
-    opens = first & nearly_all & (periods >= _MONTH_DAYS)
+    opens = first & nearly_all & (periods >= MONTH_DAYS)
     return np.where(opens, day_numbers(month + _months(periods)) - 1, days)
 
 
@@ -82,8 +88,8 @@ def _known_on(days: np.ndarray, periods: np.ndarray, delay: Delay) -> np.ndarray
     ends_month = np.busday_offset(dates, 1, "backward").astype("M8[M]") > month
     monthly = np.where(ends_month, np.busday_offset(month_end, 0, "backward"), same_day)
     daily = (np.busday_offset(dates, delay - 1, "forward") if delay > 1 else dates) + day
-    shorter = np.where(periods <= _WEEKEND_DAYS, daily, dates + periods * delay * day)
-    known = np.where(periods >= _MONTH_DAYS, monthly, shorter)
+    shorter = np.where(periods <= WEEKEND_DAYS, daily, dates + periods * delay * day)
+    known = np.where(periods >= MONTH_DAYS, monthly, shorter)
     return np.maximum.accumulate(known.astype(np.int64))
 
 
@@ -130,18 +136,19 @@ class Signal:
         periods = _periods(days)
         moved = (_period_ends(days, periods) > days)[-1:].any()
         if not self.delay:
-            return "on its own date" + ", before the period that it opens has passed" * bool(moved)
+            early = ", before the period that it opens has passed" if moved else ""
+            return f"on its own date{early}"
         period = int(np.median(periods)) if len(days) else 1
         if isinstance(self.delay, pd.Timedelta):
             count, unit = self.delay.days, "day"
-        elif period >= _MONTH_DAYS:
+        elif period >= MONTH_DAYS:
             count, unit = self.delay * round(period * 12 / DAYS_PER_YEAR), "month"
-        elif period > _WEEKEND_DAYS:
+        elif period > WEEKEND_DAYS:
             count, unit = self.delay * period, "day"
         else:
             count, unit = self.delay, "trading day"
         since = "the end of the period that its date opens" if moved else "its date"
-        return f"{count} {unit}{'s' * (count != 1)} after {since}"
+        return f"{counted(count, unit)} after {since}"
 
     def misses_its_close(self, trading_days: np.ndarray) -> int:
         """How many weekly or slower values with no delay are dated on a weekend without prices.
@@ -149,7 +156,7 @@ class Signal:
         A decision at Friday's close is then made on the period before's value.
         """
         days = day_numbers(self.table.dropna(how="all").index)
-        if self.delay or usual_gap(days) <= _WEEKEND_DAYS:
+        if self.delay or usual_gap(days) <= WEEKEND_DAYS:
             return 0
         closes = trading_days[np.maximum(trading_days.searchsorted(days, "right") - 1, 0)]
         weekend = ~np.is_busday(days.astype("M8[D]")) & np.isin(days - closes, (1, 2))

@@ -63,9 +63,10 @@ def _moved(
         reasons.append(f"It is scaled by {scale:.2f} for its volatility.")
     if every.active_risk and not at_rest.met_by(target, allowed):
         target = project(target, at_rest, allowed)
-        exceptions += [UNSCALED] * _off_volatility(target, day)
-    else:
-        exceptions += [VolatilityTarget.exception] * _off_volatility(target, day)
+        if _off_volatility(target, day):
+            exceptions.append(UNSCALED)
+    elif _off_volatility(target, day):
+        exceptions.append(VolatilityTarget.exception)
 
     if (
         context.band
@@ -88,13 +89,15 @@ def _moved(
         reasons.append(f"It goes {context.trade_share:.0%} of the way.")
     if context.paced and held.any() and not every.met_by(target, allowed):
         was_off, target = _off_volatility(target, day), project(target, every, allowed)
-        exceptions += [VolatilityTarget.exception] * (_off_volatility(target, day) > was_off)
+        if _off_volatility(target, day) and not was_off:
+            exceptions.append(VolatilityTarget.exception)
 
     for constraint, rows in dated:
         if (room := slack(rows, target, allowed)) < AT_LIMIT:
             bound.append(constraint.name)
             reasons.append(constraint.reason)
-            exceptions += [constraint.unmet] * bool(room < -AT_LIMIT / 10)
+            if room < -AT_LIMIT / 10:
+                exceptions.append(constraint.unmet)
     if not every.met_by(target, allowed):
         exceptions += _conflicts(rulebook.fixed_rows + dated, target, allowed)
     return replace(

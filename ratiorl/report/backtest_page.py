@@ -136,7 +136,7 @@ class Focus:
     def trades(self) -> tuple[PageTable, int]:
         """The largest of the last trades, and how many there were."""
         trades = self.shared.result.last_trades(self.name)
-        money = ["value", "cost"] * self.shared.result.in_money
+        money = ["value", "cost"] if self.shared.result.in_money else []
         shown = trades[["weight", "price", *money]].head(MOST_HOLDINGS)
         return table(shown, barred=["weight"]), len(trades)
 
@@ -166,7 +166,7 @@ class Focus:
 def _limit_in_words(limit: str) -> str:
     group, _, kind = limit.rpartition(" ")
     words = kind.replace("max_", "maximum ").replace("min_", "minimum ").replace("_", " ")
-    return _LIMIT_WORDS.get(limit) or words.capitalize() + f" in {group}" * bool(group)
+    return _LIMIT_WORDS.get(limit) or words.capitalize() + (f" in {group}" if group else "")
 
 
 def _sources(frame: pd.DataFrame) -> PageTable:
@@ -198,11 +198,11 @@ def backtest_page(
     passed = audit.look_ahead.passed.to_dict() if audit else {}
     delisted = any(len(run.forced_sales) for run in result.runs.values())
     first, last = result.dates[[0, -1]]
+    years = f"{first.year} to {last.year}" if last.year > first.year else first.year
     return render(
         "backtest.html",
         result=result,
-        title=title
-        or f"Portfolio backtest, {first.year}" + f" to {last.year}" * (last.year > first.year),
+        title=title or f"Portfolio backtest, {years}",
         first=long_date(first),
         last=long_date(last),
         data=data,

@@ -60,10 +60,8 @@ def cover(
         )
 
     gaps = seen_from(result.verdict(), name).to_dict("index")
-    who, story = (
-        title(name, opening=True),
-        [[_growth(result, summary, name, other), _money(result, name)]],
-    )
+    who = title(name, opening=True)
+    story = [[_growth(result, summary, name, other), _money(result, name)]]
     if name in ruined:
         headline = f"{who} lost everything on {long_date(ruined[name])}."
     elif suspect_signals(result, name):
@@ -74,7 +72,8 @@ def cover(
         span = min(result.years, 1)
         change = signed(written((1 + measures[name]["growth_rate"]) ** span - 1, ".1%"))
         headline = f"{who} returned {change} {'a year' if span == 1 else 'in all'}, after costs."
-        story.append(["There is nothing to judge it against: give a benchmark."] * (other is None))
+        if other is None:
+            story.append(["There is nothing to judge it against: give a benchmark."])
     else:
         headline = judgement(other)
         story.append([_reference(result, name, other), _evidence(*gaps[other].values())])
@@ -99,16 +98,16 @@ def _money(result: Comparison, name: str) -> str:
     if not result.in_money:
         return ""
     money = result.money().loc[name]
-    flows = [f"{money.paid_in:,.0f} paid in"] * bool(money.paid_in)
-    flows += [f"{money.taken_out:,.0f} taken out"] * bool(money.taken_out)
-    start = f"From a capital of {money.capital:,.0f}" + f", with {' and '.join(flows)}" * bool(
-        flows
-    )
+    flows = [f"{money.paid_in:,.0f} paid in"] if money.paid_in else []
+    flows += [f"{money.taken_out:,.0f} taken out"] if money.taken_out else []
+    start = f"From a capital of {money.capital:,.0f}"
+    if flows:
+        start += f", with {' and '.join(flows)}"
     end = f"ended at {money.final_value:,.0f}"
     if name in result.exhausted:
         end = f"ran out on {long_date(result.exhausted[name])}"
     rate = signed(written(money.money_weighted_return, ".1%"))
-    after = " The other figures follow the strategy to the end." * (name in result.exhausted)
+    after = " The other figures follow the strategy to the end." if name in result.exhausted else ""
     return f"{start}, the account {end}: a money-weighted return of {rate} a year.{after}"
 
 

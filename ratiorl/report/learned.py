@@ -81,7 +81,11 @@ def _on_assets(result: Comparison, name: str) -> Findings:
         )
     if len(views):
         shown = views.iloc[np.argsort(-np.abs(views.weight.to_numpy()), kind="stable")[:MOST_VIEWS]]
-        some = f" These are the {len(shown)} largest of {len(views):,}." * (len(shown) < len(views))
+        some = (
+            f" These are the {len(shown)} largest of {len(views):,}."
+            if len(shown) < len(views)
+            else ""
+        )
         forms = dict.fromkeys(views.columns, "+.1f") | _FORMS
         scores = {signal: 3.0 for signal in learned.names if signal != BETA}
         band = _BAND if "band" in views else ""

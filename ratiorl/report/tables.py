@@ -113,7 +113,7 @@ def _bars(values: np.ndarray, bare: list[bool]) -> list[str]:
     low, high = values.min(initial=0), values.max(initial=0)
     ends = (np.sort(np.c_[0 * values, values]) - low) / max(high - low, 1e-12)
     return [
-        f"--a:{a:.3f};--b:{b:.3f}{';--c:var(--down)' * bool(x < 0)}"
+        f"--a:{a:.3f};--b:{b:.3f}{';--c:var(--down)' if x < 0 else ''}"
         for (a, b), x in zip(ends, values, strict=True)
     ]
 

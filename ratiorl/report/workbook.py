@@ -26,7 +26,7 @@ def _excel_format(form: str) -> str:
     if form == DATE:
         return "yyyy-mm-dd"
     digits = ("0." + "0" * int(form[-2])).rstrip(".")
-    return "#,##" * ("," in form) + digits + "%" * form.endswith("%")
+    return ("#,##" if "," in form else "") + digits + ("%" if form.endswith("%") else "")
 
 
 def _own_format(sheet: str, column: object) -> str | None:

@@ -7,8 +7,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from ratiorl.checks import as_floats
 from ratiorl.errors import InputError, RatioRLError
-from ratiorl.rl.camdp import CAMDP, as_floats
+from ratiorl.rl.camdp import CAMDP
 
 FeatureMap = Callable[[Any], Any]
 

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ratiorl.checks import SUM_TOLERANCE, are_probabilities, as_floats
 from ratiorl.compiled import kernel
 from ratiorl.errors import InputError
-
-SUM_TOLERANCE = 1e-6
 
 
 class CAMDP:
@@ -128,23 +127,6 @@ class CAMDP:
 
     def __repr__(self) -> str:
         return f"CAMDP({self.n_states} states, {self.n_actions} actions)"
-
-
-def as_floats(name: str, values: ArrayLike) -> np.ndarray:
-    """A copy of `values` as finite floats."""
-    try:
-        array = np.array(values, dtype=float, order="C")
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be a rectangular array of numbers: {error}.") from error
-    if not np.isfinite(array).all():
-        place = np.argwhere(~np.isfinite(array))[0].tolist()
-        raise InputError(f"{name}{place or ''} is {array[*place]}: it must be a finite number.")
-    return array
-
-
-def are_probabilities(array: np.ndarray) -> bool:
-    """Whether the last axis holds probability distributions."""
-    return bool(array.min() >= 0 and np.abs(array.sum(axis=-1) - 1).max() <= SUM_TOLERANCE)
 
 
 @kernel

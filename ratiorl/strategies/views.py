@@ -151,7 +151,7 @@ class Expectations:
         """Why one asset is traded, given each one's change of weight."""
         expected, prior, views = self.expected[asset], self.prior[asset], self.views
         named = np.flatnonzero((views.long == asset) | (views.short == asset))
-        causes = [f"score {self.scores[asset]:+.1f} sd"] * bool(self.scores[asset])
+        causes = [f"score {self.scores[asset]:+.1f} sd"] if self.scores[asset] else []
         causes += [f"your view {self._in_words(view)}" for view in named[:2]]
         if not causes:
             if abs(expected - prior) < _NOTICEABLE:

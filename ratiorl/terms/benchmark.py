@@ -183,10 +183,10 @@ class Benchmark:
             returns, priced = self._own_returns(history.days, first)
         if not priced.all():
             since, until = history.dates[first:][~priced][[0, -1]]
+            members = ", and prices for its members" if self.members else ""
             raise InputError(
                 f"The benchmark ({self.name}) does not cover {since:%Y-%m-%d} to {until:%Y-%m-%d}. "
-                f"Give it a longer history{', and prices for its members' * bool(self.members)}, "
-                "or leave those dates out."
+                f"Give it a longer history{members}, or leave those dates out."
             )
         returns[0] = 0
         return returns

@@ -82,9 +82,10 @@ class Mandate(PortfolioLimits):
     def __post_init__(self) -> None:
         for name in ("min_weight", "max_weight", "groups", "fee_bps"):
             if not hasattr(getattr(self, name), "items"):
+                hint = "" if name == "groups" else f" For all assets, give the run a {name}."
                 raise InputError(
                     f'The mandate\'s {name} must be a table keyed by name, such as {{ "BRK.B" = '
-                    f"0.1 }}.{f' For all assets, give the run a {name}.' * (name != 'groups')}"
+                    f"0.1 }}.{hint}"
                 )
             object.__setattr__(self, name, dict(getattr(self, name).items()))
         for weights, least in [(self.min_weight, -MAX_LEVERAGE), (self.max_weight, 0)]:

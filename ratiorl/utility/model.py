@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ratiorl.checks import check_count, check_positive
+from ratiorl.checks import are_probabilities, as_floats, check_count, check_positive
 from ratiorl.errors import InputError
-from ratiorl.rl.camdp import are_probabilities, as_floats
 
 
 class Kernel(NamedTuple):

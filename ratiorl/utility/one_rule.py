@@ -119,7 +119,8 @@ class RuleSearch:
             for model in self.models:
                 over = model.cautious(found.rule) - self.limits
                 if (over / self.sizes).max() > SLACK:
-                    self.watched += [model] * (model not in self.watched)
+                    if model not in self.watched:
+                        self.watched.append(model)
                     bias = model.cautious(found.rule) - model.means(found.rule)[1:]
                     self.targets = np.minimum(self.targets, self.limits - 1.2 * bias * (over > 0))
             start = found.multipliers

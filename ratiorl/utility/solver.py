@@ -7,9 +7,8 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ratiorl.checks import check_count
+from ratiorl.checks import as_floats, check_count
 from ratiorl.errors import InputError, quoted
-from ratiorl.rl.camdp import as_floats
 
 from .candidates import Candidates, mixed_distribution
 from .grid import Lattice, Running, most_points

@@ -257,3 +257,13 @@ def test_orders_give_the_tracking_error_that_the_limit_was_set_on():
     fitted = rr.MeanRisk(scores="score", ic=0.2).fit(market, context)
     found = rr.orders(fitted, market, cash=1e6, fractional=True, min_trade=0)
     assert found.risk.after.tracking_error == pytest.approx(0.03, rel=1e-3)
+
+
+@pytest.mark.parametrize(("row", "cash"), [("Cash,,,100\n", None), ("", 100)])
+def test_an_export_is_valued_and_its_few_shares_are_not_taken_for_weights(tmp_path, row, cash):
+    prices = recent(PRICES / PRICES.iloc[-1] * 100)
+    rows = "Symbol,Quantity,Price,Value\nA0,1,100,100\nA1,2,100,200\nGONE,1,1,1\n"
+    (tmp_path / "account.csv").write_text(rows + row)
+    found = rr.risk(rr.read_holdings(tmp_path / "account.csv"), prices, cash=cash)
+    assert found.volatility == pytest.approx(rr.risk({"A0": 0.25, "A1": 0.5}, prices).volatility)
+    assert "GONE" in " ".join(found.notes)

@@ -12,8 +12,8 @@ import pandas as pd
 
 from ratiorl.account.statement import Position, as_holdings, is_cash_entry
 from ratiorl.checks import check_choice
-from ratiorl.errors import InputError, listed
-from ratiorl.io.files import counted, log_notes
+from ratiorl.errors import InputError, counted, listed
+from ratiorl.io.files import log_notes
 from ratiorl.io.holdings import words
 from ratiorl.io.holdings.balances import balances
 from ratiorl.io.holdings.kinds import sorted_out
@@ -128,8 +128,7 @@ def read_holdings_with_notes(
         said.check_used()
         positions = _positions(entries)
     holdings, name = as_holdings(positions), Path(path).name
-    notes = [f"In {name}, {note}" for note in dict.fromkeys(table.notes)]
-    return holdings, [*notes, f"{name} gave {_summary(holdings)}."]
+    return holdings, [*table.notes_on(name), f"{name} gave {_summary(holdings)}."]
 
 
 def _summary(holdings: pd.Series) -> str:
@@ -146,7 +145,9 @@ def _of_positions(table: Table, sections: list[Section]) -> list[Section]:
     # Alone, a table with trade dates may list open lots. Beside the positions it adds nothing.
     dated = ["tradedate" in map(headings.key, section.header) for section in sections]
     if not all(sign or has_dates for sign, has_dates in zip(signs, dated, strict=True)):
-        signs = [sign or "trade dates" * has for sign, has in zip(signs, dated, strict=True)]
+        for i, has_dates in enumerate(dated):
+            if has_dates and not signs[i]:
+                signs[i] = "trade dates"
     table.notes += [
         f"the table on {table.line(section.top)} lists trades or payments, and was left out."
         for section, sign in zip(sections, signs, strict=True)

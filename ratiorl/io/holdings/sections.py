@@ -386,7 +386,7 @@ def _no_header(
         for i in (numbers[:3] if texts else [])
     }
     symbol, quantity = chosen.get("symbol", "Symbol"), chosen.get("quantity", "Quantity")
-    sheets = " --holdings-sheet (sheet=) names another sheet." * bool(table.other_sheets)
+    sheets = " --holdings-sheet (sheet=) names another sheet." if table.other_sheets else ""
     return section.unclear(
         table,
         f"Holdings need a column {symbol} and a column {quantity}; here are "

@@ -2,50 +2,49 @@
 
 import re
 
-from ratiorl.io.tables.headings import key
-
-
-def _keys(words: str) -> list[str]:
-    return [key(word) for word in words.split()]
-
+from ratiorl.io.tables.headings import keys_of
 
 # The headings of each kind of column, the likeliest first.
 HEADINGS = {
-    "symbol": _keys(
+    "symbol": keys_of(
         "symbol symbols ticker tickers ticker_symbol stock_symbol trading_symbol symbol/cusip "
         "symbol/isin symbool/isin symbool symbole símbolo simbolo slice permno epic tic sym code "
         "asset instrument financial_instrument security stock isin cusip id name fund coin holding"
     ),
-    "quantity": _keys(
+    "quantity": keys_of(
         "quantity qty shares share_count number_of_shares no_of_shares shares_held shares_owned "
         "owned_quantity quantity_held units units_held position stück stückzahl anzahl aantal "
         "antal quantité quantità cantidad quantidade"
     ),
-    "price": _keys(
+    "price": keys_of(
         "last_price current_price market_price mark_price close_price closing_price share_price "
         "last close closing ltp price slotkoers kurs cours precio"
     ),
-    "value": _keys(
+    "value": keys_of(
         "market_value mkt_val current_value position_value total_value value balance amount "
         "value_in_eur waarde_in_eur wert wert_in_eur valeur valor"
     ),
-    "currency": _keys("currency ccy price_currency currency_primary währung valuta devise moneda"),
-    "account": _keys("account_number account_id client_account_id account account_name portfolio"),
-    "as_of": _keys(
+    "currency": keys_of(
+        "currency ccy price_currency currency_primary währung valuta devise moneda"
+    ),
+    "account": keys_of(
+        "account_number account_id client_account_id account account_name portfolio"
+    ),
+    "as_of": keys_of(
         "as_of as_of_date report_date snapshot_date position_date statement_date valuation_date"
     ),
-    "date": _keys("date datum fecha data timestamp datetime day"),
-    "acquired": _keys(
+    "date": keys_of("date datum fecha data timestamp datetime day"),
+    "acquired": keys_of(
         "acquired date_acquired acquired_date acquisition_date purchase_date date_purchased "
         "buy_date trade_date lot_date open_date open_date_time opened open"
     ),
-    "closed": _keys("date_sold sold_date sale_date sell_date date_closed closed exit_date"),
-    "paid": _keys("purchase_price buy_price price_paid commission fee fees"),
-    "strike": _keys("strike strike_price"),
-    "status": _keys("status"),
-    "lot": _keys("lot lot_id lot_number lot_no tax_lot"),
-    "side": _keys("side direction long/short l/s position_type position"),
-    "action": _keys(
+    "closed": keys_of("date_sold sold_date sale_date sell_date date_closed closed exit_date"),
+    "paid": keys_of("purchase_price buy_price price_paid commission fee fees"),
+    "strike": keys_of("strike strike_price"),
+    "status": keys_of("status"),
+    "lot": keys_of("lot lot_id lot_number lot_no tax_lot"),
+    "side": keys_of("side direction long/short l/s position_type position"),
+    "action": keys_of(
         "action activity activity_type transaction transaction_type trans_code buy/sell operation "
         "b/s trade_type order_type event"
     ),
@@ -53,11 +52,11 @@ HEADINGS = {
 # Other columns that name the security, by which a policy may know it.
 NAMES = frozenset(
     HEADINGS["symbol"]
-    + _keys("description security_name security_description investment_name fund_name product")
+    + keys_of("description security_name security_description investment_name fund_name product")
 )
 # Only a list of trades or payments has these.
 TRADE_HEADINGS = frozenset(
-    _keys(
+    keys_of(
         "proceeds settlement_date settle_date ex_date pay_date order_id trade_id execution_price "
         "t._price trade_price transaction_type transaction_date trans_code"
     )

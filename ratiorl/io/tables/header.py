@@ -72,7 +72,10 @@ def _find_dates(head: Rows) -> tuple[int, int]:
             named = any(title in headings.DATE or "date" in title for title in titles)
             spelt = is_spelt_date(cell)
             compact = is_bare_number(cell) and len(cell) in (6, 8, 10, 13, 16) and cell.isdigit()
-            if spelt or named or (column == 0) + compact + (titles[-1:] == [""]) >= 2:
+            unheaded = titles[-1:] == [""]
+            # A bare number may be a price, so it takes two of these signs to pass for a date.
+            signs = [column == 0, compact, unheaded]
+            if spelt or named or sum(signs) >= 2:
                 # Export details above a table hold dates too, but no prices beside them.
                 others = (x for i in run for c, x in enumerate(head[i]) if c != column)
                 priced = any(map(is_number, others))

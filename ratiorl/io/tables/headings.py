@@ -16,41 +16,41 @@ def key(heading: str) -> str:
     return re.sub(r"^\d\. |(?<=\w)\s*[(\[].*[)\]]$|[\W_]", "", plain)
 
 
-def _keys(words: str) -> list[str]:
+def keys_of(words: str) -> list[str]:
     return [key(word) for word in words.split()]
 
 
-YEAR = _keys("year yr jahr année año ano")
-MONTH = _keys("month mon monat mois mes")
-DAY = _keys("day tag jour día")
-DATE = YEAR + _keys(
+YEAR = keys_of("year yr jahr année año ano")
+MONTH = keys_of("month mon monat mois mes")
+DAY = keys_of("day tag jour día")
+DATE = YEAR + keys_of(
     "date dates datetime timestamp time day month period observation_date trade_date open_time "
     "price_date datadate caldt dlycaldt mthcaldt as_of_date data datum fecha tarih дата 日期 "
     "交易日期 日付 날짜 일자"
 )
 # A total return index holds dividends, but nothing trades at its level.
-TOTAL_RETURN = _keys(
+TOTAL_RETURN = keys_of(
     "tot_return_index_gross_dvds tot_return_index_net_dvds total_return_index tr_index"
 )
-ADJUSTED = TOTAL_RETURN + _keys(
+ADJUSTED = TOTAL_RETURN + keys_of(
     "adj_close adjusted_close close_adj close_adjusted adjusted adj_price adjusted_price "
     "adjusted_closing_price 調整後終値 수정종가"
 )
-CLOSE = _keys(
+CLOSE = keys_of(
     "close close/last closing_price close_price closing px_last price zamkniecie schluss "
     "schlusskurs clôture cierre fechamento chiusura slotkoers закрытие 收盘 收盘价 終値 종가 "
     "last_price último dernier zuletzt şimdi kurs cours precio preço prccd prccm dlyprc mthprc"
 )
 # These might be tickers, so they count only beside other known headings.
-LAST = _keys("last prc nav px value")
-RETURN = _keys("return returns ret dlyret mthret simple_return total_return")
-LOG_RETURN = _keys("log_return log_returns log_ret ln_return ln_ret")
-VOLUME = _keys(
+LAST = keys_of("last prc nav px value")
+RETURN = keys_of("return returns ret dlyret mthret simple_return total_return")
+LOG_RETURN = keys_of("log_return log_returns log_ret ln_return ln_ret")
+VOLUME = keys_of(
     "volume vol px_volume wolumen volumen 成交量 出来高 거래량 cshtrd cshtrm dlyvol mthvol"
 )
-SPREAD = _keys("spread bid_ask_spread")
-CURRENCY = _keys("currency ccy crncy curcdd curcdm currency_code währung devise moneda valuta")
-OTHER_FIELDS = _keys(
+SPREAD = keys_of("spread bid_ask_spread")
+CURRENCY = keys_of("currency ccy crncy curcdd curcdm currency_code währung devise moneda valuta")
+OTHER_FIELDS = keys_of(
     "open high low vwap ltp prev_close change change% var% dividends dividend dividend_yield "
     "stock_splits capital_gains dividend_amount split_coefficient turnover bid ask open_int "
     "adj_open adj_high adj_low adj_volume open_price high_price low_price market_cap "
@@ -60,22 +60,24 @@ OTHER_FIELDS = _keys(
 OTHER_FIELDS += VOLUME + CURRENCY
 FIELDS = frozenset(ADJUSTED + CLOSE + LAST + RETURN + LOG_RETURN + OTHER_FIELDS)
 
-START = _keys("start start_date from from_date added date_added joined mbrstartdt")
-END = _keys("end end_date to to_date until removed date_removed left")  # the first day out
-THROUGH = _keys("through thru ending mbrenddt")  # the last day in
-MEMBER = _keys("member is_member membership in_index included constituent weight")
-AMOUNT = _keys("amount amounts flow flows cash_flow cash_flows net_flow net_amount net value")
-PAID_IN = _keys("in deposit deposits contribution contributions paid_in money_in inflow credit")
-TAKEN_OUT = _keys("out withdrawal withdrawals withdraw paid_out taken_out money_out outflow debit")
-KIND = _keys("type kind action direction activity transaction transaction_type category")
-BALANCE = _keys("balance running_balance")
-ROW_NUMBER = _keys("# id index no row unnamed:0")
+START = keys_of("start start_date from from_date added date_added joined mbrstartdt")
+END = keys_of("end end_date to to_date until removed date_removed left")  # the first day out
+THROUGH = keys_of("through thru ending mbrenddt")  # the last day in
+MEMBER = keys_of("member is_member membership in_index included constituent weight")
+AMOUNT = keys_of("amount amounts flow flows cash_flow cash_flows net_flow net_amount net value")
+PAID_IN = keys_of("in deposit deposits contribution contributions paid_in money_in inflow credit")
+TAKEN_OUT = keys_of(
+    "out withdrawal withdrawals withdraw paid_out taken_out money_out outflow debit"
+)
+KIND = keys_of("type kind action direction activity transaction transaction_type category")
+BALANCE = keys_of("balance running_balance")
+ROW_NUMBER = keys_of("# id index no row unnamed:0")
 # CRSP's PERMNO comes first, since a ticker can pass to another company.
-SYMBOL = _keys(
+SYMBOL = keys_of(
     "permno ticker tickers symbol symbols ticker_symbol stock_symbol symbol/cusip ts_code 股票代码 "
     "종목코드 銘柄コード"
 )
-NAME = _keys("asset tic sym code instrument security stock isin cusip id name fund coin")
+NAME = keys_of("asset tic sym code instrument security stock isin cusip id name fund coin")
 
 _TWO_SCRIPTS = r"[^\x00-\x7f]+[a-z]+|[a-z]+[^\x00-\x7f]+"
 _DESCRIBING = re.compile(

@@ -67,7 +67,8 @@ def _has_a_column_for_each_asset(listing: Listing) -> bool:
     for i, heading in enumerate(listing.header):
         labels = [cell for cell in {row[i] for row in body} if not is_missing(cell)]
         if all(map(_FLAG.fullmatch, labels)):
-            flags += [i] * bool(labels)
+            if labels:
+                flags.append(i)
         elif key(heading) in _HEADINGS["asset"] + headings.START + headings.END:
             return False
         else:

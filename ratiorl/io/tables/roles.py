@@ -285,7 +285,7 @@ class Listing:
         """`columns` and `rows` are those in doubt."""
         first = [row for row in range(min(len(self.columns[0]), 20)) if any(self.row(row))][:3]
         shown = [
-            (self.line(row) + " ?" * (row in rows), self.row(row))
+            (self.line(row) + (" ?" if row in rows else ""), self.row(row))
             for row in sorted({*first, *rows[:4]})
         ]
         roles = self.roles | dict.fromkeys(columns, "?")

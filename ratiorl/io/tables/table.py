@@ -39,6 +39,9 @@ class Table:
     def line(self, row: int) -> str:
         return f"{'line' if self.separator else 'row'} {row + 1}"
 
+    def notes_on(self, name: str) -> list[str]:
+        return [f"In {name}, {note}" for note in dict.fromkeys(self.notes)]
+
     def _set_head(self, rows: Sequence[Sequence[str]]) -> None:
         width = max([self.width, *map(len, rows)])
         self.head = [[cell.strip() for cell in row] + [""] * (width - len(row)) for row in rows]
@@ -51,7 +54,7 @@ class NeedsColumnError(InputError):
         """`problem` leads up to the option. `or_all` is whether each column could be an asset."""
         self.problem, self.role, self.name = problem, role, name
         flag = "--column" if role == "data" else f"--{role}-column"
-        every = ", or use --column all if each column is an asset" * or_all
+        every = ", or use --column all if each column is an asset" if or_all else ""
         super().__init__(f"{problem} {flag}{every}.")
 
     def beside_prices(self) -> InputError:

@@ -27,7 +27,7 @@ _MAX_UNEVEN_ROWS = 100_000
 class TextTable(Table):
     def __init__(self, path: Path, encoding: str | None = None) -> None:
         super().__init__()
-        self._content = _as_utf8(_unpacked(path), encoding, self.notes)
+        self._content = as_utf8(_unpacked(path), encoding, self.notes)
         self.rows = _count_lines(self._content)
         text = io.TextIOWrapper(io.BytesIO(self._content), "utf-8", newline="")
         sample = "".join(_first_lines(text))
@@ -115,7 +115,7 @@ def _unpacked(path: Path) -> bytes:
         return content.getvalue()
 
 
-def _as_utf8(content: bytes, encoding: str | None, notes: list[str]) -> bytes:
+def as_utf8(content: bytes, encoding: str | None, notes: list[str]) -> bytes:
     """Text in UTF-8, UTF-16 or the code page `encoding`, as UTF-8."""
     if content.isascii():  # spares most files a copy
         return content

@@ -103,7 +103,7 @@ def refuse_hidden_delistings(prices: pd.DataFrame, beside: dict[str, pd.DataFram
     if "delisted" in beside and "return" not in beside:
         hidden |= beside["delisted"] > 0
     if len(delisted := _with_any(hidden)):
-        name = " (DLRET)" * ("dlret" in beside)
+        name = " (DLRET)" if "dlret" in beside else ""
         export = "" if "return" in beside else "Export RET, DlyRet or MthRet too. "
         raise InputError(
             f"Its prices leave out the delisting returns{name} of {listed(delisted)}. {export}Use "

@@ -45,7 +45,7 @@ class Conditions:
             and not history.lacks_signal(name, rows).all()
         )
         values = np.column_stack([own, *_added(regimes, given, history, rows)])
-        signals = (*regimes.signals, *[None] * ("trend" in regimes.signals), *given)
+        signals = (*regimes.signals, *([None] if "trend" in regimes.signals else []), *given)
         cuts, levels = [], []
         points: tuple[float, ...]
         for signal, column in zip(signals, values.T, strict=True):

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ratiorl.errors import listed
+from ratiorl.errors import counted, listed
 from ratiorl.learners.asset.conditions import EVERY_REGIME, Conditions
 from ratiorl.learners.asset.exposure import PRIOR
 from ratiorl.learners.asset.foresight import Foresight
@@ -57,7 +57,7 @@ def _span(months: float, rounded: Callable[[float], int] = round) -> str:
     exact = (unit for unit, length in _UNITS.items() if np.isclose(days, length, rtol=0.02))
     unit = next(exact, None) or next(units, "day")
     count = rounded(days / _UNITS[unit])
-    return f"{count} {unit}{'s' * (count != 1)}"
+    return counted(count, unit)
 
 
 def _half_life_in_words(months: float, persistence: Persistence) -> str:

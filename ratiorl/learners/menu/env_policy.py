@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ratiorl.checks import are_probabilities
 from ratiorl.errors import InputError
 from ratiorl.learners.menu.controls import ChoosesOnMenu
 from ratiorl.learners.menu.env import MarketEnv
@@ -15,7 +16,6 @@ from ratiorl.learners.menu.menus import Actions, Menu, Sleeves, check_menu
 from ratiorl.market.history import History
 from ratiorl.market.regimes import Regimes, check_regimes
 from ratiorl.optimise.decision import Decision
-from ratiorl.rl.camdp import are_probabilities
 from ratiorl.rl.deep.network import NeuralPolicy
 from ratiorl.rl.policies import LinearPolicy
 from ratiorl.strategies.protocol import Fitted

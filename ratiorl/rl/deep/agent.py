@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from ratiorl.checks import as_floats
 from ratiorl.rl.agents import Agent, Task
-from ratiorl.rl.camdp import as_floats
 from ratiorl.rl.deep import updates
 from ratiorl.rl.deep.network import NeuralPolicy, initial_layers, q_values
 from ratiorl.rl.deep.settings import DeepSettings

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ratiorl.checks import are_probabilities, as_floats
 from ratiorl.errors import InputError
-from ratiorl.rl.camdp import CAMDP, are_probabilities, as_floats
+from ratiorl.rl.camdp import CAMDP
 from ratiorl.rl.exact.chains import chain_values
 
 
