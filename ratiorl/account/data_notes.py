@@ -12,6 +12,8 @@ from ratiorl.market.history import History
 from ratiorl.strategies.mean_risk import MeanRisk
 from ratiorl.strategies.patience import period_months
 from ratiorl.strategies.protocol import Fitted
+from ratiorl.terms.context import Context
+from ratiorl.terms.mandate import sectors_of
 
 _MOST_NOTES = 5  # of one kind
 
@@ -31,6 +33,7 @@ def order_notes(fitted: Fitted, history: History) -> list[str]:
     """What a decision on the last row rests on."""
     read, today = signals_read([fitted], history), np.array([history.length - 1])
     notes = _signal_dates(history, read) + coverage(history, today, read, ("spreads", "volumes"))
+    notes += _all_alike(history, read) + without_sector(fitted.context, history, today)
     if isinstance(fitted.strategy, MeanRisk):
         days = round(period_months(history, fitted.context) * DAYS_PER_YEAR / 12)
         if new := [x for x in read if history.lacks_signal(x, -1 - history.rows_in(days))]:
@@ -64,10 +67,41 @@ def coverage(
             round(np.count_nonzero(x) / len(wanted)) for x in (known[live] & wanted, wanted)
         )
         if have < of:
-            short.append((have / of, f"{subject} a value for {have:,} of the {of:,}"))
-    average = ", on average" if len(rows) > 1 else ""
-    notes = [f"{x} investable assets{average}." for _, x in sorted(short)]
+            words = f"{subject} a value for {have:,} of the {of:,} investable assets"
+            words += ", on average." if len(rows) > 1 else "."
+            if (never := wanted.any(axis=0) & ~known.any(axis=0)).any():
+                words += f" There is none for {listed(np.array(history.assets)[never], 3)}."
+            short.append((have / of, words))
+    notes = [words for _, words in sorted(short)]
     return _cut_short(notes, "Other tables lack fewer.") + _unpriced_members(history, rows[-1])
+
+
+def without_sector(context: Context, history: History, rows: np.ndarray) -> list[str]:
+    """A sentence on the assets that a limit on sectors cannot place, if any could be bought."""
+    if not (sectors := context.mandate.sectors) or context.max_active_sector is None:
+        return []
+    known, investable = sectors_of(sectors, history.assets), history.investable[rows].any(axis=0)
+    if not (lacking := [x for x in np.array(history.assets)[investable] if x not in known]):
+        return []
+    return [
+        f"The sectors leave out {listed(lacking)}, which the limit treats as one more sector. It "
+        "may not hold for their true sectors: add them."
+    ]
+
+
+def _all_alike(history: History, signals: Iterable[str]) -> list[str]:
+    """A failed export may fill the latest row with zeros."""
+    alike = []
+    for name in filter(history.is_by_asset, signals):
+        values = history.signal(name)[-1][history.investable[-1]]
+        if len(values := values[~np.isnan(values)]) > 1 and not np.ptp(values):
+            alike.append(name)
+    if not alike:
+        return []
+    return [
+        f"Today {listed(alike)} gives every asset the same value, so the orders undo its bets. "
+        "Check its latest row."
+    ]
 
 
 def _unpriced_members(history: History, row: int) -> list[str]:

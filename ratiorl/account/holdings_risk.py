@@ -22,7 +22,7 @@ from ratiorl.stats.performance import crisis_returns
 from ratiorl.strategies.protocol import one_thread
 from ratiorl.strategies.views import standard_scores
 from ratiorl.terms.context import Context
-from ratiorl.terms.mandate import as_sectors
+from ratiorl.terms.mandate import as_sectors, sectors_of
 from ratiorl.terms.options import MAX_LEVERAGE
 
 CASH, NO_SECTOR, BENCHMARK = "(cash)", "(no sector)", "benchmark"
@@ -479,8 +479,8 @@ def _checked_shocks(shocks: Any) -> dict[str, float]:
 
 def _labels(sectors: Any, assets: tuple[str, ...]) -> np.ndarray | None:
     """Each asset's sector. The map may cover other assets too."""
-    if not (known := as_sectors(sectors)):
+    if not (given := as_sectors(sectors)):
         return None
-    if not known.keys() & set(assets):
+    if not (known := sectors_of(given, assets)):
         raise InputError(f"sectors gives none of the assets ({listed(assets)}) a sector's name.")
     return np.array([known.get(asset, NO_SECTOR) for asset in assets])

@@ -14,7 +14,7 @@ from ratiorl.backtest.analysis import Analysis
 from ratiorl.backtest.factors import regressions
 from ratiorl.backtest.formats import RELATIVE, as_text
 from ratiorl.checks import check_choice
-from ratiorl.errors import InputError, printable
+from ratiorl.errors import InputError, listed, printable
 from ratiorl.learners.asset.conditions import EVERY_REGIME
 from ratiorl.strategies.protocol import Learned
 
@@ -102,7 +102,9 @@ class Comparison(Analysis):
         table = self.verdict(measure)
         fixed = set(table.baseline) - {*self.runs, verdict.BENCHMARK}
         judged = verdict.in_words(table, self.ruined, fixed)
-        return [*wording.endings(self).values(), *judged]
+        doubted = [name for name in self.runs if wording.suspect_signals(self, name)]
+        warning = f"Do not trust what follows of {listed(doubted)}: see the note on its signals."
+        return [*wording.endings(self).values(), *([warning] if doubted else []), *judged]
 
     def notes(self) -> list[str]:
         """What else changed the figures: rules that stood in, and events in the prices."""

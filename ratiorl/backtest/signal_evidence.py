@@ -16,8 +16,9 @@ QUINTILES = 5
 PERIODS_AHEAD = 12
 _FEWEST_TO_RANK = 12  # of its own values, before a market's signal is called high or low
 # The best signals that are known have an IC of about this, and chance gets past `_too_good` with
-# one of them once in a million tries.
-_BEST_REAL_IC, _FLUKE = 0.1, 1e-6
+# one of them once in ten thousand tries.
+_BEST_REAL_IC, _FLUKE = 0.1, 1e-4
+_SHORTEST_STRETCH, _BEST_STRETCH_IC = 12, 0.3  # A real signal has its good spells.
 _HALF_LIVES = np.r_[np.geomspace(0.1, 4 * PERIODS_AHEAD, 1000), np.inf]
 
 
@@ -146,11 +147,8 @@ class Periods:
 
     def by_asset(self, values: np.ndarray) -> Evidence:
         """Of a signal that ranks the assets against one another."""
-        scores, count = Sorted.of(np.where(self.eligible, values, np.nan)), len(self)
-        ahead = [
-            rank_correlations(scores.rows(0, count - k), self._next.rows(k, count))
-            for k in range(min(PERIODS_AHEAD, count))
-        ]
+        scores = Sorted.of(np.where(self.eligible, values, np.nan))
+        ahead = self._asset_ics(scores)
         ic = ahead[0] if self.horizon == 1 else rank_correlations(scores, self._through_horizon)
         earned, weights = quantile_portfolios(scores, self.returns, QUINTILES)
         average = mean(np.where(np.isnan(scores.values), np.nan, self.returns).T)
@@ -164,28 +162,57 @@ class Periods:
         cash = engine.context.cash_returns(engine.history.dates[engine.trade_rows[0] :])
         return mean(self._next.values.T) - self._compounded(cash)
 
-    def too_good(self, names: Iterable[str]) -> dict[str, float]:
-        """Those of the market's signals whose IC no real signal has, each with that IC."""
-        history, found = self.engine.history, {}
-        for name in names if len(self) > 1 else ():
-            values = history.signal(name)[self.decisions]
-            if history.is_by_asset(name):
-                scores = Sorted.of(np.where(self.eligible, values, np.nan))
-                ic = rank_correlations(scores, self._next)
-                by_chance = 1 / (np.sum(~np.isnan(scores.values), axis=1) - 1).clip(1)
-            else:
-                ic, by_chance = _rank_products(values, self._market), np.ones(len(self))
-            if _too_good(ic[known := ~np.isnan(ic)], by_chance[known]):
-                found[name] = float(mean(ic))
-        return found
+    def too_good(self, names: Iterable[str]) -> dict[str, str]:
+        """Those of the market's signals whose IC no real signal has, each with that IC in words."""
+        found = {name: self._leak(name) for name in names} if len(self) > 1 else {}
+        return {name: words for name, words in found.items() if words}
+
+    def _leak(self, name: str) -> str:
+        """A leak may be of a later period than the next, or in part of the run alone."""
+        history = self.engine.history
+        values, by_chance = history.signal(name)[self.decisions], np.ones(len(self))
+        if history.is_by_asset(name):
+            scores = Sorted.of(np.where(self.eligible, values, np.nan))
+            by_chance = 1 / (np.sum(~np.isnan(scores.values), axis=1) - 1).clip(1)
+            ahead = self._asset_ics(scores)
+        else:
+            ahead = self._market_ics(values)
+        for k, ic in enumerate(ahead):
+            known, fluke = np.flatnonzero(~np.isnan(ic)), _FLUKE / (len(ahead) if k else 1)
+            if _too_good(ic[known], by_chance[known], len(known), _BEST_REAL_IC, fluke) is not None:
+                return f"IC {mean(ic):+.2f}" + (f", {k + 1} periods ahead" if k else "")
+        known, length = np.flatnonzero(~np.isnan(ahead[0])), _SHORTEST_STRETCH
+        while history.is_by_asset(name) and length < len(known):
+            start = _too_good(
+                ahead[0][known], by_chance[known], length, _BEST_STRETCH_IC, _FLUKE / len(known)
+            )
+            if start is not None:
+                stretch = known[start : start + length]
+                first, last = self.dates[[stretch[0], stretch[-1]]]
+                ic = ahead[0][stretch].mean()
+                return f"IC {ic:+.2f} from {first:%Y-%m-%d} to {last:%Y-%m-%d}"
+            length *= 2
+        return ""
+
+    def _asset_ics(self, scores: Sorted) -> list[np.ndarray]:
+        """Each period's IC with the next period's returns, with those after, and so on."""
+        count = len(self)
+        return [
+            rank_correlations(scores.rows(0, count - k), self._next.rows(k, count))
+            for k in range(min(PERIODS_AHEAD, count))
+        ]
+
+    def _market_ics(self, values: np.ndarray) -> list[np.ndarray]:
+        count = len(self)
+        return [
+            _rank_products(values[: count - k], self._market[k:])
+            for k in range(min(PERIODS_AHEAD, count))
+        ]
 
     def for_market(self, values: np.ndarray) -> Evidence:
         """Of a signal that ranks dates, against the assets' mean return over cash."""
-        market, count = self._market, len(self)
-        decay = [
-            float(mean(_rank_products(values[: count - k], market[k:])))
-            for k in range(min(PERIODS_AHEAD, count))
-        ]
+        market = self._market
+        decay = [float(mean(x)) for x in self._market_ics(values)]
         shares = _quintiles_so_far(np.where(np.isnan(market), np.nan, values))
         ranked = ~np.isnan(shares[:, 0])
         # Or a signal that only ever rises would be long throughout, and earn the market's premium.
@@ -206,14 +233,24 @@ def mean(values: np.ndarray) -> np.ndarray:
     return quotient(np.nansum(values, axis=0), np.sum(~np.isnan(values), axis=0))
 
 
-def _too_good(ic: np.ndarray, by_chance: np.ndarray) -> bool:
-    """A t-test. A few periods may agree by luck, so their variance is at least `by_chance`."""
-    if len(ic) < 2 or (excess := abs(ic.mean()) - _BEST_REAL_IC) <= 0:
-        return False
+def _too_good(
+    ic: np.ndarray, by_chance: np.ndarray, length: int, best: float, fluke: float
+) -> int | None:
+    """Where the best stretch of that length starts, if a t-test puts it above `best`.
+
+    A few periods may agree by luck, so their variance is at least `by_chance`.
+    """
+    if length < 2:
+        return None
+    sums = np.cumsum(np.pad([ic, ic**2, by_chance], [(0, 0), (1, 0)]), axis=1)
+    means, squares, least = (sums[:, length:] - sums[:, :-length]) / length
+    variances = np.maximum((squares - means**2) * length / (length - 1), least)
+    scores = (np.abs(means) - best) / np.sqrt(variances / length)
+    if scores.max() <= 0:
+        return None
     from scipy.special import stdtr
 
-    error = np.sqrt(max(ic.var(ddof=1), by_chance.mean()) / len(ic))
-    return bool(stdtr(len(ic) - 1, -excess / error) < _FLUKE)
+    return int(scores.argmax()) if stdtr(length - 1, -scores.max()) < fluke else None
 
 
 def _rank_products(first: np.ndarray, second: np.ndarray) -> np.ndarray:

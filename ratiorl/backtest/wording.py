@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from ratiorl.account.data_notes import coverage, signals_read
+from ratiorl.account.data_notes import coverage, signals_read, without_sector
 from ratiorl.backtest.engine import Engine
 from ratiorl.backtest.record import Record
 from ratiorl.backtest.signal_evidence import Periods
@@ -167,11 +167,11 @@ def signals_of(record: Record, name: str | None = None) -> list[str]:
     return list(dict.fromkeys(signal for signals in read for signal in signals))
 
 
-def _too_good(history: History, engine: Engine, names: list[str]) -> dict[str, float]:
+def _too_good(history: History, engine: Engine, names: list[str]) -> dict[str, str]:
     return Periods(engine, 1).too_good(names)
 
 
-def suspect_signals(record: Record, name: str | None = None) -> dict[str, float]:
+def suspect_signals(record: Record, name: str | None = None) -> dict[str, str]:
     """The signals that a strategy reads, or any does, whose IC is too good to be true."""
     if not (read := signals_of(record, name)):
         return {}
@@ -179,9 +179,9 @@ def suspect_signals(record: Record, name: str | None = None) -> dict[str, float]
     return {signal: ic for signal, ic in found.items() if signal in read}
 
 
-def too_good(suspects: Mapping[str, float]) -> str:
+def too_good(suspects: Mapping[str, str]) -> str:
     """A clause on signals and their ICs."""
-    named = listed(f"{name} (IC {ic:+.2f})" for name, ic in suspects.items())
+    named = listed(f"{name} ({ic})" for name, ic in suspects.items())
     subject = f"the signals {named} are" if len(suspects) > 1 else f"the signal {named} is"
     return (
         f"{subject} too good to be true, and may hold the future. Check that each value was known "
@@ -259,7 +259,9 @@ def notable_events(record: Record) -> pd.DataFrame:
 def table_notes(record: Record) -> list[str]:
     """Which of the market's tables leave assets out."""
     engine = record.engine
-    return coverage(engine.history, engine.trade_rows - engine.context.lag, signals_of(record))
+    history, rows = engine.history, engine.trade_rows - engine.context.lag
+    unplaced = without_sector(engine.context, history, rows)
+    return coverage(history, rows, signals_of(record)) + unplaced
 
 
 def notes(record: Record) -> list[str]:

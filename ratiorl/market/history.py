@@ -259,8 +259,9 @@ class History:
         if name not in self._tables.signals:
             given = f"has only {listed(self.signal_names)}" if self.signal_names else "has none"
             raise InputError(
-                f"The signal {name} is needed, and the market {given}. Give it with --signals "
-                f'FILE, or as rr.Market(prices, signals={{"{name}": table}}).'
+                f"The signal {name} is needed, and the market {given}. A file's signal is named "
+                f"after it, so give --signals {name}=FILE, "
+                f'or rr.Market(prices, signals={{"{name}": table}}).'
             )
         return self._tables.signals[name]
 
@@ -285,7 +286,7 @@ class History:
                 state = f"is stale, with its last value dated {known[-1]:%Y-%m-%d},"
             raise InputError(
                 f"The signal {name} {state} on {self.dates[lacking[0]]:%Y-%m-%d}. Give it values "
-                "for those dates, or leave them out with --start or --end."
+                "for those dates. A backtest can also leave them out, with --start or --end."
             )
 
     def signal_tables(self) -> dict[str, pd.Series | pd.DataFrame]:

@@ -13,8 +13,7 @@ from ratiorl.market.history import History
 from ratiorl.optimise.limits import ActiveRisk, Bounds, Gross, Names, Rows, Smallest, Sums, Trades
 from ratiorl.optimise.risk_model import RiskModel
 from ratiorl.terms.context import Context
-
-NO_SECTOR = "No sector"
+from ratiorl.terms.mandate import sectors_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -254,15 +253,16 @@ class ActiveWeight(Constraint):
         return np.abs(weights - day.index)[self.gaps < np.inf]
 
 
-def sector_members(sectors: Mapping[str, str], assets: tuple[str, ...]) -> dict[str, np.ndarray]:
-    """Whether each asset is in each sector. Those with none are `NO_SECTOR`."""
-    if 2 * len(missing := [asset for asset in assets if asset not in sectors]) > len(assets):
+def _sector_members(sectors: Mapping[str, str], assets: tuple[str, ...]) -> list[np.ndarray]:
+    """Whether each asset is in each sector. Those with none make up one more."""
+    known = sectors_of(sectors, assets)
+    if 2 * len(missing := [asset for asset in assets if asset not in known]) > len(assets):
         raise InputError(
             f"sectors leaves out {len(missing)} of the {len(assets)} assets ({listed(missing)}). "
             f"It names {listed(sectors)}. Key it by the assets' names, as the prices spell them."
         )
-    labels = np.array([sectors.get(asset, NO_SECTOR) for asset in assets])
-    return {str(label): labels == label for label in np.unique(labels)}
+    labels = np.array([known.get(asset, "") for asset in assets])
+    return [labels == label for label in np.unique(labels)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -281,7 +281,7 @@ class ActiveSector(Constraint):
                 "as rr.Mandate(sectors=...)."
             )
         _require_weights("max_active_sector", context)
-        members = sector_members(context.mandate.sectors, assets).values()
+        members = _sector_members(context.mandate.sectors, assets)
         yield cls("max_active_sector", gap, members=np.array(list(members), float))
 
     def rows(self, day: Day) -> Rows | None:

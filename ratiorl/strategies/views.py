@@ -159,7 +159,8 @@ class Expectations:
             causes = ["it moves with assets that you have views on"]
         against = trades[asset] * (expected - prior) < 0
         but = " Risk, limits or better uses of the money outweigh that." if against else ""
-        return f"Expects {expected:.1%} a year, not {prior:.1%}: {', '.join(causes)}.{but}"
+        outlook = f"Expects {expected:.1%} a year ({prior:.1%} with no views)"
+        return f"{outlook}: {', '.join(causes)}.{but}"
 
     def _in_words(self, view: int) -> str:
         long, short, size, _ = (column[view] for column in self.views)

@@ -86,11 +86,12 @@ class Benchmark:
                 f"The benchmark's weight in {table.loc[date].idxmin()} is negative on "
                 f"{date:%Y-%m-%d}. An index holds no shorts: correct it, or give its prices."
             )
-        if (wrong := (totals - 1).abs() > _ROUNDING).any():
+        whole = 100 if totals.median() > 50 else 1  # Vendors give them in percent.
+        if (wrong := (totals / whole - 1).abs() > _ROUNDING).any():
             date = wrong.idxmax()
             raise InputError(
                 f"The benchmark's weights add up to {totals[date]:g} on {date:%Y-%m-%d}. Give "
-                "every member on every date, as shares that add up to 1."
+                "every member on every date, as shares that add up to 1 or to 100."
             )
         shares = np.ascontiguousarray(table.div(totals, axis=0))
         name = f"an index of {table.shape[1]} assets"

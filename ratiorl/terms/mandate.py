@@ -10,7 +10,8 @@ from typing import Any
 import pandas as pd
 
 from ratiorl.checks import check_number, check_share, is_list
-from ratiorl.errors import InputError, quoted
+from ratiorl.errors import InputError, inside, quoted
+from ratiorl.market.names import AssetNames
 from ratiorl.storable import storable
 from ratiorl.terms.checking import check_options
 from ratiorl.terms.options import MAX_FEE_BPS, MAX_LEVERAGE, PortfolioLimits
@@ -143,6 +144,13 @@ def as_sectors(given: Any) -> dict[str, str]:
         if label and sectors.setdefault(str(asset), label) != label:
             raise InputError(f"sectors puts {asset} in both {sectors[str(asset)]} and {label}.")
     return sectors
+
+
+def sectors_of(sectors: Mapping[str, str], assets: tuple[str, ...]) -> dict[str, str]:
+    """The sectors of those assets that have one, under the assets' own spelling."""
+    with inside("the sectors"):
+        named = dict(zip(AssetNames(assets).matched(sectors), sectors.values(), strict=True))
+    return {asset: named[asset] for asset in assets if asset in named}
 
 
 def _as_beta(given: Any) -> tuple[float, float]:

@@ -107,3 +107,52 @@ def test_orders_give_the_dates_of_the_scores_that_they_use():
     assert "earlier rows" not in order_notes(HONEST)
     monthly.iloc[-1, 3:] = np.nan
     assert f"{today}, but 17 of the 20 values are older, back to {before}" in order_notes(monthly)
+
+
+@pytest.mark.parametrize(
+    ("leak", "where"),
+    [
+        (PRICES.shift(-65) / PRICES.shift(-43), "3 periods ahead"),
+        (pd.concat([-HONEST[:-290], FUTURE[-290:]]), "IC +0.9"),
+    ],
+)
+def test_a_leak_of_a_later_period_or_in_part_of_the_run_is_found(leak, where):
+    market = rr.Market(PRICES, signals={"leak": leak}, delay=0)
+    said = rr.signal_report(market, built_in=False).verdict_sentences()[0]
+    assert "too good to be true" in said and where in said
+
+
+def test_the_verdict_on_a_leak_opens_with_a_warning(result):
+    assert result.verdict_sentences()[0].startswith("Do not trust what follows of leaky:")
+
+
+def test_orders_point_out_a_row_of_equal_scores():
+    scores = HONEST.copy()
+    scores.iloc[-1] = 0
+    for table, is_said in [(scores, True), (HONEST, False)]:
+        market = rr.Market(PRICES, {"score": table}, delay=0)
+        found = rr.orders(rr.MeanRisk(scores="score").fit(market), market, cash=1e6)
+        assert ("gives every asset the same value" in " ".join(found.notes)) == is_said
+
+
+def sector_run(sectors, index=1.0):
+    prices = PRICES.rename(columns={"A0": "BRK-B"})
+    market = rr.Market(prices, {"score": HONEST.set_axis(prices.columns, axis=1)}, delay=0)
+    mandate = rr.Mandate(sectors=SECTORS | sectors, max_active_sector=0.01)
+    terms = {"benchmark": rr.Weights(prices.iloc[::21] * 0 + index / 20), "mandate": mandate}
+    return rr.compare(market, {"fund": rr.MeanRisk(scores="score", ic=0.1)}, warmup=700, **terms)
+
+
+SECTORS = {f"A{i}": "xy"[i % 2] for i in range(1, 20)}
+
+
+def test_sectors_are_matched_with_the_assets_as_other_tables_are():
+    right, spelt = sector_run({"BRK-B": "x"}), sector_run({"BRK.B": "x"})
+    assert spelt.returns.equals(right.returns) and "leave out" not in " ".join(spelt.notes())
+    assert "The sectors leave out BRK-B" in " ".join(sector_run({}).notes())
+    with pytest.raises(rr.InputError, match=r"In the sectors: .* BRK-B\.N for BRK-B"):
+        sector_run({"BRK-B.N": "x"})
+
+
+def test_an_index_may_be_in_percent():
+    assert np.allclose(sector_run({}, 100).returns, sector_run({}).returns)

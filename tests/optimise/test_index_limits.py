@@ -150,7 +150,7 @@ def test_a_missed_volatility_target_says_so():
         ({"max_active": {"Z": 0.02}}, {}, "names Z"),
         ({"max_active": {"A0": 2}}, {}, "Write 25% as 0.25"),
         ({"max_active_sector": 0.02}, {}, "needs each asset's sector"),
-        ({"max_active_sector": 0.02, "sectors": {"a0": "x"}}, {}, "leaves out 10 of the 10"),
+        ({"max_active_sector": 0.02, "sectors": {"B0": "x"}}, {}, "leaves out 10 of the 10"),
         ({"sectors": {"x": ["A0", "A1"]}}, {}, "one sector for each asset"),
         ({"sectors": pd.Series(["x", "y"], ["A0", "A0"])}, {}, "A0 in both x and y"),
         ({"sectors": "no such file.csv"}, {}, "no such file.csv"),
