@@ -2,46 +2,48 @@
 
     python benchmarks/planner_history.py long_world.csv [calibration|later|fixed|adapting ...]
 
-The risky portfolio has a volatility of 16%, about a stock index fund's.
+The risky portfolio is all stocks, as the default one is. The calibration is repeated with less.
 """
 
 import datetime as dt
 import sys
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
 from planner_fit import fit
 
 from ratiorl.planner.history import LongHistory
-from ratiorl.planner.model import PATHS, Assumptions, Fit, Model, Paths
+from ratiorl.planner.model import PATHS, Assumptions, Fit, Model, Paths, mix_volatility
 from ratiorl.planner.options import PlanOptions
 from ratiorl.planner.replay import BALANCED_MIX, PLAN, Lives, Replay
 from ratiorl.planner.solve import Problem, answer
 from ratiorl.planner.terms import Terms
 
-VOLATILITY, CAPITAL, START = 0.16, 1_200_000, dt.date(2000, 1, 1)
-CLAIMS, YEARS = (0.7, 0.8, 0.9, 0.95), (15, 25, 35)
+CAPITAL, START = 1_200_000, dt.date(2000, 1, 1)
+STOCKS = (1.0, 0.8, 0.6, 0.3, 0.0)  # shares of the risky portfolio; the rest is bonds
+CLAIMS, YEARS = (0.5, 0.7, 0.8, 0.9, 0.95), (15, 25, 35)
 PEOPLE = {
     "retiree": PlanOptions(capital=CAPITAL, solve="withdraw"),
     "saver": PlanOptions(goal=CAPITAL, capital=CAPITAL / 20, solve="deposit"),
 }
 
 
-def modelled(fitted: Fit, terms: Terms) -> tuple[Model, Replay]:
-    model = Model(fitted, VOLATILITY)
-    assumed = Assumptions(model.premium, "", 0.0, VOLATILITY, 10.0, (START, START))
+def modelled(fitted: Fit, terms: Terms, stocks: float = 1.0) -> tuple[Model, Replay]:
+    model = Model(fitted, mix_volatility(stocks))
+    assumed = Assumptions(model.premium, "", 0.0, mix_volatility(stocks), 10.0, (START, START))
     return model, Replay(terms, assumed, model.paths(terms.edges, PATHS, None, seed=0))
 
 
-def answered(fitted: Fit, asked: PlanOptions) -> Terms:
+def answered(fitted: Fit, asked: PlanOptions, stocks: float = 1.0) -> Terms:
     """The terms whose amount has the chance asked for."""
     question = str(asked.solve)
 
     def terms_for(amount: float) -> Terms:
         return Terms.of(replace(asked, **{question: amount}), START)
 
-    model, replay = modelled(fitted, terms_for(1.0))
+    model, replay = modelled(fitted, terms_for(1.0), stocks)
     return answer(model, replay, terms_for, question, float(asked.chance or 0))[1].terms
 
 
@@ -50,12 +52,14 @@ def part(paths: Paths, chosen: np.ndarray) -> Paths:
     return Paths(paths.edges, *(table[:, chosen] for table in tables))
 
 
-def left_out(table: pd.DataFrame, fits: dict[str, Fit], terms: Terms) -> list[tuple[float, Lives]]:
+def left_out(
+    table: pd.DataFrame, fits: dict[str, Fit], terms: Terms, stocks: float = 1.0
+) -> list[tuple[float, Lives]]:
     """For each country, the chance claimed by a fit without it, and what its cohorts lived."""
-    labels, paths = LongHistory.of(table).cohorts(terms.edges, VOLATILITY)
+    labels, paths = LongHistory.of(table).cohorts(terms.edges, mix_volatility(stocks))
     found = []
     for country, fitted in fits.items():
-        model, replay = modelled(fitted, terms)
+        model, replay = modelled(fitted, terms, stocks)
         best = Problem(model, replay).best()
         own = replace(replay, paths=part(paths, (labels.country == country).to_numpy()))
         found.append((best.figures.goal_chance, own.following(best.rule)))
@@ -63,21 +67,22 @@ def left_out(table: pd.DataFrame, fits: dict[str, Fit], terms: Terms) -> list[tu
 
 
 def on_history(table: pd.DataFrame, replay: Replay) -> Replay:
-    return replace(replay, paths=LongHistory.of(table).cohorts(replay.terms.edges, VOLATILITY)[1])
+    paths = LongHistory.of(table).cohorts(replay.terms.edges, replay.assumed.volatility)[1]
+    return replace(replay, paths=paths)
 
 
 def calibration(table: pd.DataFrame, fits: dict[str, Fit]) -> None:
-    print("person, years, claimed, realised, one country's typical error, lowest, highest")
-    for name, asked in PEOPLE.items():
+    print("stocks, person, years, claimed, realised, one country's typical error, lowest, highest")
+    for stocks, (name, asked) in product(STOCKS, PEOPLE.items()):
         for years in YEARS:
             for claim in CLAIMS:
-                terms = answered(fit(table), replace(asked, years=years, chance=claim))
-                claims, lives = zip(*left_out(table, fits, terms), strict=True)
+                terms = answered(fit(table), replace(asked, years=years, chance=claim), stocks)
+                claims, lives = zip(*left_out(table, fits, terms, stocks), strict=True)
                 shares = np.array([x.chance_of(terms.goal) for x in lives])
                 counts = [len(x.ran_out) for x in lives]
                 pooled = np.average([claims, shares], 1, counts)
                 spread = np.sqrt(np.mean((shares - claims) ** 2)), shares.min(), shares.max()
-                print(name, years, *(f"{x:.1%}" for x in (*pooled, *spread)), flush=True)
+                print(stocks, name, years, *(f"{x:.1%}" for x in (*pooled, *spread)), flush=True)
 
 
 def later(table: pd.DataFrame, fits: dict[str, Fit]) -> None:

@@ -15,13 +15,14 @@ from ratiorl.market.non_prices import check_assets
 from ratiorl.market.spacing import check_spacing
 from ratiorl.market.splits import with_splits
 from ratiorl.planner.history import LongHistory
-from ratiorl.planner.model import PATHS, USUAL, Assumptions, Model, Paths, fits
+from ratiorl.planner.model import PATHS, USUAL, Assumptions, Model, Paths, fits, stand_in
 from ratiorl.planner.options import PlanOptions
 from ratiorl.planner.record import HIGH, HISTORY, LOW, US, WORLD, Answer, Case
 from ratiorl.planner.replay import PLAN, Replay
 from ratiorl.planner.result import Plan
 from ratiorl.planner.risky import Past, Risky, damage_notes
 from ratiorl.planner.solve import Problem, answer
+from ratiorl.planner.stocks import StockLikeness
 from ratiorl.planner.terms import GOAL_CHANCE, Terms, check_request
 from ratiorl.terms.context import Context
 from ratiorl.terms.options import takes_options
@@ -29,6 +30,7 @@ from ratiorl.terms.options import takes_options
 LEAST_VOLATILITY = 1e-4
 INFLATION, CASH_RATE = 0.02, 0.025  # today's, where they are not given
 SHARPE_SPREAD = 0.2  # how far a portfolio's true Sharpe ratio may be from that of stocks and bonds
+NOT_STOCKS = 0.25  # a portfolio that is modelled with this much more in stocks than it has is told
 RANGE = 1.2816  # standard errors: one premium in ten is lower than this, and one is higher
 
 
@@ -64,14 +66,18 @@ def plan(prices: pd.DataFrame | Market, *first: Any, **options: Any) -> Plan:
     long_history = None if asked.history is None else LongHistory.of(asked.history)
     check_assets(history.prices)
     check_spacing(history)
+    likeness = StockLikeness.of(history)
+    risky = risky.settled(history, context, likeness)
     past = risky.past(history, context, asked.splits)
     if past.volatility < LEAST_VOLATILITY:
         raise InputError("The risky portfolio hardly moves against cash: there is nothing to plan.")
     today = risky.today(history, asked.splits)
-    assumed = _assumed(asked, past, context, history.dates)
+    volatility = likeness.long_run_volatility(today[1], past.volatility)
+    assumed = _assumed(asked, past, volatility, context, history.dates)
 
-    model = Model(fits().world, past.volatility, assumed.premium, assumed.real_rate)
-    replay = Replay(terms, assumed, model.paths(terms.edges, PATHS, assumed.level, assumed.seed))
+    model = Model(fits().world, volatility, assumed.premium, assumed.real_rate)
+    paths = model.paths(terms.edges, PATHS, assumed.recent_rate, assumed.seed)
+    replay = Replay(terms, assumed, paths)
     if asked.solve:
         wanted = asked.chance or GOAL_CHANCE
         amount, problem = answer(model, replay, terms_for, asked.solve, wanted)
@@ -95,14 +101,17 @@ def plan(prices: pd.DataFrame | Market, *first: Any, **options: Any) -> Plan:
         plan_frontier=tuple(frontier),
         constant_frontier=tuple(curve),
         answer=Answer(asked.solve, wanted, amount) if asked.solve else None,
-        notes=_notes(asked, context, past, today[1].sum()),
+        notes=(
+            *_notes(asked, context, past, today[1].sum()),
+            *_stock_notes(asked, likeness, today[1], assumed),
+        ),
         price_notes=tuple(damage_notes(history)),
     )
     return replace(made, cases=_cases(made, model, replay.paths, long_history, asked))
 
 
 def _assumed(
-    asked: PlanOptions, past: Past, context: Context, dates: pd.DatetimeIndex
+    asked: PlanOptions, past: Past, volatility: float, context: Context, dates: pd.DatetimeIndex
 ) -> Assumptions:
     inflation = INFLATION if asked.inflation is None else asked.inflation
     cash_rate = asked.cash_rate
@@ -111,12 +120,12 @@ def _assumed(
         growth = (1 + context.cash_returns(dates[-rows - 1 :])).prod()
         cash_rate = float(growth ** (periods_per_year(dates) / rows) - 1)
     real = None if cash_rate is None else (cash_rate - inflation) / (1 + inflation)
-    premium, source = _premium(asked.premium, past)
+    premium, source = _premium(asked.premium, past, volatility)
     return Assumptions(
         premium=premium,
         premium_source=source,
         fitted_premium=past.premium,
-        volatility=past.volatility,
+        volatility=volatility,
         fee_bps=float(asked.fee_bps),
         fitted_on=past.dates,
         seed=int(asked.seed),
@@ -129,13 +138,13 @@ def _assumed(
     )
 
 
-def _premium(asked: float | str | None, past: Past) -> tuple[float, str]:
+def _premium(asked: float | str | None, past: Past, volatility: float) -> tuple[float, str]:
     """A good past is not counted on, since it flatters. A poor one is, the more the longer."""
     if asked == "history":
         return past.premium, "what its own prices paid"
     if asked is not None:
         return float(asked), "as you set it"
-    usual = Model(fits().world, past.volatility).premium
+    usual = Model(fits().world, volatility).premium
     source = "what stocks and bonds with the same risk paid in world history"
     if past.premium >= usual:
         return usual, source
@@ -149,7 +158,7 @@ def _cases(
     made: Plan, model: Model, own: Paths, history: LongHistory | None, asked: PlanOptions
 ) -> tuple[Case, ...]:
     assumed, edges = made.assumptions, made.terms.edges
-    drawn = edges, PATHS, assumed.level, assumed.seed
+    drawn = edges, PATHS, assumed.recent_rate, assumed.seed
     # What was set, or taken off the premium, holds in the US too.
     lowered = Model(fits().world, assumed.volatility).premium - assumed.premium
     premium = Model(fits().us, assumed.volatility).premium - lowered
@@ -183,7 +192,15 @@ def _named(mix: Mapping[str, float] | None) -> dict[str, float] | None:
 
 
 def _notes(asked: PlanOptions, context: Context, past: Past, invested: float) -> tuple[str, ...]:
-    notes = []
+    notes = [
+        f"The risky portfolio's own volatility from {past.dates[0]} to {past.dates[1]} was "
+        f"{past.volatility:.1%}."
+    ]
+    if asked.mix is None:
+        notes.append(
+            "It has equal weights, as far as your limits allow, in the assets that move like "
+            "stocks (or else the least calm) and have a long record. Choose your own with --mix."
+        )
     if context.risk_free is None and asked.premium == "history":
         notes.append(
             "No risk-free rate was given, so cash is taken as having earned nothing. That "
@@ -200,3 +217,23 @@ def _notes(asked: PlanOptions, context: Context, past: Past, invested: float) ->
             "which the chances do not allow for."
         )
     return tuple(notes)
+
+
+def _stock_notes(
+    asked: PlanOptions, likeness: StockLikeness, weights: np.ndarray, assumed: Assumptions
+) -> list[str]:
+    """Where the model's share in stocks may not be the portfolio's."""
+    modelled, found = stand_in(assumed.volatility)[0], weights @ likeness.stock_shares
+    if weights @ (likeness.correlation == 0) > NOT_STOCKS:
+        return [
+            "The prices have under two years in 1990-2022, too few to tell stocks from other "
+            f"assets. By its volatility alone, the portfolio is modelled as {modelled:.0%} stocks. "
+            "That is too few for most stock funds, and too many for gold. Give longer prices."
+        ]
+    if asked.premium is None and modelled - found > NOT_STOCKS:
+        return [
+            f"Only about {found:.0%} of the portfolio moves with US stocks, but it swings like one "
+            f"of {modelled:.0%} stocks, and its premium is based on theirs. For gold, commodities, "
+            "long bonds or coins, that makes the chance too high: give your own --premium."
+        ]
+    return []

@@ -53,10 +53,11 @@ def plan_orders(
     plan.check_position(elapsed, plan.terms.scale, None)
     times = np.linspace(0, elapsed, int(12 * elapsed) + 2)
     prices, notes = _log_prices(plan, asked, times)
-    level, recent = float(np.exp(prices[-1])), None
+    level, recent, replanning = float(np.exp(prices[-1])), None, ""
     if elapsed and not plan.is_older:
         cash, source = _log_cash(plan, asked.cash_rate, risk_free, times)
         recent, notes = plan.recent_rate(np.diff(cash - prices), times[1]), notes + source
+        replanning = _replanning(plan, prices, cash, times)
     day = plan.market_day(account.history, splits, recent)
 
     # While this month's withdrawal is still in the account, the wealth is last month's.
@@ -88,10 +89,12 @@ def plan_orders(
     decision, position = step_account(
         account, context, lambda past, held: comply(wish, rulebook, Day(past, context, held))
     )
-    outlook = prospects(plan, elapsed, left / unit, held, day.regime, unit)
-    notes += [*plan.warnings_on_following(), *_flow_notes(plan, account, elapsed, level, flow)]
+    outlook = prospects(plan, elapsed, left / unit, held, day.regime, unit, recent)
+    notes += [*plan.warnings_on_following(day), *_flow_notes(plan, account, elapsed, level, flow)]
     if outlook is None:
         notes.append("This plan leaves inflation out, so its chances cannot be updated.")
+    else:
+        outlook = replace(outlook, replanning=replanning)
     return orders_to(
         account, decision, position, context, limits=rulebook.limits, notes=notes, outlook=outlook
     )
@@ -183,6 +186,17 @@ def _log_cash(
     rate = plan.assumptions.cash_rate
     note = f"Cash is taken to have paid {rate:.1%} a year. Give --cash-rate or --risk-free if not."
     return np.log1p(rate) * times, [note] if times[-1] > 1 else []
+
+
+def _replanning(plan: PlanRecord, prices: np.ndarray, cash: np.ndarray, times: np.ndarray) -> str:
+    """Left to its defaults, a new plan would forget the inflation that hurt this one."""
+    real = plan.recent_rate(np.diff(cash - prices), times[1])
+    rate = round(float(np.expm1(cash[-1] / times[-1])), 4)
+    return (
+        f"Give it --risk-free {rate:.2%} --inflation {(1 + rate) / (1 + real) - 1:.2%}, which "
+        f"start real rates at their recent {real:.1%}, and every amount in today's money: "
+        f"{np.exp(prices[-1]):.3f} times this plan's. Without those its chance will be wrong."
+    )
 
 
 def _starting_amount(plan: PlanRecord, elapsed: float, capital: float | None, now: float) -> float:

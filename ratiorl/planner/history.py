@@ -64,7 +64,7 @@ class LongHistory:
             total = np.interp(places, np.arange(len(logs) + 1), np.r_[0, logs.cumsum()])
             return np.exp(np.diff(total, axis=0))
 
-        stock_share, scale = stand_in(self.volatilities(), volatility)
+        stock_share, scale = stand_in(volatility)
         risky = self.mix(stock_share)
         if scale < 1:
             risky = 1 + scale * (risky - 1)

@@ -23,6 +23,7 @@ RATE_NAMES = tuple(
     f"{level} real rates" for level in ("very low", "low", "usual", "high", "very high")
 )
 USUAL_RATE, USUAL = 0.005, 2
+TYPICAL_RATES = (-0.093, -0.022, USUAL_RATE, 0.024, 0.05)  # about each level's median in history
 
 STOCK_SHARES = np.linspace(0, 1, 21)
 BALANCED = 0.6  # the stocks in a 60/40 portfolio
@@ -79,13 +80,19 @@ def rate_level(recent: ArrayLike) -> np.ndarray:
     return np.searchsorted(RATE_CUTS, recent)
 
 
-def stand_in(volatilities: ArrayLike, volatility: float) -> tuple[float, float]:
-    """The share of stocks in the mix with this risk, and the factor on its risk if none has it."""
-    known = np.asarray(volatilities)
-    rising = slice(int(known.argmin()), None)
-    reached = np.clip(volatility, known[rising][0], known[-1])
-    share = np.interp(reached, known[rising], STOCK_SHARES[rising])
-    return float(share), float(volatility / reached) if reached else 1.0
+def mix_volatility(stock_share: float) -> float:
+    """Of this share in stocks and the rest in bonds, in world history."""
+    return float(np.interp(stock_share, STOCK_SHARES, fits().world.volatilities))
+
+
+def stand_in(volatility: float) -> tuple[float, float]:
+    """The share of stocks in the mix with this risk, and the factor on its risk if none has it.
+
+    The risk is world history's, so that a plan holds the same mix in every fit and every history.
+    """
+    known = fits().world.volatilities
+    reached = np.clip(volatility, known[0], known[-1])
+    return float(np.interp(reached, known, STOCK_SHARES)), float(volatility / reached)
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +114,7 @@ class Assumptions:
     premium: float  # mean growth over cash's, before fees
     premium_source: str
     fitted_premium: float  # what the user's own prices paid
-    volatility: float
+    volatility: float  # in world history
     fee_bps: float
     fitted_on: tuple[dt.date, dt.date]
     seed: int = 0
@@ -143,7 +150,7 @@ class Model:
         self.chance = self.chance / np.bincount(self.level, self.chance)[self.level]  # as rounded
         overall = self.chance * np.take(fit.levels, self.level)
         overall /= overall.sum()
-        self.stock_share, scale = stand_in(fit.volatilities, volatility)
+        self.stock_share, scale = stand_in(volatility)
         mean, spread = self._mix(self.stock_share)
         self.mean, self.spread = 1 + min(scale, 1) * (mean - 1), scale * spread
         if premium is not None:
@@ -170,11 +177,19 @@ class Model:
         return tuple(x.ravel() for x in np.broadcast_arrays(*columns, cash, risky))
 
     def paths(
-        self, edges: np.ndarray, count: int, level: int | None, seed: int, luck: float | None = None
+        self,
+        edges: np.ndarray,
+        count: int,
+        recent: float | None,
+        seed: int,
+        luck: float | None = None,
+        doubt: float = 0.0,
     ) -> Paths:
         """Each path has a premium of its own, unless all are `luck` standard errors from the mean.
 
-        With no `level` of rates, paths start in each as often as history did.
+        Paths start in the two levels around the `recent` real rate, more of them in the nearer.
+        With no such rate they start in each as often as history did, and `doubt` is the part of
+        that spread to keep around a rate.
         """
         random, shocks = np.random.default_rng(seed), np.array(self.fit.shocks)
         errors = random.standard_normal(count)
@@ -182,7 +197,10 @@ class Model:
         balanced = self.fit.premium_error * np.interp(BALANCED, STOCK_SHARES, self.fit.volatilities)
         errors = np.outer([self.premium_error, balanced], errors)
         levels = random.choice(len(RATE_NAMES), count, p=self.fit.levels / np.sum(self.fit.levels))
-        levels = levels if level is None else np.full(count, level)
+        if recent is not None:
+            rates = recent + doubt * (np.take(TYPICAL_RATES, levels) - USUAL_RATE)
+            places = np.interp(rates, TYPICAL_RATES, range(len(RATE_NAMES)))
+            levels = (places + (np.arange(count) + 0.5) / count).astype(int)
         # The years that follow level k divide the interval from k to k + 1.
         ends = self.chance.cumsum().round(12)
         equal = np.full(len(shocks), 1 / len(shocks))

@@ -129,7 +129,8 @@ class PlanOptions:
     )
     mix: Any = option(
         None,
-        "Fixed weights for the risky portfolio, in place of the blend.",
+        "The risky portfolio's weights.",
+        unset="equal, in the assets that move like stocks",
         metavar="SPY=0.6,IEF=0.4",
     )
     max_weight: float = option(

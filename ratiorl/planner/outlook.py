@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import brentq
 
-from ratiorl.planner.model import PATHS, Model, fits
+from ratiorl.planner.model import PATHS, USUAL_RATE, Model, fits
 from ratiorl.planner.money import in_money
 from ratiorl.planner.record import PlanRecord
 from ratiorl.planner.replay import Figures, Replay
@@ -33,6 +33,7 @@ class Prospects:
     restoring_deposit: float  # once, today
     restoring_monthly: float  # each month from now on: more paid in, or less drawn
     draws: bool  # whether there is a monthly withdrawal to cut
+    replanning: str = ""  # what a new plan must be given, to start where this one stands
 
     @property
     def goal_chance(self) -> float:
@@ -64,7 +65,7 @@ class Prospects:
         if 0 < self.restoring_monthly < np.inf:
             lines.append(
                 "If you change the monthly amount, make a new plan with it: this rule does not "
-                "count on the change, and would take needless risk."
+                f"count on the change, and would take needless risk. {self.replanning}".rstrip()
             )
         return lines
 
@@ -76,17 +77,24 @@ def prospects(
     held: float,
     regime: int,
     unit: float = 1.0,
+    recent: float | None = None,
 ) -> Prospects | None:
-    """None for an older plan that left inflation out. `unit` is the day's money per the plan's."""
+    """None for an older plan that left inflation out.
+
+    `unit` is the day's money per the plan's. The `recent` real rate is by default the first day's.
+    """
     terms, assumed, start = plan.terms, plan.assumptions, plan.figures
     if assumed.inflation is None:
         return None
     real_rate = None if plan.is_older else assumed.real_rate
     model = Model(fits().world, assumed.volatility, assumed.premium, real_rate)
     edges = np.r_[elapsed, plan.edges[:-1][plan.edges[:-1] > elapsed + 0.02], terms.years]
-    is_unknown = plan.is_older or (assumed.level is None and elapsed < 1 and regime == plan.regime)
+    if recent is None and not plan.is_older:
+        recent = USUAL_RATE if assumed.recent_rate is None else assumed.recent_rate
+    # Where the plan did not know how rates started, its first year shows it little by little.
+    doubt = max(1 - elapsed, 0) if assumed.recent_rate is None else 0.0
     count = min(PATHS, MOST_DRAWS // len(edges))
-    paths = model.paths(edges, count, None if is_unknown else regime, assumed.seed)
+    paths = model.paths(edges, count, recent, assumed.seed, doubt=doubt)
     replay = replace(plan.replay(paths, regime), wealth=wealth, held=held)
 
     def gain(changed: Replay) -> float:

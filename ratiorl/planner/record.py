@@ -174,7 +174,8 @@ class PlanRecord:
         if real_rate is not None and elapsed:
             check_number("real_rate", real_rate, -0.9, 0.9, "It is a year's: write 1% as 0.01.")
             recent = self.recent_rate(np.log1p([real_rate]) * elapsed, elapsed)
-        day, notes = self.market_day(history, splits, recent), self.warnings_on_following()
+        day = self.market_day(history, splits, recent)
+        notes = self.warnings_on_following(day)
         today = self.as_of + dt.timedelta(days=round(elapsed * DAYS_PER_YEAR))
         if abs((today - day.date).days) > (0 if prices is None else STALE_DAYS):
             notes.append(
@@ -274,13 +275,19 @@ class PlanRecord:
             )
         return broken
 
-    def warnings_on_following(self) -> list[str]:
+    def warnings_on_following(self, day: MarketDay | None = None) -> list[str]:
+        notes = []
+        if day and (invested := day.weights[1].sum()) < sum(self.risky_weights.values()) - 1e-4:
+            notes.append(
+                f"Only {invested:.0%} of the risky portfolio can be bought today; the rest is "
+                "cash, which the chances do not allow for. Give current prices, or plan again."
+            )
         if not self.is_older:
-            return []
-        notes = [
+            return notes
+        notes.append(
             "This plan is from an earlier release. It keeps its rule, but its chances assumed a "
             "certain rate on cash, and history does not bear them out. Make a new plan."
-        ]
+        )
         if broken := self.breaches(self.figures):
             notes.append(
                 f"This plan's rule breaks its own limit: in the model, {' and '.join(broken)}. The "

@@ -49,8 +49,8 @@ class Plan(PlanRecord):
         return [words.verdict(self), *words.story(self), *words.responses(self)]
 
     def verdicts(self) -> list[str]:
-        """Whether the limits hold, said plainly."""
-        return words.limits(self)
+        """Whether the limits hold, and whether an alternative does better, said plainly."""
+        return [*words.limits(self), *words.rivals(self)]
 
     def outlook(self, elapsed: float, wealth: float, held: float | None = None) -> Prospects | None:
         """The chances from such a position, as for `follow`, and the deposits that restore them.

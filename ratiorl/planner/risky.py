@@ -15,8 +15,10 @@ from ratiorl.market.history import History
 from ratiorl.market.odd_moves import odd_moves
 from ratiorl.market.provenance import provenance
 from ratiorl.market.splits import refuse_splits_that_matter
+from ratiorl.optimise.limits import Limits
 from ratiorl.optimise.problem import nearest
 from ratiorl.optimise.rulebook import Rulebook
+from ratiorl.planner.stocks import StockLikeness
 from ratiorl.storable import storable
 from ratiorl.terms.context import Context
 from ratiorl.terms.mandate import Mandate
@@ -25,6 +27,7 @@ from ratiorl.terms.options import PERIODS_A_YEAR
 LEAST_PERIODS = 36
 LEAST_TURNOVER = 0.1
 LEAST_INVESTED = 0.1  # a mandate's caps may leave the rest in cash
+ENOUGH_YEARS = 10  # of an asset's prices, however old the others are
 
 
 class Past(NamedTuple):
@@ -41,8 +44,9 @@ class Past(NamedTuple):
 @storable
 @dataclass(frozen=True)
 class Risky:
-    """The risky portfolio: the blend of the backtester's menu, or the fixed weights `mix`.
+    """The risky portfolio: the fixed weights `mix`.
 
+    A plan that was saved with no mix holds the blend of the backtester's menu.
     The rest of the wealth is in the *base*: cash, and whatever the mandate's minimums require.
     Both meet the mandate, and so does every mixture of the two.
     """
@@ -69,18 +73,39 @@ class Risky:
         """The terms that the whole account keeps to."""
         return Context(fee_bps=fee_bps, mandate=self.mandate, min_exposure=LEAST_INVESTED)
 
+    def settled(self, history: History, context: Context, likeness: StockLikeness) -> "Risky":
+        """With the user's mix checked, or else with equal weights in what moves like stocks.
+
+        The plan adds cash for itself, and cannot borrow: a calmer portfolio only limits its choice.
+        """
+        limits = self._limits(history)
+        if self.mix is not None:
+            self._check_mix(history.assets, limits)
+            return self
+        rows, allowed = history.investable.sum(axis=0), history.investable[-1]
+        if not allowed.any():
+            raise _nothing_priced(history)
+        chosen = likeness.most_like_stocks(allowed)
+        # The risk is measured from when all are listed, so one young asset would cut that short.
+        least = (LEAST_PERIODS + 2) * context.holding_rows(history.dates)
+        longest = rows[chosen].max()
+        enough = max(min(longest / 2, ENOUGH_YEARS * periods_per_year(history.dates)), least)
+        old = allowed & (rows >= min(enough, longest))
+        chosen, others = chosen & old, old & ~chosen
+        mix = nearest(chosen / chosen.sum(), limits, allowed)
+        if (room := 1 - mix.sum()) > 1e-4 and others.any():  # They fill what the caps leave.
+            mix = nearest(mix + room * others / others.sum(), limits, allowed)
+        weights = zip(history.assets, mix.tolist(), strict=True)
+        return replace(self, mix={asset: weight for asset, weight in weights if weight > 0})
+
     def weights(self, history: History, rows: np.ndarray) -> np.ndarray:
         """Weights [row, base or risky, asset], each row's from the prices up to it."""
-        limits = Rulebook.of(self.context(), history.assets, self.max_weight).limits
-        limits = replace(limits, leverage=1.0)  # a plan does not borrow, even where it may
-        allowed = history.investable[rows]
+        limits, allowed = self._limits(history), history.investable[rows]
         if self.mix is None:
             actions = Actions.of(Sleeves(), Context(max_weight=self.max_weight), history)
             risky = np.array([actions.at(history, row).mean(axis=0) for row in rows.tolist()])
         else:
-            mix = self._mix(history.assets)
-            if not limits.met_by(mix, np.full(len(mix), True)):
-                raise InputError("The mix (--mix) breaks the mandate. Change one of them.")
+            mix = as_weights("The mix", self.mix, history.assets)
             risky = mix * allowed  # an asset that cannot be bought leaves cash
         base = np.zeros_like(risky)
         if self.mandate != Mandate():
@@ -97,10 +122,7 @@ class Risky:
         last = np.array([history.length - 1])
         weights = self.weights(history, last)[0]
         if not weights[1].any():
-            raise InputError(
-                "Nothing in the risky portfolio has a recent price on "
-                f"{history.dates[-1]:%Y-%m-%d}. Give current prices, or an earlier --end."
-            )
+            raise _nothing_priced(history)
         if splits is None:
             refuse_splits_that_matter(
                 history, lambda x: self.weights(x, last).ravel(), "today's weights"
@@ -148,7 +170,11 @@ class Risky:
             )
         return measured(history)
 
-    def _mix(self, assets: tuple[str, ...]) -> np.ndarray:
+    def _limits(self, history: History) -> Limits:
+        limits = Rulebook.of(self.context(), history.assets, self.max_weight).limits
+        return replace(limits, leverage=1.0)  # a plan does not borrow, even where it may
+
+    def _check_mix(self, assets: tuple[str, ...], limits: Limits) -> None:
         mix = as_weights("The mix", self.mix, assets)
         if abs(mix.sum() - 1) > 1e-4:
             raise InputError(
@@ -156,7 +182,15 @@ class Risky:
             )
         if mix.max() > self.max_weight:
             raise InputError(f"The mix has a weight of {mix.max():g}, which is above --max-weight.")
-        return mix
+        if not limits.met_by(mix, np.full(len(mix), True)):
+            raise InputError("The mix (--mix) breaks the mandate. Change one of them.")
+
+
+def _nothing_priced(history: History) -> InputError:
+    return InputError(
+        "Nothing in the risky portfolio has a recent price on "
+        f"{history.dates[-1]:%Y-%m-%d}. Give current prices, or an earlier --end."
+    )
 
 
 def _check_length(count: int, context: Context) -> None:

@@ -262,7 +262,7 @@ class Problem:
                 f"the chance of {terms.loss} is limited to {100 * terms.max_loss_chance:.4g}%, "
                 f"and the best level that can be reached is {least:g}%"
             )
-            remedies.append("leave out --max-loss-chance to get the best plan that there is")
+            remedies.append("leave out --max-loss-chance to get its best rule")
         if terms.max_shortfall is not None:
             shown = f"{shortfall:.3g}" if terms.in_multiples else terms.amount(shortfall)
             levels.append(
@@ -274,8 +274,8 @@ class Problem:
         elif terms.floor:
             remedies.append("lower --floor")
         return (
-            f"No rule was found that meets the limits: {'; '.join(levels)}. Even cash can lose to "
-            f"inflation. {', or '.join(remedies)}."
+            f"No rule for this risky portfolio meets the limits: {'; '.join(levels)}. Even cash "
+            f"can lose to inflation. {', or '.join(remedies)}, or try another --mix."
         )
 
 
@@ -326,7 +326,7 @@ def answer(
         raise Infeasible(
             f"No monthly amount makes the chance of {terms_for(amount).aim} {100 * wanted:g}% "
             f"within the limits, even {doing} {terms_for(amount).amount(amount)} a month. Lower "
-            "--chance or --goal, or ease a limit."
+            "--chance or --goal, ease a limit, or try another --mix."
         )
     amount = min(works, key=lambda x: easier * x)
     return amount, works[amount]

@@ -3,14 +3,22 @@
 import datetime as dt
 import math
 
+import numpy as np
+
 from ratiorl.market.dates import DAYS_PER_YEAR
+from ratiorl.planner.model import stand_in
 from ratiorl.planner.money import in_money
-from ratiorl.planner.record import HIGH, HISTORY, LOW, US, PlanRecord
-from ratiorl.planner.replay import CUT
+from ratiorl.planner.record import HIGH, HISTORY, LOW, STALE_DAYS, US, PlanRecord
+from ratiorl.planner.replay import BALANCED_MIX, CONSTANT, CUT, GLIDE, VARIABLE, Figures
+from ratiorl.planner.terms import Terms
 
 OUT_OF_REACH = 0.25  # with a lower chance of the goal, say what to do
 BINDING = 0.9  # of a limit: a rule that comes this near may be held back by it
 WORTH_SAYING = 0.02  # a smaller gain in the chance of a loss is not offered
+HOPEFUL = 0.8  # history fell short of the model's chances below this
+# Its worst miss, in points, by the share in stocks. From benchmarks/planner_history.py.
+WORST_MISS = {0.0: 18, 0.3: 16, 0.6: 11, 0.8: 9, 1.0: 7}
+BETTER = 0.01  # an alternative that leads by less is level with the plan
 
 
 def chance(value: float) -> str:
@@ -46,7 +54,7 @@ def verdict(plan: PlanRecord) -> str:
     what = "least to pay in" if answer.question == "deposit" else "most that can be drawn"
     return (
         f"The {what}, for a{'n' * vowel} {percent}% chance of {terms.aim}, is "
-        f"{in_money(answer.amount)} a month."
+        f"{in_money(answer.amount)} a month with this risky portfolio."
     )
 
 
@@ -56,7 +64,16 @@ def story(plan: PlanRecord) -> list[str]:
     unit = "Wealth is a multiple of today's" if terms.in_multiples else "Amounts are"
     real = " in today's money" if not terms.in_multiples else ", after inflation"
     given = "" if terms.in_multiples else f"{terms.money.describe()} "
-    lines = [f"{given}{unit}{real * (plan.assumptions.inflation is not None)}.", *_sureness(plan)]
+    if plan.assumptions.inflation is None:
+        real = ""
+    lines = [f"{given}{unit}{real}."]
+    if (age := (dt.date.today() - plan.as_of).days) > STALE_DAYS:
+        ago = f"{age} days" if age < DAYS_PER_YEAR else f"{age / DAYS_PER_YEAR:.1f} years"
+        lines.append(
+            f"The plan starts at its last price, on {plan.as_of}, which was {ago} ago. Its length, "
+            "its dates and today's money all count from then. To plan from now, give new prices."
+        )
+    lines += _sureness(plan)
     outcome = f"The median wealth left at the end is {terms.amount(figures.median_wealth)}."
     # Where the default limit gave way, `limits` has given this chance.
     if terms.goal != terms.floor and (plan.is_older or not plan.breaches(figures)):
@@ -98,6 +115,55 @@ def limits(plan: PlanRecord) -> list[str]:
     return [line, *failures]
 
 
+def rivals(plan: PlanRecord) -> list[str]:
+    """Where an alternative in the plan's own tables does better than it."""
+    if plan.is_older:
+        return []
+    terms, sentences = plan.terms, []
+    # The other alternatives spend other amounts, so their chances do not compare.
+    names = {BALANCED_MIX: "60/40", CONSTANT: "the constant mix", GLIDE: "the glide path"}
+    if terms.money.adapts:
+        names = {VARIABLE: "Variable %"}
+    for case in filter(None, [plan.cases[-1], plan.case(HISTORY)]):
+        gain, said, name = max(
+            (*_lead(terms, case.policies[key], case.plan), name) for key, name in names.items()
+        )
+        if gain >= BETTER:
+            sentences.append(f"In {case.name}, {name} does better: {said}.")
+    if not sentences:
+        return []
+    sentences.append(
+        "The rule can only move between cash and this risky portfolio: try another with --mix."
+    )
+    if terms.money.adapts and terms.money.withdraw:
+        sentences.append("Variable % has no floor, so a lower --least-withdraw may help too.")
+    return [" ".join(sentences)]
+
+
+def _lead(terms: Terms, other: Figures, own: Figures) -> tuple[float, str]:
+    """How far an alternative leads the plan, and in what. One that risks too much does not."""
+
+    def in_amount(what: str, theirs: float, ours: float) -> tuple[float, str]:
+        said = f"{what} of {terms.amount(theirs)}, against this plan's {terms.amount(ours)}"
+        return theirs / (ours or 1) - 1, said
+
+    def in_chance(event: str, theirs: float, ours: float) -> str:
+        return f"a chance of {event} of {chance(theirs)}, against this plan's {chance(ours)}"
+
+    if terms.money.adapts:
+        theirs, ours = other.certain_spending or 0, own.certain_spending or 0
+        return in_amount("a certainty equivalent", theirs, ours)
+    is_riskier = other.loss_chance > max(own.loss_chance, terms.max_loss_chance or 0)
+    if is_riskier or terms.objective == "utility":  # The tables do not show a utility.
+        return 0, ""
+    if terms.objective == "wealth":
+        return in_amount("a mean final wealth", other.mean_wealth, own.mean_wealth)
+    gain, safer = other.goal_chance - own.goal_chance, own.loss_chance - other.loss_chance
+    if terms.goal != terms.floor and 0 <= gain < safer:
+        return safer, in_chance(terms.loss, other.loss_chance, own.loss_chance)
+    return gain, in_chance(terms.aim, other.goal_chance, own.goal_chance)
+
+
 def responses(plan: PlanRecord) -> list[str]:
     """What the rule does today, and after a fall or a rise of a fifth."""
     terms, money = plan.terms, plan.terms.money
@@ -133,11 +199,12 @@ def _best_there_is(plan: PlanRecord) -> str:
     """Cash can lose to inflation, so the default limit is often beyond every rule."""
     terms, money, found = plan.terms, plan.terms.money, plan.figures.loss_chance
     line = (
-        f"This is the best plan for these amounts. Its chance of {terms.loss} is {chance(found)}; "
-        f"no rule gets that under {terms.max_loss_chance:.0%}."
+        f"This is the best rule for these amounts and this risky portfolio. Its chance of "
+        f"{terms.loss} is {chance(found)}; no rule for them gets that under "
+        f"{terms.max_loss_chance:.0%}."
     )
     if money.adapts:
-        return line + " For more safety, lower --least-withdraw." * bool(money.withdraw)
+        return f"{line} For more safety, lower --least-withdraw." if money.withdraw else line
     if money.withdraw and plan.answer is None:
         return (
             f"{line} For more safety, ask what can be drawn with --solve withdraw, or let spending "
@@ -163,6 +230,14 @@ def _sureness(plan: PlanRecord) -> list[str]:
         f"{chance(us.plan.goal_chance)}: the US had one of the best markets, and escaped the "
         "worst of war and inflation."
     )
+    if plan.figures.goal_chance < HOPEFUL:
+        stocks = stand_in(plan.assumptions.volatility)[0]
+        miss = np.interp(stocks, list(WORST_MISS), list(WORST_MISS.values()))
+        line += (
+            f" Under {HOPEFUL:.0%} the model tends to be too hopeful, most for a long retirement: "
+            f"in world history, with as much in stocks, chances of 50% to {HOPEFUL:.0%} came true "
+            f"up to about {miss:.0f} points less often."
+        )
     if own := plan.case(HISTORY):
         line += f" In your history's cohorts it was {realised(own.plan.goal_chance)}."
     return [line]
@@ -181,6 +256,11 @@ def _spending(plan: PlanRecord) -> list[str]:
     )
     if figures.cut_depth:
         line += f", and the deepest cut is then typically {figures.cut_depth:.0%}"
+        if figures.ruin_chance and money.withdraw:
+            line += (
+                f". Both figures count running out ({chance(figures.ruin_chance)}), which leaves "
+                f"only any pension. Until then, spending is at least {in_money(money.withdraw)}"
+            )
     return [f"{line}."]
 
 

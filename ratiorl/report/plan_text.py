@@ -4,7 +4,7 @@ import pandas as pd
 
 from ratiorl.planner import words
 from ratiorl.planner.history import LongHistory
-from ratiorl.planner.model import Model, fits
+from ratiorl.planner.model import Model, fits, stand_in
 from ratiorl.planner.money import in_money
 from ratiorl.planner.record import HISTORY, Allocation
 from ratiorl.planner.replay import (
@@ -86,7 +86,7 @@ def legend(plan: Plan) -> list[str]:
         lines.append(
             "The certainty equivalent is the steady monthly spending that is as good, at a risk "
             f"aversion of {plan.terms.risk_aversion:g}. A cut is a fall of {CUT:.0%} or more below "
-            "the first year's spending."
+            "the first year's spending, and running out counts as one."
         )
     return [] if plan.is_older else lines
 
@@ -98,12 +98,12 @@ def warnings(plan: Plan) -> list[str]:
 
 
 def assumptions(plan: Plan) -> list[str]:
-    assumed, (first, last) = plan.assumptions, plan.assumptions.fitted_on
+    assumed = plan.assumptions
     kind = "a fixed mix" if plan.risky.mix else "the blend of the backtester's sleeves"
-    mandate = ", under your mandate" * (plan.risky.mandate != Mandate())
+    mandate = ", under your mandate" if plan.risky.mandate != Mandate() else ""
     lines = [
-        f"The risky portfolio is {kind}{mandate}. Its volatility from {first} to {last} was "
-        f"{assumed.volatility:.1%}. It is taken to earn {assumed.premium:.1%} a year over cash: "
+        f"The risky portfolio is {kind}{mandate}. It is taken to have a volatility of "
+        f"{assumed.volatility:.1%}, and to earn {assumed.premium:.1%} a year over cash: "
         f"{assumed.premium_source}.",
         f"Trades cost {assumed.fee_bps:g} basis points. There is no tax, and the plan's length is "
         "certain.",
@@ -111,18 +111,33 @@ def assumptions(plan: Plan) -> list[str]:
     if plan.is_older:
         return [*lines, f"Cash was taken to earn exactly {assumed.cash_rate:.2%} a year."]
     model = Model(fits().world, assumed.volatility, assumed.premium, assumed.real_rate)
-    start = "is as likely to start high or low as in history"
+    start = "starts high or low as often as in history, unless you give --inflation and a rate"
     if assumed.level is not None:
         start = f"starts at {assumed.recent_rate:.1%}"
+    portfolio, costs = lines
+    if not plan.terms.in_multiples:
+        costs += " Every amount rises with inflation, a pension too."
     return [
-        lines[0],
-        f"That premium has a standard error of {model.premium_error:.1%}, and supposes a broadly "
-        f"spread portfolio, like one of {model.stock_share:.0%} stocks and the rest bonds.",
+        portfolio,
+        f"That is {_like(assumed.volatility)} in world history, which was rougher than recent "
+        "decades. The premium supposes a broadly spread portfolio, and has a standard error of "
+        f"{model.premium_error:.1%}.",
         f"Cash earns {model.real_rate:.1%} a year over inflation on average, with good and bad "
         f"spells that last for years. Its real rate {start}.",
-        lines[1],
+        costs,
         fits().credit,
     ]
+
+
+def _like(volatility: float) -> str:
+    stocks, scale = stand_in(volatility)
+    if scale > 1.05:
+        return f"{scale:.1f} times the risk of stocks"
+    if scale < 0.95:
+        return f"the risk of {scale:.0%} bonds and the rest cash"
+    if stocks > 0.995:
+        return "the risk of stocks"
+    return f"the risk of {stocks:.0%} stocks and {1 - stocks:.0%} bonds"
 
 
 def allocation_text(plan: Plan, allocation: Allocation, elapsed: float = 0.0) -> str:

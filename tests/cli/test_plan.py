@@ -64,12 +64,12 @@ def test_following_without_prices_uses_the_plans_own_and_writes_nothing(
 
 
 def test_the_other_objectives_and_limits_reach_the_library(made, tmp_path):
-    options = "--objective utility --risk-aversion 2 --max-shortfall 0.004 --premium history"
+    options = "--objective utility --risk-aversion 2 --max-shortfall 0.006 --premium history"
     options += " --mix A=0.5,B=0.5 --max-loss-chance 1 --cash-rate 1%"
     assert run(*made[1], *TERMS.split(), *options.split(), "--out", tmp_path).exit_code == 0
     plan = load_plan(tmp_path)
     assert (plan.terms.risk_aversion, plan.terms.max_loss_chance) == (2, None)
-    assert plan.cases[-1].plan.mean_shortfall == pytest.approx(0.004, rel=0.1)
+    assert plan.cases[-1].plan.mean_shortfall == pytest.approx(0.006, rel=0.1)
     assert plan.assumptions.premium == plan.assumptions.fitted_premium
     assert (plan.risky_weights["C"], plan.assumptions.cash_rate) == (0, 0.01)
 

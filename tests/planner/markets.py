@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ratiorl.market.sample import sample_prices
 from ratiorl.planner.build import plan
 from ratiorl.planner.result import Plan
 
@@ -28,6 +29,19 @@ def market(years: int = 15, assets: int = 3, seed: int = 0, drift: float = 0.12)
     returns = drift / 52 + storm * (shocks - shocks.mean(axis=0))
     dates = pd.date_range("2000-01-07", periods=weeks, freq="W-FRI")
     return pd.DataFrame(100 * np.cumprod(1 + returns, axis=0), dates, list("ABCDEF"[:assets]))
+
+
+def funds() -> pd.DataFrame:
+    """Weekly prices of two stock funds, of a broad, a short and a long bond fund, and of gold."""
+    dates = pd.date_range(end=market().index[-1], periods=52 * 20, freq="W-FRI")
+    stocks = sample_prices().resample("W-FRI").last().pct_change().mean(axis=1)[dates]
+    stocks = (stocks / stocks.std()).to_numpy()
+    own, bonds, gold = np.random.default_rng(0).normal(size=(3, len(dates)))
+    shocks = np.c_[stocks, 0.8 * stocks + 0.6 * own, bonds, bonds, bonds, gold]
+    volatilities = np.array([0.17, 0.21, 0.07, 0.015, 0.14, 0.16])
+    returns = 0.5 * volatilities / 52 + volatilities / np.sqrt(52) * (shocks - shocks.mean(axis=0))
+    names = ["HOME", "ABROAD", "BONDS", "SHORT", "LONG", "GOLD"]
+    return pd.DataFrame(100 * np.cumprod(1 + returns, axis=0), dates, names)
 
 
 def long_history(years: int = 40, seed: int = 0) -> pd.DataFrame:
@@ -63,6 +77,13 @@ def saver() -> Plan:
 @cache
 def retiree() -> Plan:
     return quick(**RETIREE)
+
+
+@cache
+def fund_holder(**mix: float) -> Plan:
+    """Retired for 30 years on `funds`, by default with no mix."""
+    terms = {"years": 30, "capital": 100_000, "withdraw": 330}
+    return plan(funds(), **terms, mix=mix or None, history=long_history())
 
 
 @cache

@@ -1,15 +1,19 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import ratiorl as rr
 from ratiorl.errors import InputError
 from ratiorl.market.rates import RiskFree
+from ratiorl.planner.model import stand_in
 from ratiorl.planner.record import HIGH, LOW, US
 from ratiorl.terms.mandate import Group, Mandate
 from ratiorl.utility import Infeasible
 from tests.planner.markets import (
     RETIREE,
     adapting,
+    fund_holder,
+    funds,
     market,
     quick,
     retiree,
@@ -63,8 +67,8 @@ def test_a_default_limit_that_cannot_be_met_gives_the_best_plan_and_says_so():
         retiree()
         .verdicts()[0]
         .startswith(
-            "This is the best plan for these amounts. Its chance of running out is "
-            f"{retiree().figures.ruin_chance:.0%}; no rule gets that under 5%."
+            "This is the best rule for these amounts and this risky portfolio. Its chance of "
+            f"running out is {retiree().figures.ruin_chance:.0%}; no rule for them gets that under"
         )
     )
 
@@ -144,6 +148,88 @@ def test_ragged_prices_are_planned_on_and_a_dead_asset_is_not_bought():
     today = quick(prices, mix=None).today
     assert today.risky_share > 0 and today.weights["B"] == 0
     assert today.weights.sum() == pytest.approx(today.risky_share)
+
+
+def test_the_default_portfolio_is_the_stock_funds_and_does_not_lose_to_60_40():
+    made = fund_holder()
+    assert made.risky.mix == {"HOME": 0.5, "ABROAD": 0.5}
+    assert made.figures.ruin_chance < made.cases[-1].policies["60/40"].ruin_chance
+    assert "In the model, " not in repr(made)
+
+
+def test_the_default_portfolio_of_bond_funds_is_the_least_calm():
+    assert quick(funds()[["BONDS", "SHORT"]], mix=None).risky.mix == {"BONDS": 1}
+
+
+def test_the_default_portfolio_takes_in_other_assets_to_keep_under_a_cap():
+    weights = quick(funds(), mix=None, max_weight=0.3).risky_weights
+    assert [weights["HOME"], weights["ABROAD"], sum(weights.values())] == pytest.approx(
+        [0.3, 0.3, 1]
+    )
+
+
+def test_a_young_asset_does_not_cut_short_the_default_portfolios_record():
+    prices = funds()
+    prices.iloc[:-120, 1] = np.nan
+    made = quick(prices, mix=None)
+    assert made.risky.mix == {"HOME": 1} and made.assumptions.fitted_on[0].year == 1995
+
+
+@pytest.mark.parametrize("stocks", [0.3, 0.6, 1])
+def test_a_mix_of_stock_and_bond_funds_is_modelled_as_that_mix(stocks):
+    made = quick(funds(), mix={"HOME": stocks, "BONDS": 1 - stocks})
+    assert stand_in(made.assumptions.volatility) == pytest.approx((stocks, 1), abs=0.02)
+
+
+def test_a_real_60_40_fares_as_the_tables_60_40_in_every_market():
+    for case in fund_holder(HOME=0.6, BONDS=0.4).cases:
+        if "60/40" in case.policies:
+            ours, theirs = case.policies["constant mix"], case.policies["60/40"]
+            assert ours.ruin_chance == pytest.approx(theirs.ruin_chance, abs=0.01)
+
+
+def test_long_bonds_beside_stocks_are_not_counted_as_stocks():
+    made = quick(funds(), mix={"HOME": 0.6, "LONG": 0.4})
+    assert stand_in(made.assumptions.volatility)[0] == pytest.approx(0.6, abs=0.02)
+    assert not any("moves with US stocks" in note for note in made.notes)
+
+
+@pytest.mark.parametrize(
+    "mix", [{"GOLD": 1}, {"LONG": 1}, {"SHORT": 1}, {"GOLD": 0.5, "LONG": 0.5}]
+)
+def test_what_is_not_stocks_is_given_no_more_risk_to_earn_a_premium_on(mix):
+    returns = funds().pct_change()[list(mix)] @ pd.Series(mix)
+    made = quick(funds(), mix=mix)
+    assert made.assumptions.volatility == pytest.approx(returns.std() * 52**0.5, rel=0.12)
+    assert ("the chance too high" in made.notes[-1]) == ("SHORT" not in mix)
+
+
+def test_prices_from_after_the_sample_keep_their_own_volatility_and_say_so():
+    prices = funds().shift(52 * 30, freq="W-FRI")
+    made = quick(prices, mix={"HOME": 1})
+    assert made.assumptions.volatility < 0.18 and "too few to tell stocks" in made.notes[-1]
+
+
+def test_an_alternative_that_does_better_is_named_with_the_remedy():
+    made = fund_holder(BONDS=1)
+    theirs = made.cases[-1].policies["60/40"].goal_chance
+    assert made.verdicts()[-1].startswith(
+        f"In the model, 60/40 does better: a chance of never running out of {theirs:.0%}, against "
+        f"this plan's {made.figures.goal_chance:.0%}."
+    )
+    assert "--mix" in made.verdicts()[-1]
+
+
+def test_a_low_chance_is_said_to_be_too_hopeful_and_a_high_one_is_not():
+    assert "up to about 18 points less often" in repr(fund_holder(BONDS=1))
+    assert "too hopeful" not in repr(quick(goal=0.7, floor=0.6))
+
+
+def test_old_prices_are_pointed_out_and_new_ones_are_not():
+    assert "starts at its last price, on 2014-12-12, which was" in repr(retiree())
+    prices = market()
+    prices.index = pd.date_range(end=pd.Timestamp.now().date(), periods=len(prices), freq="W-FRI")
+    assert "last price" not in repr(quick(prices))
 
 
 def test_a_fixed_mix_is_fitted_only_from_when_it_could_be_bought():

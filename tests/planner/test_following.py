@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,7 @@ from ratiorl.errors import InputError
 from ratiorl.learners.menu.controls import Blend
 from ratiorl.planner.replay import nearest_step
 from tests.planner.markets import (
+    RETIREE,
     SAVER,
     adapting,
     market,
@@ -107,6 +109,26 @@ def test_rates_that_lag_inflation_lower_the_chance():
     assert retiree().follow(3, 80_000, real_rate=1 / 1.08 - 1).regime == low.regime
 
 
+@pytest.mark.parametrize("weeks", [40, 60])
+def test_the_chance_has_no_step_between_levels_of_real_rates(weeks):
+    found = [
+        orders(retiree(), later(weeks), cash=95_000, inflation=x, cash_rate=0.02)
+        for x in np.arange(0.04, 0.1, 0.005)
+    ]
+    falls = -np.diff([x.outlook.goal_chance for x in found])
+    assert found[0].regime != found[-1].regime and 0 < falls.min() <= falls.max() < 0.03
+
+
+def test_a_new_plan_that_is_made_as_advised_has_the_chance_that_orders_gave():
+    found = orders(retiree(), later(104), cash=90_000, withdraw=0, inflation=0.09, cash_rate=0.02)
+    advice = r"--risk-free (\S+)% --inflation (\S+)%.* (\S+) times this plan's"
+    rate, inflation, factor = map(float, re.search(advice, " ".join(found.lines())).groups())
+    terms = RETIREE | {"years": 10, "capital": 90_000, "withdraw": 700 * factor}
+    anew = quick(later(104), **terms, risk_free=rate / 100, inflation=inflation / 100)
+    assert anew.figures.goal_chance == pytest.approx(found.outlook.goal_chance, abs=0.02)
+    assert quick(later(104), **terms).figures.goal_chance > found.outlook.goal_chance + 0.1
+
+
 def test_spending_that_is_followed_monthly_stays_smooth_and_uses_the_money_by_the_end():
     wealth, spent = 25_000.0, []
     for month in range(108, 144):
@@ -170,17 +192,29 @@ def test_a_plan_in_multiples_needs_its_starting_amount_once_it_is_under_way():
         orders(small_plan(), market().iloc[:-9], cash=5_000)
 
 
+def with_no_mix():
+    """As release 0.3.0 saved it: its weights depend on the prices."""
+    return replace(small_plan(), risky=replace(small_plan().risky, mix=None))
+
+
 def test_a_recent_unadjusted_split_stops_the_following():
     prices = later(30)
     split = prices.assign(B=prices.B / np.where(np.arange(len(prices)) > 795, 4, 1))
     with pytest.raises(InputError, match="--splits adjust"):
-        small_plan().follow(0.5, 1, split)
-    adjusted, clean = (small_plan().follow(0.5, 1, x, splits="adjust") for x in (split, prices))
+        with_no_mix().follow(0.5, 1, split)
+    adjusted, clean = (with_no_mix().follow(0.5, 1, x, splits="adjust") for x in (split, prices))
     assert adjusted.weights.tolist() == pytest.approx(clean.weights.tolist())
 
 
-def test_today_is_a_share_of_the_backtesters_blend():
-    today = small_plan().today
+def test_an_asset_that_can_no_longer_be_bought_is_pointed_out():
+    prices = later(30)
+    prices.iloc[-20:, 0] = np.nan
+    for said in (saver().follow(0.58, 14_000, prices), orders(saver(), prices, cash=14_000)):
+        assert "Only 60% of the risky portfolio can be bought" in " ".join(said.notes)
+
+
+def test_a_plan_that_was_saved_with_no_mix_holds_the_backtesters_blend():
+    today = with_no_mix().follow(0, 1, market())
     blend = Blend().fit(market()).weights(market())
     assert 0 < today.risky_share <= 1 and today.notes == ()
     assert today.weights.to_numpy() == pytest.approx(today.risky_share * blend.to_numpy())

@@ -8,7 +8,7 @@ import pytest
 
 from ratiorl.errors import InputError
 from ratiorl.planner.history import LongHistory
-from ratiorl.planner.model import Model, fits
+from ratiorl.planner.model import TYPICAL_RATES, Model, fits, mix_volatility, stand_in
 from tests.planner.markets import RETIREE, adapting, long_history, quick, retiree, saver
 
 
@@ -47,9 +47,7 @@ def test_variable_percentage_withdrawal_is_level_at_its_assumed_return():
 def test_a_cohort_matches_books_kept_by_hand():
     plan, table = free(retiree()), long_history(seed=1)
     excess = (1 + table[["stocks", "bonds"]]).div(1 + table.bills, axis=0).to_numpy()
-    shares = np.linspace(0, 1, 1001)
-    risks = np.log(excess @ [shares, 1 - shares]).std(axis=0)
-    stocks = shares[np.abs(risks - plan.assumptions.volatility).argmin()]
+    stocks = stand_in(plan.assumptions.volatility)[0]
     wealth, recent = 100_000.0, 0.005
     for year, row in table.head(12).iterrows():
         level = np.searchsorted([-0.05, -0.01, 0.015, 0.035], recent)
@@ -134,7 +132,7 @@ def test_real_rates_are_random_and_persist_as_in_the_history_that_was_fitted():
 def test_the_solvers_outcomes_have_the_moments_of_the_paths():
     model = Model(fits().world, 0.15)
     chance, _, cash, risky = model.outcomes(1, 1.0)
-    paths = model.paths(np.arange(2.0), 200_000, 1, seed=0, luck=0)
+    paths = model.paths(np.arange(2.0), 200_000, TYPICAL_RATES[1], seed=0, luck=0)
     solved, drawn = np.log(cash * risky), np.log(paths.cash * paths.risky)
     assert (chance @ solved, chance @ solved**2) == pytest.approx(
         (drawn.mean(), (drawn**2).mean()), abs=2e-3
@@ -142,7 +140,7 @@ def test_the_solvers_outcomes_have_the_moments_of_the_paths():
 
 
 def test_the_us_fit_grows_as_its_cohorts_did():
-    """The figures are the means of the source's 20-year US cohorts, at this volatility."""
-    paths = Model(fits().us, 0.156).paths(np.arange(21.0), 10_000, None, seed=1)
+    """The figures are the means of the source's 20-year US cohorts, with 90% in stocks."""
+    paths = Model(fits().us, mix_volatility(0.9)).paths(np.arange(21.0), 10_000, None, seed=1)
     assert np.log(paths.cash).mean() == pytest.approx(0.0180, abs=0.0006)
     assert np.log(paths.risky).mean() == pytest.approx(0.0435, abs=0.0008)

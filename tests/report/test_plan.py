@@ -69,7 +69,7 @@ def test_a_chance_is_never_rounded_to_none_or_to_certain(value, text):
 
 def test_a_default_limit_that_gives_way_is_an_answer_and_no_caution():
     page = plan_page(retiree())
-    assert "This is the best plan for these amounts" in page and 'class="cautions"' not in page
+    assert "This is the best rule for these amounts" in page and 'class="cautions"' not in page
     assert 'class="cautions"' in plan_page(load_plan(VERSION_1))
 
 
@@ -94,6 +94,12 @@ def test_spending_that_adapts_is_given_from_its_first_month_and_only_once_retire
 @pytest.mark.parametrize(("share", "text"), [(0, "0%"), (0.996, ">99%"), (1, "100%")])
 def test_a_share_of_cohorts_is_all_only_if_it_is_all(share, text):
     assert realised(share) == text
+
+
+def test_the_deepest_cut_is_said_to_count_running_out_and_a_pension_to_be_indexed():
+    text = plan_text.plan_text(adapting())
+    assert "Both figures count running out" in text and "spending is at least 500." in text
+    assert "rises with inflation, a pension too" in text
 
 
 def test_a_limit_that_may_hold_spending_down_is_pointed_out():
