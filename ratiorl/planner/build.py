@@ -36,7 +36,7 @@ RANGE = 1.2816  # standard errors: one premium in ten is lower than this, and on
 
 @takes_options(PlanOptions)
 def plan(prices: pd.DataFrame | Market, *first: Any, **options: Any) -> Plan:
-    """One rule for how much to put at risk, and to spend, with chances that history bears out.
+    """One rule for how much to put at risk, and to spend, with chances checked against history.
 
     Every amount is in today's money. Without a `capital`, wealth is a multiple of today's.
     Raises `Infeasible`, and says what can be reached, if no rule meets a limit that you set.

@@ -20,6 +20,7 @@ FUND_BETA = 0.9  # a broad stock fund has at least this beta to the sample
 WIDE = 0.75  # of the sample's volatility: junk bonds move with stocks, but by less than this
 BOND_FUND = 0.035  # a broad one has at least this volatility; what is calmer is part cash
 LEAST_CORRELATION = 0.3  # gold and long bonds have less
+STOCK_CORRELATION = 0.5  # commodities have less, and so have some single stocks
 NEAR_BEST = 0.6  # of the highest correlation: beside a stock fund, commodities have less
 
 
@@ -53,7 +54,7 @@ class StockLikeness:
     def stock_shares(self) -> np.ndarray:
         """How much of each asset counts as stocks."""
         beta = self.correlation * self.relative_volatility
-        counts = (self.relative_volatility >= WIDE) & (self.correlation >= LEAST_CORRELATION)
+        counts = (self.relative_volatility >= WIDE) & (self.correlation >= STOCK_CORRELATION)
         return np.where(counts, np.clip(beta / FUND_BETA, 0, 1), 0)
 
     def most_like_stocks(self, allowed: np.ndarray) -> np.ndarray:

@@ -204,6 +204,13 @@ def test_what_is_not_stocks_is_given_no_more_risk_to_earn_a_premium_on(mix):
     assert ("the chance too high" in made.notes[-1]) == ("SHORT" not in mix)
 
 
+def test_an_asset_that_follows_stocks_loosely_is_not_counted_as_stocks():
+    returns = funds().pct_change().fillna(0)
+    prices = funds().assign(OIL=(1 + 0.45 * returns.HOME + returns.GOLD).cumprod())
+    made = quick(prices, mix={"OIL": 0.3, "BONDS": 0.7})
+    assert stand_in(made.assumptions.volatility)[0] == 0
+
+
 def test_prices_from_after_the_sample_keep_their_own_volatility_and_say_so():
     prices = funds().shift(52 * 30, freq="W-FRI")
     made = quick(prices, mix={"HOME": 1})
