@@ -55,8 +55,8 @@ def quoted(value: object) -> str:
     return text if len(text) <= 80 and "\n" not in text else f"this {type(value).__name__}"
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def counted(number: float, noun: str) -> str:
+    return f"{number:,.12g} {noun}{'' if number == 1 else 's'}"
 
 
 def listed(names: Iterable[object], most: int = 8) -> str:

@@ -81,7 +81,7 @@ def _make(given: dict[str, Any], out: Path | None) -> None:
     has_utility = settings.get("objective") == "utility" or "least_withdraw" in settings
     if "risk_aversion" in settings and not has_utility:
         raise InputError("--risk-aversion needs --objective utility, or --least-withdraw.")
-    names = [*FILES, *[COHORTS] * ("history" in settings)]
+    names = [*FILES, *([COHORTS] if "history" in settings else [])]
     check_folder(out or ".", names if out else ())
     market = config.load()
     made = plan(market.prices, risk_free=market.risk_free, **settings)

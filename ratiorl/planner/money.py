@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ratiorl.checks import check_number
-from ratiorl.errors import InputError, quoted
+from ratiorl.errors import InputError, counted, quoted
 from ratiorl.market.dates import DAYS_PER_YEAR, as_date
 from ratiorl.storable import storable
 from ratiorl.terms.options import MAX_MONEY
@@ -170,7 +170,7 @@ class Money:
             until = f" until {self.retire}" if self.retire else ""
             parts.append(f"pay in {in_money(self.deposit)} a month{until}")
         if self.spends:
-            amount = "at least " * self.adapts + in_money(self.withdraw)
+            amount = ("at least " if self.adapts else "") + in_money(self.withdraw)
             if self.most_withdraw:
                 amount += f" and at most {in_money(self.most_withdraw)}"
             since = f" from {self.retire}" if self.retire else ""
@@ -178,7 +178,7 @@ class Money:
         parts += [each.describe() for each in self.recurring]
         if self.flows:
             net, count = in_money(sum(amount for _, amount in self.flows)), len(self.flows)
-            parts.append(f"have {count} one-off flow{'s' * (count > 1)} ({net} net)")
+            parts.append(f"have {counted(count, 'one-off flow')} ({net} net)")
         return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]])) + "."
 
     def _is_paid(self, flow: Recurring, months: np.ndarray) -> np.ndarray:

@@ -56,7 +56,10 @@ class Prospects:
             f"{in_money(amount)} {when}"
             for amount, when in [
                 (self.restoring_deposit, "once, today"),
-                (self.restoring_monthly, "a month more" + " (or draw that much less)" * self.draws),
+                (
+                    self.restoring_monthly,
+                    "a month more" + (" (or draw that much less)" if self.draws else ""),
+                ),
             ]
             if 0 < amount < np.inf
         ]

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ratiorl.checks import check_number, check_share
-from ratiorl.errors import InputError
+from ratiorl.errors import InputError, counted
 from ratiorl.market.data import Market
 from ratiorl.market.dates import DAYS_PER_YEAR
 from ratiorl.market.history import History
@@ -197,8 +197,9 @@ class PlanRecord:
                 "Give the amount."
             )
         if elapsed >= terms.years:
-            length = f"{terms.years:g} year{'s' * (terms.years != 1)}"
-            raise InputError(f"The plan ended after {length}. Make a new one.")
+            raise InputError(
+                f"The plan ended after {counted(terms.years, 'year')}. Make a new one."
+            )
 
     def share(self, step: int, regime: int, held: float, wealth: ArrayLike) -> np.ndarray:
         """The rule itself, at each wealth."""

@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 
+from ratiorl.errors import counted
 from ratiorl.market.dates import DAYS_PER_YEAR
 from ratiorl.planner.model import stand_in
 from ratiorl.planner.money import in_money
@@ -47,13 +48,13 @@ def verdict(plan: PlanRecord) -> str:
     """The one sentence that answers what was asked."""
     terms, answer = plan.terms, plan.answer
     if answer is None:
-        within = f"{terms.years:g} year{'s' * (terms.years != 1)}"
+        within = counted(terms.years, "year")
         return f"The chance of {terms.aim} in {within} is {chance(plan.figures.goal_chance)}."
     percent = f"{100 * answer.chance:g}"
-    vowel = percent[0] == "8" or percent.partition(".")[0] in ("11", "18")
+    article = "an" if percent[0] == "8" or percent.partition(".")[0] in ("11", "18") else "a"
     what = "least to pay in" if answer.question == "deposit" else "most that can be drawn"
     return (
-        f"The {what}, for a{'n' * vowel} {percent}% chance of {terms.aim}, is "
+        f"The {what}, for {article} {percent}% chance of {terms.aim}, is "
         f"{in_money(answer.amount)} a month with this risky portfolio."
     )
 
@@ -182,7 +183,7 @@ def responses(plan: PlanRecord) -> list[str]:
     lines = [f"On {plan.as_of}, the rule {action(0, terms.capital)}."]
     if step and middle > 0:
         months = round(12 * elapsed)
-        when = "A year" if months == 12 else f"{months} month{'s' * (months != 1)}"
+        when = "A year" if months == 12 else counted(months, "month")
         lines.append(
             f"{when} on, at the median wealth of {terms.amount(middle)}, it "
             f"{action(elapsed, middle)}."

@@ -94,7 +94,7 @@ def legend(plan: Plan) -> list[str]:
 def warnings(plan: Plan) -> list[str]:
     """What a reader should know about the prices, and about this plan."""
     lottery = "The rule was drawn from a lottery, and its table describes the lottery."
-    return [*plan.price_notes, *plan.notes, *[lottery] * (plan.draw is not None)]
+    return [*plan.price_notes, *plan.notes, *([lottery] if plan.draw is not None else [])]
 
 
 def assumptions(plan: Plan) -> list[str]:

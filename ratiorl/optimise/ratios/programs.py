@@ -185,6 +185,7 @@ def _basis_near(y: np.ndarray, data: dict[str, np.ndarray]) -> highspy.HighsBasi
     status = ((slack < 0) & (data["upper_bounds"] == 1)).astype(int)
     status[np.argsort(distance, kind="stable")[: held.sum()]] = _BASIC
     basis = highspy.HighsBasis()
+    basis.alien = False  # It is square, so HiGHS need not factorise it once more to check that.
     basis.col_status = _STATUSES[status].tolist()
     basis.row_status = _STATUSES[np.where(held, _UPPER, _BASIC)].tolist()
     return basis
