@@ -17,6 +17,11 @@ from benchmarks.harness import Row, panel, timed
 ROWS = 1009  # four years
 
 
+def _repeats(prices: pd.DataFrame) -> int:
+    """A job of milliseconds needs more runs for a steady time. Both sides get as many."""
+    return 30 if prices.shape[1] < 100 else 3
+
+
 def black_litterman(prices: pd.DataFrame) -> Row:
     """Five views and five relative ones, from prices to the weights with the best ratio."""
     prices = prices.set_axis([f"S{i}" for i in range(prices.shape[1])], axis=1)
@@ -32,7 +37,9 @@ def black_litterman(prices: pd.DataFrame) -> Row:
     context = rr.Context(benchmark=dict.fromkeys(prices, 1 / prices.shape[1]))
     market, strategy = rr.Market(prices), rr.MeanRisk(views, confidence=0.5)
     fitted = strategy.fit(market, context)
-    seconds, peer = timed(lambda: fitted.weights(market))[0], timed(theirs, 2)[0]
+    seconds, peer = (
+        timed(x, _repeats(prices))[0] for x in (lambda: fitted.weights(market), theirs)
+    )
     return Row(f"Black-Litterman weights, {prices.shape[1]} stocks", seconds, "skfolio", peer)
 
 
@@ -73,7 +80,9 @@ def todays_risk(prices: pd.DataFrame) -> Row:
         portfolio = Portfolio(prices.tail(505).pct_change().dropna(), weights)
         return portfolio.contribution(RiskMeasure.STANDARD_DEVIATION), portfolio.cvar
 
-    (seconds, (parts, _)), (peer, (others, _)) = timed(ours), timed(theirs)
+    (seconds, (parts, _)), (peer, (others, _)) = (
+        timed(x, _repeats(prices)) for x in (ours, theirs)
+    )
     note = f"the parts correlate at {np.corrcoef(parts, others)[0, 1]:.2f}"
     job = f"`rr.risk` with each asset's part, {prices.shape[1]} stocks"
     return Row(job, seconds, "skfolio", peer, note=note)

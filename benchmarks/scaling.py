@@ -18,13 +18,12 @@ def backtest_seconds(dates: int, assets: int, signals: int) -> float:
     scores = np.random.default_rng(1).normal(size=(signals, *prices.shape))
     tables = {f"S{i}": pd.DataFrame(x, prices.index, prices.columns) for i, x in enumerate(scores)}
     market = rr.Market(prices, signals=tables)
-    return timed(lambda: rr.compare(market, warmup=dates // 5).verdict(), 1, False)[0]
+    return timed(lambda: rr.compare(market, warmup=dates // 5).verdict())[0]
 
 
 def _warm(sizes: dict[str, int]) -> Usage:
-    """A process of its own shows the peak memory. Short jobs run twice, and so fill the caches."""
-    repeats = 2 if sizes["dates"] == BASE["dates"] else 1
-    return timed_command("-m", "benchmarks.scaling", *map(str, sizes.values()), repeats=repeats)
+    """A process of its own shows the peak memory."""
+    return timed_command("-m", "benchmarks.scaling", *map(str, sizes.values()))
 
 
 def run() -> Iterator[Row]:
@@ -37,5 +36,4 @@ def run() -> Iterator[Row]:
 
 
 if __name__ == "__main__":
-    backtest_seconds(*BASE.values())  # Imports and compiling would flatter the growth.
     print(backtest_seconds(*map(int, sys.argv[1:])))

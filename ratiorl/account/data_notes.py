@@ -33,7 +33,7 @@ def order_notes(fitted: Fitted, history: History) -> list[str]:
     """What a decision on the last row rests on."""
     read, today = signals_read([fitted], history), np.array([history.length - 1])
     notes = _signal_dates(history, read) + coverage(history, today, read, ("spreads", "volumes"))
-    notes += _all_alike(history, read) + without_sector(fitted.context, history, today)
+    notes = all_alike(fitted, history) + notes + without_sector(fitted.context, history, today)
     if isinstance(fitted.strategy, MeanRisk):
         days = round(period_months(history, fitted.context) * DAYS_PER_YEAR / 12)
         if new := [x for x in read if history.lacks_signal(x, -1 - history.rows_in(days))]:
@@ -89,10 +89,10 @@ def without_sector(context: Context, history: History, rows: np.ndarray) -> list
     ]
 
 
-def _all_alike(history: History, signals: Iterable[str]) -> list[str]:
+def all_alike(fitted: Fitted, history: History) -> list[str]:
     """A failed export may fill the latest row with zeros."""
     alike = []
-    for name in filter(history.is_by_asset, signals):
+    for name in filter(history.is_by_asset, signals_read([fitted], history)):
         values = history.signal(name)[-1][history.investable[-1]]
         if len(values := values[~np.isnan(values)]) > 1 and not np.ptp(values):
             alike.append(name)

@@ -154,7 +154,8 @@ class Risk:
     def _with_bets(self) -> "Risk":
         """On the model that has the bets as factors. Only tracking error is taken from it."""
         model, bets = self.model, self.bets
-        if bets is None:  # Without any, tracking error would be understated by up to a third.
+        # Without any, tracking error would be understated by up to a third.
+        if bets is None or not bets.any():
             styles = (scores * model.volatilities for scores in _styles(model).values())
             bets = np.array([self.weights - model.benchmark(self.context).weights, *styles])
         model = model.along(bets)
@@ -222,10 +223,10 @@ class Risk:
         return self.model.loadings @ factors + np.sqrt(self.model.specific) * own
 
     @cached_property
-    def _parts(self) -> pd.DataFrame:
+    def _parts(self) -> dict[str, np.ndarray]:
         """By asset and then cash: Euler's contributions, which add up to the whole."""
-        weights, history = np.r_[self.weights, 1 - self.weights.sum()], self.model.history
-        marginal = np.r_[self._covariances(self._own), 0] * _per_length(self._own) ** 2
+        weights, history = np.append(self.weights, 1 - self.weights.sum()), self.model.history
+        marginal = np.append(self._covariances(self._own), 0) * _per_length(self._own) ** 2
         parts = {"weight": weights, "volatility": self.volatility * weights * marginal}
         if self.benchmark is not None:
             mix = self.context.benchmark.weights_on(history)
@@ -238,20 +239,21 @@ class Risk:
             # Members that the model lacks, such as new listings, share what the others leave.
             left = seen @ marginal * unseen / (unseen.sum() or 1)
             parts["tracking_error"] = (weights - seen) * marginal + left
-        return pd.DataFrame(parts, pd.Index([*history.assets, CASH], name="asset"))
+        return parts
 
     @property
     def by_asset(self) -> pd.DataFrame:
         """Each asset's weight, and its part of the volatility and the tracking error."""
-        return _largest_first(self._parts)
+        return _largest_first(self._parts, "asset", [*self.model.history.assets, CASH])
 
     @property
     def by_sector(self) -> pd.DataFrame | None:
         """The same by sector. None if no sectors were given."""
         if self.sectors is None:
             return None
-        sums = self._parts.groupby(np.r_[self.sectors, [CASH]]).sum()
-        return _largest_first(sums.rename_axis("sector"))
+        names, sector = np.unique(np.append(self.sectors, CASH), return_inverse=True)
+        sums = {column: np.bincount(sector, x) for column, x in self._parts.items()}
+        return _largest_first(sums, "sector", names.tolist())
 
     @cached_property
     def by_factor(self) -> pd.DataFrame:
@@ -447,10 +449,11 @@ def _per_length(vector: np.ndarray) -> float:
     return 1 / length if length > 1e-12 else 0.0
 
 
-def _largest_first(parts: pd.DataFrame) -> pd.DataFrame:
-    sizes = np.abs(parts.to_numpy())
-    order = np.argsort(-sizes[:, -1], kind="stable")
-    return parts.take(order[sizes.max(axis=1)[order] > _DUST])
+def _largest_first(parts: dict[str, np.ndarray], kind: str, names: list[str]) -> pd.DataFrame:
+    values = np.column_stack(list(parts.values()))
+    order = np.argsort(-np.abs(values[:, -1]), kind="stable")
+    order = order[np.abs(values[order]).max(axis=1) > _DUST]
+    return pd.DataFrame(values[order], pd.Index([names[i] for i in order], name=kind), list(parts))
 
 
 def _as_text(table: pd.DataFrame) -> pd.DataFrame:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ratiorl.account.broker import MIN_TRADE, BrokerAccount, Request
-from ratiorl.account.data_notes import order_notes
+from ratiorl.account.data_notes import all_alike, order_notes
 from ratiorl.account.holdings_risk import Risk, plain_weights
 from ratiorl.account.order_list import Orders, Outlook
 from ratiorl.account.sizing import Sizer
@@ -24,6 +24,7 @@ from ratiorl.optimise.compliance import AT_LIMIT
 from ratiorl.optimise.constraints import Beta, Constraint, Day, NameCount, Net
 from ratiorl.optimise.decision import Decision
 from ratiorl.optimise.limits import Limits, Rows, slack
+from ratiorl.strategies.mean_risk import MeanRisk
 from ratiorl.strategies.protocol import Fitted
 from ratiorl.terms.context import Context
 from ratiorl.terms.options import PERIODS_A_YEAR
@@ -124,6 +125,11 @@ def orders(
         refuse_splits_that_matter(
             account.history, lambda past: fitted.decide(past, account.weights).weights, "a target"
         )
+    if isinstance(fitted.strategy, MeanRisk) and not confirm_prices:
+        for doubt in all_alike(fitted, account.history):
+            raise InputError(
+                f"{doubt} If it is right, give --confirm-prices (confirm_prices=True)."
+            )
     notes = order_notes(fitted, account.history) + _age_notes(fitted, account)
     index = fitted.context.benchmark
     if index and (outdated := index.outdated(int(account.history.days[-1]))):

@@ -74,7 +74,7 @@ def _tabulate(market: Market) -> _Tables:
     signals = {name: market.signal(name) for name in market.signals}
     booked = with_resumptions(found, values)
     arrays = (days, spans_hole, found, returns, booked, ~np.isnan(values), member, investable)
-    return _Tables(market, prices, spikes, tuple(prices.columns), *arrays, signals)
+    return _Tables(market, prices, spikes, tuple(prices.columns.tolist()), *arrays, signals)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -18,6 +18,7 @@ MAX_ASSETS = 100_000
 RETURN_UNITS = {"decimal": 1.0, "percent": 100.0, "log": 1.0}
 
 _LEFT_OF_A_TOTAL_LOSS = 1e-4  # a price must stay above zero
+_TEXT = pd.Index([""]).dtype  # It differs between versions of pandas.
 _BAR_FIELDS = {"open", "high", "low", "close", "adj close", "volume"}
 
 
@@ -50,8 +51,8 @@ def check_table(frame: pd.DataFrame | pd.Series) -> pd.DataFrame:
     values = frame.to_numpy()
     if values.flags.writeable:  # gathered from several blocks: keep it, to gather only once
         frame = pd.DataFrame(values, copy=False)
-    table = frame.set_axis(dates).set_axis(names, axis=1)
-    table.attrs = attrs
+    table = frame.copy(deep=False)
+    table.index, table.columns, table.attrs = dates, names, attrs
     return table if dates.is_monotonic_increasing else table.sort_index()
 
 
@@ -128,8 +129,10 @@ def prices_from_returns(returns: pd.DataFrame | pd.Series, unit: str) -> pd.Data
 
 
 def _asset_names(columns: pd.Index) -> pd.Index:
-    texts = [str(name) for name in columns.tolist()]
-    names = pd.Index(texts)
+    given = columns.tolist()
+    texts = [str(name) for name in given]
+    is_plain = columns.dtype == _TEXT and columns.name is None and texts == given
+    names = columns if is_plain else pd.Index(texts)
     if columns.nlevels > 1 or len(_BAR_FIELDS.intersection(map(str.lower, texts))) >= 3:
         raise InputError(
             f"The columns ({listed(names, 5)}) are not one per asset. Pass the closes alone, or "

@@ -133,8 +133,8 @@ def allocate(forecast: Forecast, rulebook: Rulebook, day: Day, risk_floor: float
             pull += SHRINKAGE * size**2 * benchmark.weights
         objective = _at(objective, pull, tolerance, stiffness)
         best = minimise(objective, limits, allowed, budget)
-        in_cash = bool(best.sum() < exposure - 1e-4)
-        return Decision(best, exceptions=(IN_CASH,) * in_cash, bets=day.bets)
+        in_cash = best.sum() < exposure - 1e-4
+        return Decision(best, exceptions=(IN_CASH,) if in_cash else (), bets=day.bets)
 
     frontier = Frontier(
         mean,
@@ -161,7 +161,7 @@ def allocate(forecast: Forecast, rulebook: Rulebook, day: Day, risk_floor: float
     return Decision(
         without_dust(weights),
         exceptions=() if settled else (UNSETTLED,),
-        bound=("risk_floor",) * floored,
+        bound=("risk_floor",) if floored else (),
     )
 
 

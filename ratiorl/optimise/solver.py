@@ -339,6 +339,12 @@ def _start_from_held(program: Program, frontier: Frontier, prices: np.ndarray) -
     return max(tolerance, frontier.most_tolerance / 100)
 
 
+@_inline
+def _secant(gap: float, last_gap: float, moved: float) -> float:
+    """The step that would close a gap, or 1 toward it if the last step made no headway."""
+    return gap * moved / (last_gap - gap) if (last_gap - gap) * moved > 0 else np.sign(gap)
+
+
 @compiled(error_model="numpy")
 def tangency(
     program: Program,
@@ -355,7 +361,7 @@ def tangency(
     """
     start = np.log(frontier.most_tolerance / 4)
     point = np.log(_start_from_held(program, frontier, prices))
-    below, above, last_point, last_gap = -np.inf, np.inf, 0.0, 0.0
+    below, above, last_point, last_tangent, last_floor = -np.inf, np.inf, 0.0, 0.0, 0.0
     for attempt in range(_MAX_ATTEMPTS):
         # Past the cap only risk itself is rewarded, so no fee or view can defeat the floor.
         tolerance = np.exp(point)
@@ -370,12 +376,17 @@ def tangency(
         below, above = (point, above) if gap > 0 else (below, point)
         if abs(gap) < 1e-7 or above - below < 1e-8 or abs(point - start) > _REACH:
             break
-        step = 1.5 * gap
-        if attempt:
-            closing = (last_gap - gap) * (point - last_point) > 0
-            step = gap * (point - last_point) / (last_gap - gap) if closing else np.sign(gap)
-        last_point, last_gap, point = point, gap, point + min(max(step, -2.0), 2.0)
-        if above - below < np.inf and (not below < point < above or (attempt > 6 and attempt % 2)):
+        # Risk rises far more slowly than the tolerance does, and not at all until a trade pays.
+        step = 1.5 * gap if to_floor <= 0 else max(1.5 * gap, 0.6)
+        stalls = attempt > 6 and abs(gap) > abs(max(last_tangent, last_floor)) / 2
+        if attempt:  # The larger gap has a kink where the two cross, so each has its own secant.
+            step = max(
+                _secant(to_tangent, last_tangent, point - last_point),
+                _secant(to_floor, last_floor, point - last_point),
+            )
+        last_point, last_tangent, last_floor = point, to_tangent, to_floor
+        point += min(max(step, -2.0), 2.0)
+        if above - below < np.inf and (not below < point < above or stalls):
             point = (below + above) / 2
     return capped, settled, to_floor > to_tangent
 

@@ -17,7 +17,7 @@ from ratiorl.market.splits import with_splits
 from ratiorl.planner.history import LongHistory
 from ratiorl.planner.model import PATHS, USUAL, Assumptions, Model, Paths, fits, stand_in
 from ratiorl.planner.options import PlanOptions
-from ratiorl.planner.record import HIGH, HISTORY, LOW, US, WORLD, Answer, Case
+from ratiorl.planner.record import CAUTION, HIGH, HISTORY, LOW, US, WORLD, Answer, Case
 from ratiorl.planner.replay import PLAN, Replay
 from ratiorl.planner.result import Plan
 from ratiorl.planner.risky import Past, Risky, damage_notes
@@ -226,14 +226,16 @@ def _stock_notes(
     modelled, found = stand_in(assumed.volatility)[0], weights @ likeness.stock_shares
     if weights @ (likeness.correlation == 0) > NOT_STOCKS:
         return [
-            "The prices have under two years in 1990-2022, too few to tell stocks from other "
-            f"assets. By its volatility alone, the portfolio is modelled as {modelled:.0%} stocks. "
-            "That is too few for most stock funds, and too many for gold. Give longer prices."
+            f"{CAUTION} the prices have under two years in 1990-2022, too few to tell stocks from "
+            f"other assets. By its volatility alone, the portfolio is modelled as {modelled:.0%} "
+            "stocks. That is too few for most stock funds, and too many for gold. Give prices that "
+            "start in 2020 or earlier."
         ]
     if asked.premium is None and modelled - found > NOT_STOCKS:
         return [
-            f"Only about {found:.0%} of the portfolio moves with US stocks, but it swings like one "
-            f"of {modelled:.0%} stocks, and its premium is based on theirs. For gold, commodities, "
-            "long bonds or coins, that makes the chance too high: give your own --premium."
+            f"{CAUTION} only about {found:.0%} of the portfolio moves with US stocks, but it "
+            f"swings like one of {modelled:.0%} stocks, and its premium is based on theirs. For "
+            "gold, commodities, long bonds or coins, that makes the chance too high: give your own "
+            "--premium."
         ]
     return []

@@ -194,7 +194,7 @@ def _replanning(plan: PlanRecord, prices: np.ndarray, cash: np.ndarray, times: n
     rate = round(float(np.expm1(cash[-1] / times[-1])), 4)
     return (
         f"Give it --risk-free {rate:.2%} --inflation {(1 + rate) / (1 + real) - 1:.2%}, which "
-        f"start real rates at their recent {real:.1%}, and every amount in today's money: "
+        f"stand for the smoothed real rate of {real:.1%}, and every amount in today's money: "
         f"{np.exp(prices[-1]):.3f} times this plan's. Without those its chance will be wrong."
     )
 

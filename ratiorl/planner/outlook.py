@@ -52,19 +52,17 @@ class Prospects:
             f"The chance of {event} is now {chance(now)}; it began at {chance(then)}."
             for event, now, then in pairs[: 1 + (self.aim != f"never {self.loss}")]
         ]
+        monthly = "draw {} a month less" if self.draws else "pay in {} a month more"
         ways = [
-            f"{in_money(amount)} {when}"
-            for amount, when in [
-                (self.restoring_deposit, "once, today"),
-                (
-                    self.restoring_monthly,
-                    "a month more" + (" (or draw that much less)" if self.draws else ""),
-                ),
+            words.format(in_money(amount))
+            for amount, words in [
+                (self.restoring_monthly, monthly),
+                (self.restoring_deposit, "pay in {} once, today"),
             ]
             if 0 < amount < np.inf
         ]
         if ways:
-            lines.append(f"To restore the chances, pay in {', or '.join(ways)}.")
+            lines.append(f"To restore the chances, {', or '.join(ways)}.")
         if 0 < self.restoring_monthly < np.inf:
             lines.append(
                 "If you change the monthly amount, make a new plan with it: this rule does not "

@@ -23,6 +23,7 @@ from ratiorl.storable import storable
 from ratiorl.terms.options import MAX_MONEY
 
 STALE_DAYS = 31
+CAUTION = "Caution:"
 WORLD, US, HISTORY = "the model", "the model fitted to the US alone", "your history's cohorts"
 LOW, HIGH = "the model with a low premium", "the model with a high premium"
 

@@ -50,7 +50,7 @@ class Plan(PlanRecord):
 
     def verdicts(self) -> list[str]:
         """Whether the limits hold, and whether an alternative does better, said plainly."""
-        return [*words.limits(self), *words.rivals(self)]
+        return [*words.limits(self), *words.cautions(self), *words.rivals(self)]
 
     def outlook(self, elapsed: float, wealth: float, held: float | None = None) -> Prospects | None:
         """The chances from such a position, as for `follow`, and the deposits that restore them.

@@ -175,11 +175,12 @@ class Risky:
         return replace(limits, leverage=1.0)  # a plan does not borrow, even where it may
 
     def _check_mix(self, assets: tuple[str, ...], limits: Limits) -> None:
-        mix = as_weights("The mix", self.mix, assets)
-        if abs(mix.sum() - 1) > 1e-4:
+        if abs((total := sum((self.mix or {}).values())) - 1) > 1e-4:
             raise InputError(
-                f"The mix sums to {mix.sum():g}. Make it sum to 1: the plan chooses the cash."
+                f"The mix sums to {total:g}. Make it sum to 1, with 30% as 0.3: the plan chooses "
+                "the cash."
             )
+        mix = as_weights("The mix", self.mix, assets)
         if mix.max() > self.max_weight:
             raise InputError(f"The mix has a weight of {mix.max():g}, which is above --max-weight.")
         if not limits.met_by(mix, np.full(len(mix), True)):

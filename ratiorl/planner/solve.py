@@ -84,10 +84,15 @@ class Problem:
         raise Infeasible(self._what_is_reachable(*least), best, best)
 
     def best_with_frontier(self) -> tuple[Trial, list[tuple[float, float]]]:
-        """The frontier is the (loss chance, goal chance) of each rule that no other one beats."""
+        """The frontier is the (loss chance, goal chance) of each rule that no other one beats.
+
+        Where spending adapts, it has the safest rule that was tried, and the one chosen.
+        """
         terms, found = self.terms, self.best()
         if terms.objective != "goal" or terms.money.adapts or terms.goal == terms.floor:
-            return found, [(found.figures.loss_chance, found.figures.goal_chance)]
+            safest = min([found, *self.trials.values()], key=lambda x: x.figures.loss_chance)
+            shown = [safest, found] if terms.money.adapts and safest is not found else [found]
+            return found, [(x.figures.loss_chance, x.figures.goal_chance) for x in shown]
         for price in FRONTIER_PRICES:
             self.at(price)
         every = *self.trials.values(), *self._rivals, found

@@ -9,7 +9,7 @@ from ratiorl.errors import counted
 from ratiorl.market.dates import DAYS_PER_YEAR
 from ratiorl.planner.model import stand_in
 from ratiorl.planner.money import in_money
-from ratiorl.planner.record import HIGH, HISTORY, LOW, STALE_DAYS, US, PlanRecord
+from ratiorl.planner.record import CAUTION, HIGH, HISTORY, LOW, STALE_DAYS, US, PlanRecord
 from ratiorl.planner.replay import BALANCED_MIX, CONSTANT, CUT, GLIDE, VARIABLE, Figures
 from ratiorl.planner.terms import Terms
 
@@ -116,6 +116,11 @@ def limits(plan: PlanRecord) -> list[str]:
     return [line, *failures]
 
 
+def cautions(plan: PlanRecord) -> list[str]:
+    """The notes that bear on the chance itself, and so belong beside it."""
+    return [note for note in plan.notes if note.startswith(CAUTION)]
+
+
 def rivals(plan: PlanRecord) -> list[str]:
     """Where an alternative in the plan's own tables does better than it."""
     if plan.is_older:
@@ -138,6 +143,8 @@ def rivals(plan: PlanRecord) -> list[str]:
     )
     if terms.money.adapts and terms.money.withdraw:
         sentences.append("Variable % has no floor, so a lower --least-withdraw may help too.")
+    if terms.money.most_withdraw:
+        sentences.append("Nor has it a cap, while this plan never spends more than --withdraw.")
     return [" ".join(sentences)]
 
 
@@ -199,25 +206,29 @@ def responses(plan: PlanRecord) -> list[str]:
 def _best_there_is(plan: PlanRecord) -> str:
     """Cash can lose to inflation, so the default limit is often beyond every rule."""
     terms, money, found = plan.terms, plan.terms.money, plan.figures.loss_chance
+    best = "the best rule for these amounts and this risky portfolio"
+    if money.adapts:
+        best = "the rule with the best spending, and not the safest"
     line = (
-        f"This is the best rule for these amounts and this risky portfolio. Its chance of "
-        f"{terms.loss} is {chance(found)}; no rule for them gets that under "
+        f"This is {best}. Its chance of {terms.loss} is {chance(found)}; no rule for "
+        f"{'these amounts' if money.adapts else 'them'} gets that under "
         f"{terms.max_loss_chance:.0%}."
     )
-    if money.adapts:
-        return f"{line} For more safety, lower --least-withdraw." if money.withdraw else line
-    if money.withdraw and plan.answer is None:
+    if money.withdraw and not money.adapts and plan.answer is None:
         return (
             f"{line} For more safety, ask what can be drawn with --solve withdraw, or let spending "
-            "adapt with --least-withdraw."
+            "fall in bad times: keep --withdraw, and add a lower --least-withdraw."
         )
     least = plan.plan_frontier[0][0]
-    if found - least < WORTH_SAYING:
-        return line
-    return (
-        f"{line} The safest rule has {chance(least)}, but a lower chance of the goal: to choose "
-        f"it, give --max-loss-chance {math.ceil(1000 * least) / 10:g}%."
-    )
+    if found - least >= WORTH_SAYING:
+        cost = "spends less" if money.adapts else "a lower chance of the goal"
+        line += (
+            f" The safest rule has {chance(least)}, but {cost}: to choose it, give "
+            f"--max-loss-chance {math.ceil(1000 * least) / 10:g}%."
+        )
+    if money.adapts and money.withdraw:
+        line += " A lower --least-withdraw is safer too."
+    return line
 
 
 def _sureness(plan: PlanRecord) -> list[str]:

@@ -1,6 +1,7 @@
 """The files that a backtest writes."""
 
 from collections.abc import Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -73,21 +74,26 @@ def write_report(
     if SAMPLE_NOTE not in notes and is_sample(result.engine.history.prices):
         notes.append(SAMPLE_NOTE)
     tests = {f"audit_{name}": getattr(audit, name) for name in SECTIONS if audit}
-    with one_thread(), in_fork(partial(draw_figures, result), cores > 1) as figures:
+    drawing = in_fork(partial(draw_figures, result), cores > 1)
+    # Arrow formats the tables outside Python's lock, so that goes on while the page is made.
+    with one_thread(), drawing as figures, ThreadPoolExecutor(1) as formatter:
         further = further_tests(result, verdict, factors)
         tests |= {name: test.table for name, test in further.items()}
-        files, daily = _tables(result, tests, notes, excel)
-        files["run.json"] = run_json(result, config)
+        texts, daily = _tables(result, tests, formatter)
+        files: dict[str, str | bytes] = {"run.json": run_json(result, config)}
+        if excel:
+            files["report.xlsx"] = _workbook(result, tests, notes)
         files["report.html"] = backtest_page(
             result, audit, title, data, notes, daily, further, figures
         )
+        files = {name: text.result() for name, text in texts.items()} | files
     folder = folder or unused_folder(f"ratiorl-{'audit' if audit else 'backtest'}")
     return write_folder(folder, files, config.input_files() if config else []) / "report.html"
 
 
 def _tables(
-    result: Comparison, tests: dict[str, pd.DataFrame], notes: list[str], excel: bool
-) -> tuple[dict[str, str | bytes], bool]:
+    result: Comparison, tests: dict[str, pd.DataFrame], formatter: Executor
+) -> tuple[dict[str, Future[bytes]], bool]:
     """The files of tables, and whether holdings.csv has every date."""
     holdings = _holdings(result)
     indexed = {
@@ -99,16 +105,20 @@ def _tables(
         **tests,
     }
     plain = {"trades": result.trades, "verdict": result.verdict(), "events": result.events}
-    files: dict[str, str | bytes] = {
-        f"{name}.csv": to_csv(table, name in indexed) for name, table in (indexed | plain).items()
+    # Each is copied, since pandas caches inside a table, and the page reads the same ones.
+    files = {
+        f"{name}.csv": formatter.submit(to_csv, table.copy(deep=False), name in indexed)
+        for name, table in (indexed | plain).items()
     }
-    if excel:
-        from ratiorl.report.workbook import workbook
-
-        terms = wording.conventions(result) | {"Notes": " ".join([*notes, *result.notes()])}
-        method = pd.DataFrame(terms.items(), columns=["topic", "terms"])
-        files["report.xlsx"] = workbook(result.tables() | tests | {"method": method})
     return files, len(holdings) == len(result.dates) * len(result.runs)
+
+
+def _workbook(result: Comparison, tests: dict[str, pd.DataFrame], notes: list[str]) -> bytes:
+    from ratiorl.report.workbook import workbook
+
+    terms = wording.conventions(result) | {"Notes": " ".join([*notes, *result.notes()])}
+    method = pd.DataFrame(terms.items(), columns=["topic", "terms"])
+    return workbook(result.tables() | tests | {"method": method})
 
 
 def _holdings(result: Comparison) -> pd.DataFrame:

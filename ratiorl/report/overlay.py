@@ -88,9 +88,5 @@ class Easel:
     def _inline(
         self, figure: Figure, size: tuple[float, float], margins: tuple[float, ...]
     ) -> Markup:
-        from matplotlib import rcParams
-
-        rcParams["svg.hashsalt"] = str(next(self._numbers))  # Ids must differ within a page.
-        svg = as_svg(figure, size, margins)
-        svg = _GROUP.sub(lambda g: f'<g class="only {g[1]}"' if g[1] else "<g", svg)
-        return Markup(svg[svg.index("<svg") :])  # matplotlib has escaped its text.
+        svg = as_svg(figure, size, margins, next(self._numbers))
+        return Markup(_GROUP.sub(lambda g: f'<g class="only {g[1]}"' if g[1] else "<g", svg))

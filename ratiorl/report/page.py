@@ -14,7 +14,7 @@ if TYPE_CHECKING:  # Importing matplotlib takes as long as drawing, so whoever d
     from matplotlib.figure import Figure
 
 # Text is left for the browser to draw, and a line's points are thinned to what can be seen.
-_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "ratiorl", "path.simplify_threshold": 0.4}
+_STYLE = {"svg.fonttype": "none", "path.simplify_threshold": 0.4}
 
 
 def render(template: str, **values: Any) -> str:
@@ -32,17 +32,26 @@ def drawing(style: dict[str, Any]) -> Iterator[None]:
 
     defaults: Any = {key: rcParamsDefault[key] for key in rcParamsDefault if key != "backend"}
     with rc_context(defaults | _STYLE | style), warnings.catch_warnings():
-        warnings.simplefilter(
-            "ignore", UserWarning
-        )  # The browser has glyphs that matplotlib lacks.
+        # The browser has glyphs that matplotlib lacks.
+        warnings.simplefilter("ignore", UserWarning)
         yield
 
 
-def as_svg(figure: Figure, size: tuple[float, float], margins: tuple[float, ...]) -> str:
-    """The margins (left, bottom, right, top) are fixed, in inches: a layout would draw twice."""
+def as_svg(
+    figure: Figure, size: tuple[float, float], margins: tuple[float, ...], salt: object
+) -> str:
+    """An element for a page, in which matplotlib has escaped the text.
+
+    The margins (left, bottom, right, top) are fixed, in inches: a layout would draw twice. Ids
+    must differ within a page, so each figure needs a `salt` of its own.
+    """
+    from matplotlib import rcParams
+
+    rcParams["svg.hashsalt"] = str(salt)
     (width, height), (left, bottom, right, top) = size, margins
     figure.set_size_inches(size)
     figure.subplots_adjust(left / width, bottom / height, 1 - right / width, 1 - top / height)
     unsigned = dict.fromkeys(["Date", "Creator", "Format", "Type"])
     figure.savefig(svg := StringIO(), format="svg", dpi=130, metadata=unsigned)
-    return svg.getvalue()
+    text = svg.getvalue()
+    return text[text.index("<svg") :]

@@ -6,7 +6,6 @@ from typing import Any
 
 import pandas as pd
 from markupsafe import Markup
-from matplotlib import rcParams
 from matplotlib.figure import Figure
 
 from ratiorl.io.atomic import write_folder
@@ -57,7 +56,8 @@ def plan_page(plan: Plan) -> str:
         axes = plan.plot_fan(ax=(figure := Figure()).subplots())
         axes.set_title("", loc="left")
         axes.legend().remove()  # The caption says it, and leaves a phone room for the data.
-        charts = {"half": _inline(figure, NARROW), "full": _inline(figure, WIDE)}
+        sizes = {"half": NARROW, "full": WIDE}
+        charts = {k: Markup(as_svg(figure, size, MARGINS, k)) for k, size in sizes.items()}
     return render(
         "plan.html",
         plan=plan,
@@ -109,9 +109,3 @@ def _table(frame: pd.DataFrame) -> PageTable:
         for name, cells in frame.items()
     ]
     return PageTable([""], [PageCell(name) for name in frame.index], rows)
-
-
-def _inline(figure: Figure, size: tuple[float, float]) -> Markup:
-    rcParams["svg.hashsalt"] = str(size)  # Ids must differ within a page.
-    svg = as_svg(figure, size, MARGINS)
-    return Markup(svg[svg.index("<svg") :])  # matplotlib has escaped its text.

@@ -94,7 +94,8 @@ def legend(plan: Plan) -> list[str]:
 def warnings(plan: Plan) -> list[str]:
     """What a reader should know about the prices, and about this plan."""
     lottery = "The rule was drawn from a lottery, and its table describes the lottery."
-    return [*plan.price_notes, *plan.notes, *([lottery] if plan.draw is not None else [])]
+    notes = [*plan.price_notes, *(x for x in plan.notes if x not in words.cautions(plan))]
+    return notes if plan.draw is None else [*notes, lottery]
 
 
 def assumptions(plan: Plan) -> list[str]:

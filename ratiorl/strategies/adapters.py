@@ -103,7 +103,7 @@ class Skfolio(BuiltIn):
             return Decision(held, exceptions=(NO_ANSWER,), trades=False)
         weights = as_weights("The optimiser", answer, history.assets, *fitted.limits.gearing)
         reason = f"The optimiser's weights over the last {len(returns)} returns."
-        return Decision(weights, reason, exceptions=(exception,) * bool(exception))
+        return Decision(weights, reason, exceptions=(exception,) if exception else ())
 
     def _solve(
         self, returns: pd.DataFrame, y: pd.Series | None, **settings: Any

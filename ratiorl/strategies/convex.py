@@ -69,7 +69,7 @@ class _MaxRatio(BuiltIn):
             young = history.investable[-1] & ~eligible
             weights[young] = (net - total) / max(young.sum(), 1)
         reason = f"The highest {self.ratio} ratio over the last {len(sample.rows)} returns."
-        return Decision(weights, reason, exceptions=(exception,) * bool(exception))
+        return Decision(weights, reason, exceptions=(exception,) if exception else ())
 
     def _optimise(
         self, history: History, sample: Sample, held: np.ndarray, context: Context, cone: Cone

@@ -159,7 +159,7 @@ class Weights(BuiltIn):
         weights = as_weights("The table", targets[latest], history.assets, *fitted.limits.gearing)
         is_old = bool(history.days[-1] - days[latest] > _OLD_ROW_DAYS)
         reason = f"The table's row of {days[latest].astype('M8[D]')}."
-        return Decision(weights, reason, exceptions=(OLD_ROW,) * is_old)
+        return Decision(weights, reason, exceptions=(OLD_ROW,) if is_old else ())
 
 
 def _as_arrays(history: History, weights: Weights) -> tuple[np.ndarray, np.ndarray]:

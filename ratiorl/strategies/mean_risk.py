@@ -150,10 +150,12 @@ class MeanRisk(BuiltIn):
             return self._neutral.decide(history, held, fitted)
         prior, forecast = prior_returns(day, anchored=True), self._neutral.forecast(day)
         found = self._expectations(day, day.risk, prior, -1)
-        steady = prior  # and views without dates, which do not fade with the signals
-        if isinstance(self.expected, Mapping):
-            steady = black_litterman(prior, found.views, day.risk)
-        gains = steady - prior + (found.expected - steady) * self._lasting(day, day.risk, found)
+        gains = found.expected - prior
+        if self._signals:
+            steady = prior  # and views without dates, which do not fade with the signals
+            if isinstance(self.expected, Mapping):
+                steady = black_litterman(prior, found.views, day.risk)
+            gains = steady - prior + (found.expected - steady) * self._lasting(day, day.risk, found)
         forecast = replace(forecast, views=_as_sharpe(gains, day.risk), anchored=True)
         decision = allocate(forecast, fitted.rulebook, day, self.risk_floor)
         stale = [x for x in self._signals if history.lacks_signal(x, -1)]
@@ -174,8 +176,6 @@ class MeanRisk(BuiltIn):
         A trade's cost is spread over that whole life, as its risk is. Views that change quickly
         pay for only part of it.
         """
-        if not self._signals:
-            return 1.0
         history, months = day.history, period_months(day.history, day.context)
         back = history.rows_in(round(months * DAYS_PER_YEAR / 12))
         earlier = self._expectations(day, risk, today.prior, -1 - back)

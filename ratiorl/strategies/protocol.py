@@ -184,7 +184,8 @@ class BuiltIn(ABC):
         gap = usual_gap(history.days[-_RECENT_ROWS:]) if history.length > 3 else None
         given = (name for name in _TABLES if getattr(history.market, name) is not None)
         tables = tuple(name for name in given if name != "volumes" or context.capital)
-        tables += ("fx",) * (provenance(history.market.prices).fx is not None)
+        if provenance(history.market.prices).fx is not None:
+            tables += ("fx",)
         delays = {name: plain_delay(delay) for name, delay in history.market.delay.items()}
         return Fitted(self, context, history.assets, (first, last), gap, learned, tables, delays)
 

@@ -114,7 +114,7 @@ class FixedMix(BuiltIn):
     def decide(self, history: History, held: np.ndarray, fitted: Fitted) -> Decision:
         weights = as_weights("The fixed mix", self.weights, history.assets, *fitted.limits.gearing)
         barred = weights[~history.investable[-1]].any()
-        exceptions = ("an asset of the mix was not investable, so its share was cash",) * bool(
-            barred
+        exceptions = (
+            ("an asset of the mix was not investable, so its share was cash",) if barred else ()
         )
         return Decision(weights * history.investable[-1], "The fixed mix.", exceptions=exceptions)

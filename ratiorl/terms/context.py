@@ -2,6 +2,7 @@
 
 import inspect
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -96,7 +97,7 @@ class Context(TermOptions):
         """Whether Omega is measured against the benchmark."""
         return self.threshold == "benchmark"
 
-    @property
+    @cached_property
     def index_terms(self) -> list[str]:
         """The terms in force that are measured against the benchmark."""
         given = {
@@ -113,7 +114,7 @@ class Context(TermOptions):
         """Whether the book must have no net long exposure."""
         return self.net is not None and self.net <= 0
 
-    @property
+    @cached_property
     def tracks(self) -> bool:
         """Whether the portfolio with no views is the benchmark."""
         return bool(self.index_terms) and not self.market_neutral

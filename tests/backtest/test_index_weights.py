@@ -57,7 +57,7 @@ def test_weights_dated_inside_a_week_earn_nothing_from_its_start():
 @pytest.mark.parametrize(
     ("table", "complaint"),
     [
-        (MONTH_ENDS * 100, "add up to 100 on 2000-01-31"),
+        (MONTH_ENDS * 80, "add up to 80 on 2000-01-31"),
         (MONTH_ENDS + np.array([-1, 1, 0, 0]), "negative on 2000-01-31"),
         (MONTH_ENDS.set_axis([*PRICES.columns[:3], "ZZZ"], axis=1), "ZZZ, not among the assets"),
         (MONTH_ENDS.loc["2000-08":], "does not cover 2000-06-01 to 2000-08-30"),

@@ -126,13 +126,17 @@ def test_the_verdict_on_a_leak_opens_with_a_warning(result):
     assert result.verdict_sentences()[0].startswith("Do not trust what follows of leaky:")
 
 
-def test_orders_point_out_a_row_of_equal_scores():
+def test_a_row_of_equal_scores_stops_the_orders_and_hides_no_tracking_error():
     scores = HONEST.copy()
     scores.iloc[-1] = 0
-    for table, is_said in [(scores, True), (HONEST, False)]:
-        market = rr.Market(PRICES, {"score": table}, delay=0)
-        found = rr.orders(rr.MeanRisk(scores="score").fit(market), market, cash=1e6)
-        assert ("gives every asset the same value" in " ".join(found.notes)) == is_said
+    market, held = rr.Market(PRICES, {"score": scores}, delay=0), {"A0": 50, "A1": 80}
+    fitted = rr.MeanRisk(scores="score").fit(market, rr.Context(benchmark="A2"))
+    with pytest.raises(rr.InputError, match="gives every asset the same value"):
+        rr.orders(fitted, market, held)
+    found = rr.orders(fitted, market, held, confirm_prices=True)
+    assert "gives every asset the same value" in " ".join(found.notes)
+    alone = rr.risk(held, PRICES, "A2", cash=0)
+    assert found.risk.before["tracking_error"] == pytest.approx(alone.tracking_error)
 
 
 def sector_run(sectors, index=1.0):

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -326,3 +328,11 @@ def test_a_hole_in_the_history_is_refused_and_not_taken_for_one_great_week():
     prices = market()
     with pytest.raises(InputError, match="no rows between 2009-12-25 and 2013-01-04"):
         variant(prices.drop(prices.loc["2010":"2012"].index))
+
+
+def test_spending_that_breaks_the_default_limit_names_the_safest_rule():
+    terms = {"years": 20, "capital": 100_000, "least_withdraw": 330, "goal": None, "floor": None}
+    made = quick(**terms, max_loss_chance="auto")
+    limit = float(re.search(r"--max-loss-chance ([\d.]+)%", made.verdicts()[0])[1]) / 100
+    safer = quick(**terms, max_loss_chance=limit)
+    assert safer.figures.loss_chance <= limit < made.figures.loss_chance - 0.01

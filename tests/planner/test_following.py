@@ -56,7 +56,7 @@ def test_the_restoring_deposit_restores_the_chance_and_less_does_not(made, wealt
     assert fallen.goal_chance < plan.figures.goal_chance - 0.1
     whole, most = (plan.outlook(1, wealth + x * fallen.restoring_deposit) for x in (1, 0.8))
     assert most.goal_chance < plan.figures.goal_chance <= whole.goal_chance
-    assert "To restore the chances, pay in" in " ".join(fallen.lines())
+    assert re.search("To restore the chances, .*pay in .* once, today", " ".join(fallen.lines()))
 
 
 def test_a_new_plan_with_the_monthly_deposit_has_the_first_chance():

@@ -95,9 +95,8 @@ class Panel:
         self.typical_volatility = (before * counted).sum(axis=1) / count
         scaled = (excess / before).clip(-_WILDEST_MOVE, _WILDEST_MOVE) * live
         del excess, before, seen
-        self.volatility = self.volatility.astype(
-            np.float32
-        )  # Large tables keep to half the memory.
+        # Large tables keep to half the memory.
+        self.volatility = self.volatility.astype(np.float32)
         self.common = (scaled * counted).sum(axis=1) / count
         common = self.common[:, None] * live
         years = _window_starts(days, _BETA_DAYS, _VOLATILITY_ROWS)
