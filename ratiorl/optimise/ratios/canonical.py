@@ -13,7 +13,8 @@ import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -35,19 +36,25 @@ class Form:
     constants: dict[str, np.ndarray]
     sources: dict[str, np.ndarray]
 
+    @cached_property
+    def _places(self) -> list[slice]:
+        """Of each array in the data."""
+        ends = accumulate(map(math.prod, self.shapes), initial=1)
+        return [slice(start, end) for start, end in pairwise(ends)]
+
     def fill(self, *arrays: np.ndarray) -> dict[str, np.ndarray]:
         """The solver's dense arrays, by cvxpy's names. Data smaller than the form get zeros."""
-        size = sum(math.prod(shape) for shape in self.shapes)
-        data, start = np.zeros(2 * size + 1), 1
-        for array, shape in zip(arrays, self.shapes, strict=True):
-            end = start + math.prod(shape)
-            data[start:end].reshape(shape)[tuple(map(slice, array.shape))] = array
-            start = end
+        size = self._places[-1].stop - 1
+        data = np.zeros(2 * size + 1)
+        for array, shape, place in zip(arrays, self.shapes, self._places, strict=True):
+            if array.size:
+                data[place].reshape(shape)[tuple(map(slice, array.shape))] = array
         np.negative(data[size:0:-1], out=data[size + 1 :])
         filled = {name: self.constants[name] + data.take(at) for name, at in self.sources.items()}
         return self.constants | filled
 
 
+@lru_cache(maxsize=1024)
 def padded(count: int | np.integer) -> int:
     """The next of 8, 16, 24, 32, 48, 64, 96, ..., so that a few forms serve a whole run."""
     step = max(8, 1 << max(int(count - 1).bit_length() - 2, 0))

@@ -137,11 +137,12 @@ class _Search:
             first = first[: max(_FIRST_LEGS, np.searchsorted(room, 1.5) + (cone.low > 0).sum())]
         self._choose(first)
         while True:
-            centred = self.legs - self.legs.sum(axis=1, keepdims=True) / periods
-            y, prices = self._quadratic(centred @ centred.T / periods, self.reward[self.chosen])
+            means = self.legs.sum(axis=1) / periods
+            covariance = self.legs @ self.legs.T / periods - means * means[:, None]
+            y, prices = self._quadratic(covariance, self.reward[self.chosen])
             if len(y) == len(self.y):
                 return
-            benefit = self._benefit(y @ centred / -periods, 1, prices)
+            benefit = self._benefit((y @ means - y @ self.legs) / periods, 1, prices)
             benefit[self.chosen] = 0
             if roughly and self.is_rewarded() and (benefit > 0).sum() < _ROUGH * len(y):
                 return
