@@ -11,6 +11,7 @@ from benchmarks.harness import HEADING
 
 GROUPS = (
     "commands",
+    "notebooks",
     "baselines",
     "ledger",
     "long_short",
