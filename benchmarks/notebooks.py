@@ -1,4 +1,4 @@
-"""Each feature as a notebook's cell, with its result displayed: on a first run, and in a later kernel."""
+"""Each feature as a notebook's cell, displayed: on a first run, and in a later kernel."""
 
 import os
 import tempfile
