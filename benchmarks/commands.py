@@ -18,11 +18,12 @@ def run() -> Iterator[Row]:
 def _run(folder: Path) -> Iterator[Row]:
     # The cache starts empty, so the first run compiles as it does after an install.
     ratiorl = partial(timed_command, "-m", "ratiorl", NUMBA_CACHE_DIR=str(folder / "compiled"))
-    peer = timed_command(ROOT / "benchmarks/peers.py").seconds
+    peer = timed_command(ROOT / "benchmarks/peers.py", repeats=2).seconds
+    # A job of a new size adds to the cache, so each is warm only from its second run.
     backtests = [
         (", first run", (), 1),
-        ("", (), 2),
-        (" with `--rebalance daily`", ("--rebalance", "daily"), 1),
+        ("", (), 3),
+        (" with `--rebalance daily`", ("--rebalance", "daily"), 3),
     ]
     if large := panel("us593"):
         backtests.append((" on `us593`", ("--prices", large, "--splits", "real"), 2))
@@ -39,8 +40,8 @@ def _run(folder: Path) -> Iterator[Row]:
         yield Row(label, float(used.output), SCRIPT, peer, note=used.memory)
 
     policy = folder / "policy.json"
-    for words, repeats in [(("audit",), 1), (("plan",), 2), (("fit", "--out", policy), 1)]:
-        used = ratiorl(*words, repeats=repeats)
+    for words in [("audit",), ("plan",), ("fit", "--out", policy)]:
+        used = ratiorl(*words, repeats=2)
         yield Row(f"`ratiorl {words[0]}`", used.seconds, note=used.memory)
 
     pandas = timed_command("-c", "import pandas", repeats=3).seconds
@@ -55,5 +56,5 @@ def _run(folder: Path) -> Iterator[Row]:
     study = folder / "study.toml"
     for label, terms in [("from 2008", "start = 2008-01-01"), ("weekly", 'rebalance = "weekly"')]:
         study.write_text(f"{terms}\n[grid]\nfee_bps = [0, 5, 10, 25]")
-        one, two = (ratiorl("sweep", study, "--jobs", jobs).seconds for jobs in "12")
+        one, two = (ratiorl("sweep", study, "--jobs", jobs, repeats=2).seconds for jobs in "12")
         yield Row(f"`ratiorl sweep` over four fees, {label}, on two cores", two, "one core", one)
