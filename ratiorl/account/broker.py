@@ -1,5 +1,6 @@
 """An account on the last day of the prices: what it holds, what that is worth, and its cash."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,12 +34,17 @@ class Request:
         check_number("withdraw (--withdraw)", self.withdraw or 0, 0, _MOST)
         check_number("min_trade (--min-trade)", self.min_trade, 0, _MOST)
 
-    def stop_for(self, doubts: list[str]) -> None:
+    def stop_for(self, about_prices: list[str], about_signals: Sequence[str]) -> None:
+        """One confirmation waives every doubt, so one message gives them all."""
+        doubts = about_prices[:5]
+        if len(about_prices) > 5:
+            doubts.append(f"There are {len(about_prices) - 5} more.")
+        if about_prices:
+            doubts.append("Orders at wrong prices can overdraw the account.")
+        doubts += about_signals
         if doubts and not self.confirm_prices:
-            more = [f"There are {len(doubts) - 5} more."] if len(doubts) > 5 else []
             raise InputError(
-                f"{' '.join(doubts[:5] + more)} Orders at wrong prices can overdraw the account. "
-                "Correct the prices or, if they are right, give --confirm-prices "
+                f"{' '.join(doubts)} Correct the data or, if it is right, give --confirm-prices "
                 "(confirm_prices=True)."
             )
 
@@ -61,6 +67,7 @@ class BrokerAccount:
         holdings: Holdings | None = None,
         cash: float | None = None,
         request: Request | None = None,
+        signal_doubts: Sequence[str] = (),
     ) -> "BrokerAccount":
         """The account, once its holdings, cash and prices have been checked against each other."""
         request, statement = request or Request(), Statement.of(holdings, history.assets)
@@ -73,7 +80,7 @@ class BrokerAccount:
         if cash is None:
             cash = _brokers_cash(statement, history, notes)
         check_number("cash (--cash)", cash, -_MOST, _MOST)
-        request.stop_for(doubts)
+        request.stop_for(doubts, signal_doubts)
         account = cls(history, statement.quantity, price, float(cash), request, notes)
         account._check_wealth(statement)
         return account

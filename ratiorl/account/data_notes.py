@@ -96,11 +96,10 @@ def all_alike(fitted: Fitted, history: History) -> list[str]:
         values = history.signal(name)[-1][history.investable[-1]]
         if len(values := values[~np.isnan(values)]) > 1 and not np.ptp(values):
             alike.append(name)
-    if not alike:
-        return []
     return [
-        f"Today {listed(alike)} gives every asset the same value, so the orders undo its bets. "
-        "Check its latest row."
+        f"The latest row of the signal {name} gives every asset the same value, so the orders "
+        "undo its bets."
+        for name in alike
     ]
 
 

@@ -107,29 +107,25 @@ def orders(
     if unused := plan_options if isinstance(fitted, Fitted) else terms.keys() - {"risk_free"}:
         kind = "policy" if isinstance(fitted, Fitted) else "plan"
         raise InputError(f"Orders for a {kind} take no option {listed(unused)}.")
-    settled = splits is not None or confirm_prices
 
     if not isinstance(fitted, Fitted):
         history = History.of(Market.of(prices).select(fitted.assets, "the plan was made on"))
         request = replace(request, to_target=True)
         account = BrokerAccount.of(with_splits(history, splits), holdings, cash, request)
-        return fitted.orders(account, splits="real" if settled else None, **terms, **plan_options)
+        return fitted.orders(account, splits="real" if splits else None, **terms, **plan_options)
 
     if withdraw and not to_target:
         # Inside the band the target is what is held, which says nothing of what to sell.
         terms["band"] = 0.0
     fitted = replace(fitted, context=replace(fitted.context, **terms))
-    account = BrokerAccount.of(with_splits(fitted.history(prices), splits), holdings, cash, request)
+    history = with_splits(fitted.history(prices), splits)
+    doubts = all_alike(fitted, history) if isinstance(fitted.strategy, MeanRisk) else []
+    account = BrokerAccount.of(history, holdings, cash, request, doubts)
     decision, position = step_account(account, fitted.context, partial(_decide, fitted))
-    if not settled:
+    if splits is None:
         refuse_splits_that_matter(
             account.history, lambda past: fitted.decide(past, account.weights).weights, "a target"
         )
-    if isinstance(fitted.strategy, MeanRisk) and not confirm_prices:
-        for doubt in all_alike(fitted, account.history):
-            raise InputError(
-                f"{doubt} If it is right, give --confirm-prices (confirm_prices=True)."
-            )
     notes = order_notes(fitted, account.history) + _age_notes(fitted, account)
     index = fitted.context.benchmark
     if index and (outdated := index.outdated(int(account.history.days[-1]))):

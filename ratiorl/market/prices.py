@@ -51,8 +51,8 @@ def check_table(frame: pd.DataFrame | pd.Series) -> pd.DataFrame:
     values = frame.to_numpy()
     if values.flags.writeable:  # gathered from several blocks: keep it, to gather only once
         frame = pd.DataFrame(values, copy=False)
-    table = frame.copy(deep=False)
-    table.index, table.columns, table.attrs = dates, names, attrs
+    table = frame.set_axis(dates)  # On pandas 2 it copies, so the caller's edits stay out.
+    table.columns, table.attrs = names, attrs
     return table if dates.is_monotonic_increasing else table.sort_index()
 
 

@@ -175,8 +175,9 @@ def test_a_split_is_asked_about_only_if_it_changes_the_target():
     prices.iloc[:-60, 0] *= 4
     assert len(rr.orders(rr.EqualWeight().fit(true), prices, cash=1e5).table) == 2
     fitted = rr.MinVariance().fit(true)
-    with pytest.raises(rr.InputError, match=r"4-for-1.*--splits adjust"):
-        rr.orders(fitted, prices, cash=1e5)
+    for confirmed in (False, True):
+        with pytest.raises(rr.InputError, match=r"4-for-1.*--splits adjust"):
+            rr.orders(fitted, prices, cash=1e5, confirm_prices=confirmed)
     pd.testing.assert_frame_equal(
         rr.orders(fitted, prices, cash=1e5, splits="adjust").table,
         rr.orders(fitted, true, cash=1e5).table,

@@ -139,6 +139,14 @@ def test_a_row_of_equal_scores_stops_the_orders_and_hides_no_tracking_error():
     assert found.risk.before["tracking_error"] == pytest.approx(alone.tracking_error)
 
 
+def test_one_stop_gives_every_doubt_that_confirming_would_waive():
+    prices = PRICES.shift(-70, freq="D")
+    market = rr.Market(prices, {"score": prices * 0}, delay=0)
+    fitted = rr.MeanRisk(scores="score").fit(market)
+    with pytest.raises(rr.InputError, match=r"The prices end on.*every asset the same value"):
+        rr.orders(fitted, market, cash=1e5)
+
+
 def sector_run(sectors, index=1.0):
     prices = PRICES.rename(columns={"A0": "BRK-B"})
     market = rr.Market(prices, {"score": HONEST.set_axis(prices.columns, axis=1)}, delay=0)
