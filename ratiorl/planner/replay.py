@@ -94,16 +94,27 @@ class Lives:
             found = replace(found, ruin_year=median, early_ruin_year=early)
         if not len(self.months):
             return found
-        deepest = 1 - self.spending.min(axis=0) / self.spending[0].clip(1e-9 * terms.scale)
+        deepest = self._deepest_cuts()
         cuts = deepest[deepest >= CUT]
         return replace(
             found,
             median_spending=float(np.median(np.average(self.spending, 0, self.months))),
             certain_spending=float(self.certain_spending()),
             short_chance=float((self.spending < 0.999 * terms.money.withdraw).any(0).mean()),
-            cut_chance=len(cuts) / len(deepest),
+            cut_chance=float(((deepest >= CUT) | self.ran_out).mean()),
             cut_depth=float(np.median(cuts)) if len(cuts) else None,
         )
+
+    def _deepest_cuts(self) -> np.ndarray:
+        """As a share of the first year's spending, or of the last year's before running out.
+
+        A pension that starts late can exceed the first year's spending, and would hide that fall.
+        """
+        spending, least = self.spending, 1e-9 * self.terms.scale
+        funded = (self.wealth[-len(spending) :] > 0).sum(axis=0)
+        before = spending[np.maximum(funded - 1, 0), np.arange(len(funded))]
+        on_ruin = np.where(self.ran_out, 1 - spending[-1] / before.clip(least), 0)
+        return np.maximum(1 - spending.min(axis=0) / spending[0].clip(least), on_ruin)
 
     def fan(self) -> tuple[tuple[float, ...], ...]:
         """Wealth [edge, FAN_LEVELS]."""

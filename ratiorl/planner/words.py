@@ -160,7 +160,13 @@ def _lead(terms: Terms, other: Figures, own: Figures) -> tuple[float, str]:
 
     if terms.money.adapts:
         theirs, ours = other.certain_spending or 0, own.certain_spending or 0
-        return in_amount("a certainty equivalent", theirs, ours)
+        gain, said = in_amount("a certainty equivalent", theirs, ours)
+        if other.short_chance:
+            said += (
+                f". Its chance of ever spending under {in_money(terms.money.withdraw)} is "
+                f"{chance(other.short_chance)}, and this plan's is {chance(own.short_chance or 0)}"
+            )
+        return gain, said
     is_riskier = other.loss_chance > max(own.loss_chance, terms.max_loss_chance or 0)
     if is_riskier or terms.objective == "utility":  # The tables do not show a utility.
         return 0, ""

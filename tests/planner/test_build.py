@@ -229,6 +229,12 @@ def test_an_alternative_that_does_better_is_named_with_the_remedy():
     assert "--mix" in made.verdicts()[-1]
 
 
+def test_an_alternative_with_no_floor_is_named_with_its_chance_of_breaking_the_floor():
+    made = quick(**RETIREE | {"withdraw": 0}, least_withdraw=850)
+    # Twelve years' annuity from 100,000 at 3.76% is 844 a month, so it starts under the floor.
+    assert "Its chance of ever spending under 850 is >99%" in made.verdicts()[-1]
+
+
 def test_a_low_chance_is_said_to_be_too_hopeful_and_a_high_one_is_not():
     assert "up to about 18 points less often" in repr(fund_holder(BONDS=1))
     assert "too hopeful" not in repr(quick(goal=0.7, floor=0.6))

@@ -7,6 +7,7 @@ import pytest
 
 from ratiorl.errors import InputError
 from ratiorl.planner.money import Money, Recurring, recurring_flows
+from ratiorl.planner.replay import Lives
 from ratiorl.utility import Infeasible
 from tests.planner.markets import IN_MONEY, RETIREE, SAVER, adapting, quick, retiree
 
@@ -84,6 +85,15 @@ def test_spending_that_adapts_keeps_its_floor_and_its_limit_and_matches_the_alte
     poor, middling, rich = (adapting().follow(3, x).spending for x in (5_000, 60_000, 120_000))
     assert 500 == poor < middling < rich
     assert 0 < plan.cut_chance < 1 and 0.1 < plan.cut_depth < 0.6
+
+
+def test_running_out_is_a_cut_though_a_late_pension_exceeds_the_first_years_spending():
+    # By path: it lasts; it runs out in the third year, onto a pension of 300; or in the last month.
+    spending = np.array([[200.0, 200, 200], [500, 500, 500], [500, 400, 500], [500, 300, 490]])
+    wealth = np.array([[9.0, 9, 9], [8, 8, 8], [7, 7, 7], [6, 0, 6], [5, 0, 0]])
+    ran_out_in, months = np.array([np.nan, 2.5, 3.95]), np.full(4, 12)
+    found = Lives(adapting().terms, wealth, ran_out_in, spending, months).figures()
+    assert (found.cut_chance, found.cut_depth) == pytest.approx((2 / 3, 1 - 300 / 500))
 
 
 def test_a_withdrawal_beside_the_least_is_the_most():
