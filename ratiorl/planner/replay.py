@@ -44,6 +44,7 @@ class Figures:
     short_chance: float | None = None  # that it is ever less than was asked for
     cut_chance: float | None = None  # that spending is ever cut
     cut_depth: float | None = None  # the median of the deepest cut, as a share, where there is one
+    first_spending: float | None = None  # the median, in the first year of retirement
 
     @property
     def loss_depth(self) -> float:
@@ -96,11 +97,16 @@ class Lives:
             return found
         deepest = self._deepest_cuts()
         cuts = deepest[deepest >= CUT]
+        short = (self.spending < 0.999 * terms.money.withdraw).any(axis=0)
+        flows = terms.money.schedule(terms.years, terms.edges)
+        if flows.income[-1] < terms.money.withdraw * flows.retired[-1]:
+            short |= self.ran_out  # A year's mean can hide its last, unpaid months.
         return replace(
             found,
+            first_spending=float(np.median(self.spending[0])),
             median_spending=float(np.median(np.average(self.spending, 0, self.months))),
             certain_spending=float(self.certain_spending()),
-            short_chance=float((self.spending < 0.999 * terms.money.withdraw).any(0).mean()),
+            short_chance=float(short.mean()),
             cut_chance=float(((deepest >= CUT) | self.ran_out).mean()),
             cut_depth=float(np.median(cuts)) if len(cuts) else None,
         )

@@ -10,7 +10,15 @@ from ratiorl.market.dates import DAYS_PER_YEAR
 from ratiorl.planner.model import stand_in
 from ratiorl.planner.money import in_money
 from ratiorl.planner.record import CAUTION, HIGH, HISTORY, LOW, STALE_DAYS, US, PlanRecord
-from ratiorl.planner.replay import BALANCED_MIX, CONSTANT, CUT, GLIDE, VARIABLE, Figures
+from ratiorl.planner.replay import (
+    BALANCED_MIX,
+    CONSTANT,
+    CUT,
+    FOUR_PERCENT,
+    GLIDE,
+    VARIABLE,
+    Figures,
+)
 from ratiorl.planner.terms import Terms
 
 OUT_OF_REACH = 0.25  # with a lower chance of the goal, say what to do
@@ -126,10 +134,10 @@ def rivals(plan: PlanRecord) -> list[str]:
     if plan.is_older:
         return []
     terms, sentences = plan.terms, []
-    # The other alternatives spend other amounts, so their chances do not compare.
+    # Rules that choose their own spending compare only with a plan that does.
     names = {BALANCED_MIX: "60/40", CONSTANT: "the constant mix", GLIDE: "the glide path"}
     if terms.money.adapts:
-        names = {VARIABLE: "Variable %"}
+        names = {VARIABLE: "Variable %", FOUR_PERCENT: "the 4% rule"}
     for case in filter(None, [plan.cases[-1], plan.case(HISTORY)]):
         gain, said, name = max(
             (*_lead(terms, case.policies[key], case.plan), name) for key, name in names.items()
@@ -142,9 +150,9 @@ def rivals(plan: PlanRecord) -> list[str]:
         "The rule can only move between cash and this risky portfolio: try another with --mix."
     )
     if terms.money.adapts and terms.money.withdraw:
-        sentences.append("Variable % has no floor, so a lower --least-withdraw may help too.")
+        sentences.append("Such rules have no floor, so a lower --least-withdraw may help too.")
     if terms.money.most_withdraw:
-        sentences.append("Nor has it a cap, while this plan never spends more than --withdraw.")
+        sentences.append("They have no cap, while this plan never spends more than --withdraw.")
     return [" ".join(sentences)]
 
 

@@ -58,6 +58,8 @@ def comparison(plan: Plan, policies: dict[str, Figures]) -> pd.DataFrame:
             cells["Median monthly spending"] = in_money(figures.median_spending)
             if terms.money.adapts:
                 cells["Certainty equivalent"] = in_money(figures.certain_spending or 0)
+                if figures.first_spending is not None:
+                    cells["First year's spending"] = in_money(figures.first_spending)
                 cells["Chance of a cut"] = chance(figures.cut_chance or 0)
                 cells["Typical cut"] = f"{figures.cut_depth or 0:.0%}"
             if terms.money.withdraw:

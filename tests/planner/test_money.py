@@ -94,6 +94,13 @@ def test_running_out_is_a_cut_though_a_late_pension_exceeds_the_first_years_spen
     ran_out_in, months = np.array([np.nan, 2.5, 3.95]), np.full(4, 12)
     found = Lives(adapting().terms, wealth, ran_out_in, spending, months).figures()
     assert (found.cut_chance, found.cut_depth) == pytest.approx((2 / 3, 1 - 300 / 500))
+    assert found.first_spending == 200
+
+
+def test_running_out_in_the_last_month_falls_short_though_that_years_mean_does_not():
+    spending, wealth = np.array([[600.0, 600], [600, 570]]), np.array([[9.0, 9], [8, 8], [7, 0]])
+    lives = Lives(adapting().terms, wealth, np.array([np.nan, 1.9]), spending, np.full(2, 12))
+    assert lives.figures().short_chance == 0.5
 
 
 def test_a_withdrawal_beside_the_least_is_the_most():
