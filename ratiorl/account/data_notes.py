@@ -91,16 +91,15 @@ def without_sector(context: Context, history: History, rows: np.ndarray) -> list
 
 def all_alike(fitted: Fitted, history: History) -> list[str]:
     """A failed export may fill the latest row with zeros."""
-    alike = []
+    notes = []
     for name in filter(history.is_by_asset, signals_read([fitted], history)):
         values = history.signal(name)[-1][history.investable[-1]]
         if len(values := values[~np.isnan(values)]) > 1 and not np.ptp(values):
-            alike.append(name)
-    return [
-        f"The latest row of the signal {name} gives every asset the same value, so the orders "
-        "undo its bets."
-        for name in alike
-    ]
+            notes.append(
+                f"The latest row of the signal {name} gives every asset the same value, so the "
+                "orders undo its bets."
+            )
+    return notes
 
 
 def _unpriced_members(history: History, row: int) -> list[str]:

@@ -22,7 +22,7 @@ from ratiorl.market.rates import RiskFree
 from ratiorl.market.splits import refuse_splits_that_matter, with_splits
 from ratiorl.optimise.compliance import AT_LIMIT
 from ratiorl.optimise.constraints import Beta, Constraint, Day, NameCount, Net
-from ratiorl.optimise.decision import Decision
+from ratiorl.optimise.decision import UNCHANGED, Decision
 from ratiorl.optimise.limits import Limits, Rows, slack
 from ratiorl.strategies.mean_risk import MeanRisk
 from ratiorl.strategies.protocol import Fitted
@@ -30,7 +30,6 @@ from ratiorl.terms.context import Context
 from ratiorl.terms.options import PERIODS_A_YEAR
 
 _WIDE_MISS = 0.03
-_UNCHANGED = 1e-7  # a weight
 _ROUNDING = 1e-3  # by which typed weights may add up to over 1
 
 
@@ -296,7 +295,7 @@ def _kept(account: BrokerAccount, decision: Decision, untraded: np.ndarray) -> p
     """Why the policy leaves a holding as it is. One that rounding alone leaves is not listed."""
     held, why = account.weights, {}
     if decision.asset_reasons:
-        same = untraded & (held != 0) & (np.abs(decision.weights - held) < _UNCHANGED)
+        same = untraded & (held != 0) & (np.abs(decision.weights - held) < UNCHANGED)
         largest = (i for i in np.argsort(-np.abs(held), kind="stable").tolist() if same[i])
         why = {account.assets[i]: decision.asset_reasons(i) for i in largest}
     return pd.Series(why, dtype=str, name="reason").rename_axis("asset")
@@ -330,7 +329,7 @@ def _reason(account: BrokerAccount, decision: Decision, i: int, sales_alone: boo
     held, target = account.weights[i], decision.weights[i]
     if sales_alone:
         why = "Raises the withdrawal."
-    elif account.withdraw and decision.asset_reasons and abs(target - held) < _UNCHANGED:
+    elif account.withdraw and decision.asset_reasons and abs(target - held) < UNCHANGED:
         why = "Raises its share of the withdrawal."
     elif not account.history.member[-1, i]:
         why = "Not a member of the index."

@@ -282,7 +282,7 @@ class ActiveSector(Constraint):
             )
         _require_weights("max_active_sector", context)
         members = _sector_members(context.mandate.sectors, assets)
-        yield cls("max_active_sector", gap, members=np.array(list(members), float))
+        yield cls("max_active_sector", gap, members=np.array(members, float))
 
     def rows(self, day: Day) -> Rows | None:
         weights = self.members @ _index(day)

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+UNCHANGED = 1e-7  # a target this near the weight held leaves it as it is
+
 
 @dataclass(frozen=True)
 class Decision:

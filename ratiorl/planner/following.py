@@ -57,7 +57,7 @@ def plan_orders(
     if elapsed and not plan.is_older:
         cash, source = _log_cash(plan, asked.cash_rate, risk_free, times)
         recent, notes = plan.recent_rate(np.diff(cash - prices), times[1]), notes + source
-        replanning = _replanning(plan, prices, cash, times)
+        replanning = _replanning(recent, float(np.expm1(cash[-1] / elapsed)), level)
     day = plan.market_day(account.history, splits, recent)
 
     # While this month's withdrawal is still in the account, the wealth is last month's.
@@ -188,14 +188,13 @@ def _log_cash(
     return np.log1p(rate) * times, [note] if times[-1] > 1 else []
 
 
-def _replanning(plan: PlanRecord, prices: np.ndarray, cash: np.ndarray, times: np.ndarray) -> str:
+def _replanning(real: float, cash_rate: float, level: float) -> str:
     """Left to its defaults, a new plan would forget the inflation that hurt this one."""
-    real = plan.recent_rate(np.diff(cash - prices), times[1])
-    rate = round(float(np.expm1(cash[-1] / times[-1])), 4)
+    rate = round(cash_rate, 4)
     return (
         f"Give it --risk-free {rate:.2%} --inflation {(1 + rate) / (1 + real) - 1:.2%}, which "
         f"stand for the smoothed real rate of {real:.1%}, and every amount in today's money: "
-        f"{np.exp(prices[-1]):.3f} times this plan's. Without those its chance will be wrong."
+        f"{level:.3f} times this plan's. Without those its chance will be wrong."
     )
 
 

@@ -47,8 +47,9 @@ class StockLikeness:
         shared &= shared.sum(axis=0) * 12 / a_year >= LEAST_MONTHS
         x, y = (np.ma.array(np.nan_to_num(each), mask=~shared) for each in (own.data, sample))
         covariance = (x.anom(axis=0) * y.anom(axis=0)).mean(axis=0)
-        relative = (x.std(axis=0) / y.std(axis=0)).filled(volatility / SAMPLE_VOLATILITY)
-        return cls(volatility, relative, (covariance / x.std(axis=0) / y.std(axis=0)).filled(0))
+        own_risk, sample_risk = x.std(axis=0), y.std(axis=0)
+        relative = (own_risk / sample_risk).filled(volatility / SAMPLE_VOLATILITY)
+        return cls(volatility, relative, (covariance / own_risk / sample_risk).filled(0))
 
     @property
     def stock_shares(self) -> np.ndarray:

@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 
 from ratiorl.errors import printable
-from ratiorl.optimise.decision import Decision
+from ratiorl.optimise.decision import UNCHANGED, Decision
 
 _NOTICEABLE = 0.005  # a view, in monthly Sharpe ratio
-_UNCHANGED = 1e-7  # a weight
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,7 +45,7 @@ class Views:
         """One asset's view, the signals that did most to make it, and why it may not be traded."""
         parts = (self.scores * self.effects)[asset]
         held = 0 if self.held is None else self.held[asset]
-        if held and abs(self.weights[asset] - held) < _UNCHANGED:
+        if held and abs(self.weights[asset] - held) < UNCHANGED:
             trade = "buying" if parts.sum() > 0 else "selling"
             barred = self.barred is not None and self.barred[asset]
             why = f"a limit stops {trade}" if barred else f"{trade} would not pay"
