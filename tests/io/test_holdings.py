@@ -171,3 +171,12 @@ def test_the_date_of_a_lone_snapshot_is_named(tmp_path, caplog):
     (tmp_path / "h.csv").write_text("As of,Symbol,Quantity\n2024-10-30,A,100\n")
     assert read_holdings(tmp_path / "h.csv").to_dict() == {"A": 100}
     assert "those of 2024-10-30" in caplog.text
+
+
+def test_pledged_shares_are_not_passed_over_unasked(read):
+    header = "Symbol,Quantity,Quantity Pledged (Margin)\n"
+    assert read(header + "INFY,10,0\nTCS,7,0\n") == {"INFY": 10, "TCS": 7}
+    with pytest.raises(InputError, match="Pledged shares are still held"):
+        read(header + "INFY,10,40\nTCS,7,0\n")
+    passed_over = {"roles": "Quantity Pledged (Margin)=ignore"}
+    assert read(header + "INFY,50,40\nTCS,7,0\n", **passed_over) == {"INFY": 50, "TCS": 7}

@@ -157,7 +157,7 @@ class Section:
         return {}
 
     def _check_columns(self, table: Table) -> None:
-        """Stop at a column that may mark short positions, or those that are no longer held."""
+        """Stop at a column that may mark short or pledged positions, or those no longer held."""
         given = self.said.of_columns(self.header)
         rows = [x for x in self.rows.values() if is_number(x[self.places["quantity"]])]
         signed = any(re.search("[-(−]", cells[self.places["quantity"]]) for cells in rows)
@@ -184,6 +184,13 @@ class Section:
             elif kind == "status":
                 unknown = [x for x in unknown if x.casefold() not in words.STATUSES]
                 remedies["If those rows are not held"] = dict.fromkeys(unknown, IGNORE)
+            elif not kind and "pledge" in _key(heading):
+                unknown = [x for x in labels if re.search("[1-9]", x)]
+                remedies = {
+                    "Pledged shares are still held: add them to the quantity. If it has them": {
+                        name: IGNORE
+                    }
+                }
             elif kind or signed or re.search("term|period|gain", _key(heading)):
                 continue
             elif "short" in _key(heading) and any(x in _key(heading) for x in _COUNTS):
