@@ -30,7 +30,6 @@ from ratiorl.terms.options import takes_options
 LEAST_VOLATILITY = 1e-4
 INFLATION, CASH_RATE = 0.02, 0.025  # today's, where they are not given
 SHARPE_SPREAD = 0.2  # how far a portfolio's true Sharpe ratio may be from that of stocks and bonds
-NOT_STOCKS = 0.25  # a portfolio that is modelled with this much more in stocks than it has is told
 RANGE = 1.2816  # standard errors: one premium in ten is lower than this, and one is higher
 
 
@@ -73,7 +72,8 @@ def plan(prices: pd.DataFrame | Market, *first: Any, **options: Any) -> Plan:
         raise InputError("The risky portfolio hardly moves against cash: there is nothing to plan.")
     today = risky.today(history, asked.splits)
     volatility = likeness.long_run_volatility(today[1], past.volatility)
-    assumed = _assumed(asked, past, volatility, context, history.dates)
+    paid = likeness.paid_volatility(today[1], volatility, past.volatility)
+    assumed = _assumed(asked, past, volatility, paid, context, history.dates)
 
     model = Model(fits().world, volatility, assumed.premium, assumed.real_rate)
     paths = model.paths(terms.edges, PATHS, assumed.recent_rate, assumed.seed)
@@ -103,7 +103,7 @@ def plan(prices: pd.DataFrame | Market, *first: Any, **options: Any) -> Plan:
         answer=Answer(asked.solve, wanted, amount) if asked.solve else None,
         notes=(
             *_notes(asked, context, past, today[1].sum()),
-            *_stock_notes(asked, likeness, today[1], assumed),
+            *_stock_notes(asked, likeness, today[1], volatility, paid),
         ),
         price_notes=tuple(damage_notes(history)),
     )
@@ -111,7 +111,12 @@ def plan(prices: pd.DataFrame | Market, *first: Any, **options: Any) -> Plan:
 
 
 def _assumed(
-    asked: PlanOptions, past: Past, volatility: float, context: Context, dates: pd.DatetimeIndex
+    asked: PlanOptions,
+    past: Past,
+    volatility: float,
+    paid: float,
+    context: Context,
+    dates: pd.DatetimeIndex,
 ) -> Assumptions:
     inflation = INFLATION if asked.inflation is None else asked.inflation
     cash_rate = asked.cash_rate
@@ -120,7 +125,7 @@ def _assumed(
         growth = (1 + context.cash_returns(dates[-rows - 1 :])).prod()
         cash_rate = float(growth ** (periods_per_year(dates) / rows) - 1)
     real = None if cash_rate is None else (cash_rate - inflation) / (1 + inflation)
-    premium, source = _premium(asked.premium, past, volatility)
+    premium, source = _premium(asked.premium, past, volatility, paid)
     return Assumptions(
         premium=premium,
         premium_source=source,
@@ -138,14 +143,18 @@ def _assumed(
     )
 
 
-def _premium(asked: float | str | None, past: Past, volatility: float) -> tuple[float, str]:
+def _premium(
+    asked: float | str | None, past: Past, volatility: float, paid: float
+) -> tuple[float, str]:
     """A good past is not counted on, since it flatters. A poor one is, the more the longer."""
     if asked == "history":
         return past.premium, "what its own prices paid"
     if asked is not None:
         return float(asked), "as you set it"
-    usual = Model(fits().world, volatility).premium
+    usual = Model(fits().world, paid).premium
     source = "what stocks and bonds with the same risk paid in world history"
+    if paid < volatility:
+        source = f"what {stand_in(paid)[0]:.0%} stocks and the rest bonds paid in world history"
     if past.premium >= usual:
         return usual, source
     years = (past.dates[1] - past.dates[0]).days / DAYS_PER_YEAR
@@ -220,18 +229,24 @@ def _notes(asked: PlanOptions, context: Context, past: Past, invested: float) ->
 
 
 def _stock_notes(
-    asked: PlanOptions, likeness: StockLikeness, weights: np.ndarray, assumed: Assumptions
+    asked: PlanOptions, likeness: StockLikeness, weights: np.ndarray, volatility: float, paid: float
 ) -> list[str]:
     """Where the model's share in stocks may not be the portfolio's."""
-    modelled, found = stand_in(assumed.volatility)[0], weights @ likeness.stock_shares
-    if weights @ (likeness.correlation == 0) > NOT_STOCKS:
+    modelled, found = stand_in(volatility)[0], weights @ likeness.stock_shares
+    if not likeness.can_tell(weights):
         return [
             f"{CAUTION} the prices have under two years in 1990-2022, too few to tell stocks from "
             f"other assets. By its volatility alone, the portfolio is modelled as {modelled:.0%} "
             "stocks. That is too few for most stock funds, and too many for gold. Give prices that "
             "start in 2020 or earlier."
         ]
-    if asked.premium is None and modelled - found > NOT_STOCKS:
+    if asked.premium is None and paid < volatility:
+        return [
+            f"{CAUTION} only about {found:.0%} of the portfolio moves with US stocks, so the rest "
+            "is paid the premium of bonds. If it is all stocks, that is too cautious: give "
+            f"--premium {Model(fits().world, volatility).premium:.1%}."
+        ]
+    if asked.premium is None and likeness.lacks_stocks(weights, volatility):
         return [
             f"{CAUTION} only about {found:.0%} of the portfolio moves with US stocks, but it "
             f"swings like one of {modelled:.0%} stocks, and its premium is based on theirs. For "

@@ -12,7 +12,7 @@ import pandas as pd
 from ratiorl.market.dates import periods_per_year
 from ratiorl.market.history import History
 from ratiorl.market.sample import sample_prices
-from ratiorl.planner.model import mix_volatility
+from ratiorl.planner.model import mix_volatility, stand_in
 
 LEAST_MONTHS = 24  # in common with the sample; with fewer, an asset is not known to be a stock
 SAMPLE_VOLATILITY = 0.16  # the yardstick for such an asset
@@ -21,6 +21,7 @@ WIDE = 0.75  # of the sample's volatility: junk bonds move with stocks, but by l
 BOND_FUND = 0.035  # a broad one has at least this volatility; what is calmer is part cash
 LEAST_CORRELATION = 0.3  # gold and long bonds have less
 STOCK_CORRELATION = 0.5  # commodities have less, and so have some single stocks
+NOT_STOCKS = 0.25  # a share of the portfolio: an error in its stocks beyond this matters
 NEAR_BEST = 0.6  # of the highest correlation: beside a stock fund, commodities have less
 
 
@@ -81,6 +82,25 @@ class StockLikeness:
         bond_shares = (1 - self.stock_shares) * np.minimum(self.volatility / BOND_FUND, 1)
         invested = stocks + weights @ bond_shares
         return max(float(invested * mix_volatility(stocks / invested)), measured)
+
+    def can_tell(self, weights: np.ndarray) -> bool:
+        """Whether most of the portfolio could be compared with the sample."""
+        return bool(weights @ (self.correlation == 0) <= NOT_STOCKS)
+
+    def lacks_stocks(self, weights: np.ndarray, modelled: float) -> bool:
+        """Whether a mix with the `modelled` volatility has far more stocks than were found."""
+        return bool(stand_in(modelled)[0] - weights @ self.stock_shares > NOT_STOCKS)
+
+    def paid_volatility(self, weights: np.ndarray, modelled: float, measured: float) -> float:
+        """That of the mix whose premium it earns. Gold's swings earn no premium as stocks' do.
+
+        The whole portfolio is judged, since foreign stocks follow the sample only when together.
+        """
+        correlation = weights @ (self.correlation * self.volatility) / measured
+        is_unlike = self.can_tell(weights) and correlation < STOCK_CORRELATION
+        if is_unlike and self.lacks_stocks(weights, modelled):
+            return mix_volatility(weights @ self.stock_shares)
+        return modelled
 
 
 def _sample_index(dates: pd.DatetimeIndex) -> np.ndarray:

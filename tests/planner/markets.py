@@ -14,7 +14,8 @@ VERSION_1 = Path(__file__).parents[1] / "io" / "stored" / "plan_v1.json"
 SMALL = {"years": 2, "goal": 1.2, "floor": 0.85, "risk_free": 0.02, "rebalance": "quarterly"}
 SMALL |= {"max_loss_chance": 0.12}
 MIX = {"A": 0.4, "B": 0.3, "C": 0.3}
-QUICK = {"years": 1, "goal": 1.1, "mix": MIX}
+# `market` stands for stocks but does not move with real ones, so it is given their premium.
+QUICK = {"years": 1, "goal": 1.1, "mix": MIX, "premium": 0.061165}
 IN_MONEY = {"capital": 10_000, "goal": None, "floor": None, "max_loss_chance": "auto"}
 SAVER = IN_MONEY | {"years": 4, "deposit": 500, "goal": 38_000, "floor": 26_000}
 RETIREE = IN_MONEY | {"years": 12, "capital": 100_000, "withdraw": 700}

@@ -124,7 +124,9 @@ def test_an_impossible_goal_is_said_to_be():
 
 
 def test_a_poor_past_lowers_the_default_premium_and_a_good_one_does_not_raise_it():
-    poor, good, better = (quick(market(drift=x)).assumptions for x in (0.0, 0.12, 0.2))
+    returns = funds()[["HOME"]].pct_change().fillna(0)
+    pasts = ((1 + returns - returns.mean() + x / 52).cumprod() for x in (0.0, 0.12, 0.2))
+    poor, good, better = (quick(x, mix={"HOME": 1}, premium=None).assumptions for x in pasts)
     assert poor.fitted_premium < poor.premium < good.premium - 0.02
     assert better.premium == pytest.approx(good.premium, abs=5e-4)
 
@@ -191,7 +193,7 @@ def test_a_real_60_40_fares_as_the_tables_60_40_in_every_market():
 
 
 def test_long_bonds_beside_stocks_are_not_counted_as_stocks():
-    made = quick(funds(), mix={"HOME": 0.6, "LONG": 0.4})
+    made = quick(funds(), mix={"HOME": 0.6, "LONG": 0.4}, premium=None)
     assert stand_in(made.assumptions.volatility)[0] == pytest.approx(0.6, abs=0.02)
     assert not any("moves with US stocks" in note for note in made.notes)
 
@@ -201,9 +203,18 @@ def test_long_bonds_beside_stocks_are_not_counted_as_stocks():
 )
 def test_what_is_not_stocks_is_given_no_more_risk_to_earn_a_premium_on(mix):
     returns = funds().pct_change()[list(mix)] @ pd.Series(mix)
-    made = quick(funds(), mix=mix)
+    made = quick(funds(), mix=mix, premium=None)
     assert made.assumptions.volatility == pytest.approx(returns.std() * 52**0.5, rel=0.12)
-    assert ("the chance too high" in made.notes[-1]) == ("SHORT" not in mix)
+    assert ("paid the premium of bonds" in made.notes[-1]) == ("SHORT" not in mix)
+    assert made.assumptions.premium < 0.016  # Bonds paid 1.5% over bills in world history.
+
+
+def test_stocks_that_follow_the_sample_only_when_together_keep_their_premium():
+    home = funds().HOME.pct_change().fillna(0)
+    own = np.random.default_rng(0).normal(0, 0.055, (len(home), 12))
+    prices = (1 + pd.DataFrame(own - own.mean(axis=0), home.index).add(home, axis=0)).cumprod()
+    made = quick(prices.add_prefix("S"), mix=None, premium=None)
+    assert made.assumptions.premium > 0.05 and "only about 0%" in made.notes[-1]
 
 
 def test_an_asset_that_follows_stocks_loosely_is_not_counted_as_stocks():
